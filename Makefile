@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+
+.PHONY: demo test check bench
+
+demo: .venv/installed
+	$(BIN)/steepest demo
+
+test: .venv/installed-test
+	$(BIN)/python -m pytest -q -n 2
+
+check: .venv/installed-test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/installed-test .venv/installed-bench
+	$(BIN)/python -m benchmarks $(CASES)
+
+.venv/pyvenv.cfg:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | .venv/pyvenv.cfg
+	$(BIN)/python -m pip install --quiet --editable .
+	@echo > $@
+
+.venv/installed-%: pyproject.toml | .venv/pyvenv.cfg
+	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	@echo > $@

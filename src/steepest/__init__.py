@@ -1,0 +1,1 @@
+"""Linear models that are right by default and fast."""

@@ -1,0 +1,1 @@
+"""fit, load, and the models that they return."""

@@ -1,0 +1,1 @@
+"""Passes over one block of rows, and the machine code behind them."""

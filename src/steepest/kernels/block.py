@@ -1,0 +1,126 @@
+"""A block of rows: the unit that every kernel works on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+class Sparse(NamedTuple):
+    """Compressed sparse rows."""
+
+    starts: Array  # int64, one more than there are rows
+    columns: Array  # int32
+    values: Array  # float64
+    width: int
+
+    def take(self, rows: Array) -> "Sparse":
+        counts = self.starts[rows + 1] - self.starts[rows]
+        starts = np.concatenate([[0], np.cumsum(counts)])
+        entries = np.repeat(self.starts[rows] - starts[:-1], counts) + np.arange(starts[-1])
+        return Sparse(starts, self.columns[entries], self.values[entries], self.width)
+
+    @staticmethod
+    def stack(parts: "Sequence[Sparse]") -> "Sparse":
+        """Rows of compact parts, one after another."""
+        counts = np.concatenate([[0], *(np.diff(part.starts) for part in parts)])
+        return Sparse(
+            np.cumsum(counts),
+            np.concatenate([part.columns for part in parts]),
+            np.concatenate([part.values for part in parts]),
+            parts[0].width,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Dense columns, category codes and a sparse part, with labels and weights. Never changed.
+
+    A model's weights follow the same order: dense terms, each category's levels, sparse columns.
+    Dense columns, labels and weights may be float64, float32, int64, int32, uint8 or bool, with any
+    strides.
+    """
+
+    stored: int  # the length of every array below
+    dense: Array | tuple[Array, ...] = ()  # a matrix, or separate columns
+    codes: tuple[Array, ...] = ()  # contiguous int32 per category; -1 is no level
+    levels: tuple[int, ...] = ()  # how many levels each category has
+    sparse: Sparse | None = None
+    labels: Array | None = None  # 1-D, or a column per target; classes count from 0
+    weights: Array | None = None
+    picked: Array | None = None  # int64: the stored rows that belong to the block, or all of them
+
+    def __len__(self) -> int:
+        return self.stored if self.picked is None else len(self.picked)
+
+    @property
+    def dense_width(self) -> int:
+        return len(self.dense) if isinstance(self.dense, tuple) else self.dense.shape[1]
+
+    @property
+    def scattered_width(self) -> int:
+        """Levels and sparse columns: the features that most rows leave at zero."""
+        return sum(self.levels) + (self.sparse.width if self.sparse else 0)
+
+    @property
+    def targets(self) -> int:
+        if self.labels is None:
+            return 0
+        return 1 if self.labels.ndim == 1 else int(self.labels.shape[1])
+
+    def column(self, index: int) -> Array:
+        """One dense column, for the block's rows."""
+        return self.own(self.dense[index] if isinstance(self.dense, tuple) else self.dense[:, index])
+
+    def own(self, stored: Array) -> Array:
+        """The block's rows of an array that runs over the stored rows."""
+        return stored if self.picked is None else stored[self.picked]
+
+    def pick(self, rows: Array) -> Self:
+        """Some of the block's rows, by position or by mask, without copying them."""
+        rows = np.flatnonzero(rows) if rows.dtype == bool else np.ascontiguousarray(rows, np.int64)
+        return replace(self, picked=rows if self.picked is None else self.picked[rows])
+
+    def compact(self) -> Self:
+        """A copy that stores the picked rows only."""
+        rows = self.picked
+        if rows is None:
+            return self
+        return replace(
+            self,
+            stored=len(rows),
+            dense=tuple(c[rows] for c in self.dense) if isinstance(self.dense, tuple) else self.dense[rows],
+            codes=tuple(codes[rows] for codes in self.codes),
+            sparse=self.sparse and self.sparse.take(rows),
+            labels=None if self.labels is None else self.labels[rows],
+            weights=None if self.weights is None else self.weights[rows],
+            picked=None,
+        )
+
+    @staticmethod
+    def stack(blocks: "Sequence[Block]") -> "Block":
+        """The rows of several blocks of one layout, as one."""
+        if len(blocks) == 1:
+            return blocks[0]
+        parts = [block.compact() for block in blocks]
+        first = parts[0]
+
+        def joined(name: str) -> Any:
+            values = [getattr(part, name) for part in parts]
+            if isinstance(values[0], tuple):
+                return tuple(map(np.concatenate, zip(*values, strict=True)))
+            return None if values[0] is None else np.concatenate(values)
+
+        return Block(
+            sum(map(len, parts)),
+            joined("dense"),
+            joined("codes"),
+            first.levels,
+            first.sparse and Sparse.stack([part.sparse for part in parts if part.sparse]),
+            joined("labels"),
+            joined("weights"),
+        )

@@ -1,0 +1,1 @@
+"""Recipes, fitted weights, penalty search, inference, metrics and the model file."""

@@ -1,0 +1,1 @@
+"""The iteration loop and the steps that it drives."""

@@ -1,0 +1,1 @@
+"""Where rows live: memory, spilled files or a Dask cluster."""

@@ -1,0 +1,107 @@
+"""What a solver may ask of its rows, wherever they live."""
+
+import operator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from steepest.kernels.block import Block
+
+Part = TypeVar("Part")
+Result = TypeVar("Result")
+State = TypeVar("State")
+
+
+class Source(ABC, Generic[Part]):
+    """An ordered collection of at least one part: blocks for solvers, batches for cleaning.
+
+    A part may have no rows. Functions handed to a source may run on other threads or machines, so
+    they must be picklable, leave their part unchanged, and hold no reference to a source.
+    """
+
+    @abstractmethod
+    def __iter__(self) -> Iterator[Part]:
+        """Bring the parts here, in order, one at a time."""
+
+    @abstractmethod
+    def map(self, work: Callable[[Part], Result]) -> "Source[Result]":
+        """A source of `work(part)`, computed again whenever it is read."""
+
+    @abstractmethod
+    def keep(self) -> "Source[Part]":
+        """The same parts, computed once and stored for the passes to come."""
+
+    @abstractmethod
+    def reduce(
+        self, work: Callable[[Part], Result], merge: Callable[[Result, Result], Result] = operator.add
+    ) -> Result:
+        """Summarise every part and merge the summaries in order. `merge` may reuse its first argument."""
+
+    @abstractmethod
+    def scan(self, step: Callable[[State, Part], State], state: State, seed: int | None = None) -> State:
+        """Carry a state through the parts: in order, or with a seed in a shuffled order."""
+
+    @cached_property
+    def shape(self: "Source[Block]") -> "Shape":
+        return self.reduce(Shape.of)
+
+    def sample(self: "Source[Block]", rows: int, seed: int = 0) -> Block:
+        """About `rows` rows from all over the source, in their order, in memory. All, if there are no more."""
+        share = rows / max(self.shape.rows, 1)
+        return Block.stack(self.reduce(partial(_draw_compact, share=share, seed=seed)))
+
+
+@dataclass(frozen=True)
+class Shape:
+    """The size of a source of blocks."""
+
+    rows: int
+    weight: float  # the sum of the rows' weights
+    entries: int  # category codes and stored sparse values
+    dense_width: int
+    levels: tuple[int, ...]
+    scattered_width: int
+    targets: int
+
+    @staticmethod
+    def of(block: Block) -> "Shape":
+        rows = len(block)
+        weight = rows if block.weights is None else block.own(block.weights).sum(dtype=np.float64)
+        entries = rows * len(block.codes)
+        if block.sparse:
+            entries += len(block.sparse.values) * rows // max(block.stored, 1)
+        return Shape(
+            rows,
+            float(weight),
+            entries,
+            block.dense_width,
+            block.levels,
+            block.scattered_width,
+            block.targets,
+        )
+
+    def __add__(self, other: "Shape") -> "Shape":
+        return replace(
+            self,
+            rows=self.rows + other.rows,
+            weight=self.weight + other.weight,
+            entries=self.entries + other.entries,
+        )
+
+
+def draw(block: Block, share: float, seed: int) -> Block:
+    """One row at random from each of evenly spaced stretches, so that sorted rows are covered."""
+    if share >= 1 or not len(block):
+        return block
+    count = max(1, round(share * len(block)))
+    edges = np.arange(count + 1) * len(block) // count
+    offsets = np.random.default_rng(seed).random(count) * np.diff(edges)
+    return block.pick(edges[:-1] + offsets.astype(np.int64))
+
+
+def _draw_compact(block: Block, share: float, seed: int) -> list[Block]:
+    return [draw(block, share, seed).compact()]

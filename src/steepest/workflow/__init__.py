@@ -1,0 +1,1 @@
+"""The five steps: get, clean, train, test, improve."""
