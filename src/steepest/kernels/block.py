@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -53,6 +54,14 @@ class Block:
     labels: Array | None = None  # 1-D, or a column per target; classes count from 0
     weights: Array | None = None
     picked: Array | None = None  # int64: the stored rows that belong to the block, or all of them
+
+    @cached_property
+    def prepared(self) -> dict[int, Any]:
+        """Passes that are set up for this block. They hold its addresses, so they do not travel with it."""
+        return {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "prepared"}
 
     def __len__(self) -> int:
         return self.stored if self.picked is None else len(self.picked)

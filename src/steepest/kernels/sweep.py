@@ -1,0 +1,192 @@
+"""Running stages over a block, tile by tile and on the pool."""
+
+import threading
+from collections.abc import Callable
+from functools import reduce
+from itertools import accumulate
+from typing import Any, TypeVar
+
+import numpy as np
+
+from steepest.kernels import pool
+from steepest.kernels.arguments import (
+    FLOAT32,
+    FLOAT64,
+    INT32,
+    INT64,
+    SPARE_COLUMNS,
+    TILE_STEP,
+    UINT8,
+    Scattered,
+)
+from steepest.kernels.block import Array, Block
+from steepest.kernels.design import Design
+from steepest.kernels.native import Kernel, address
+
+Result = TypeVar("Result")
+
+KINDS = {
+    np.dtype(name): kind
+    for name, kind in [
+        ("f8", FLOAT64),
+        ("f4", FLOAT32),
+        ("i8", INT64),
+        ("i4", INT32),
+        ("u1", UINT8),
+        ("?", UINT8),
+    ]
+}
+
+_SWEEP, _LOAD_ROWS, _LOAD_COLUMNS = (
+    Kernel("sweep.sweep"),
+    Kernel("sweep.load_rows"),
+    Kernel("sweep.load_columns"),
+)
+_PAD_WEIGHTS, _MAKE_TERMS = Kernel("sweep.pad_weights"), Kernel("sweep.make_terms")
+
+_PIECE_WORK = 600_000  # about the numbers that a thread reads while another one wakes up
+_MAX_PIECES = 64
+_KEPT_SCRATCH = 1 << 20  # floats
+_local = threading.local()
+
+
+def scratch(size: int) -> tuple[Any, int]:
+    """This thread's working memory, and an address in it that starts a cache line."""
+    held: tuple[Array, int] | None = getattr(_local, "scratch", None)
+    if held is None or len(held[0]) < size + 8:
+        memory = np.zeros(size + 8)
+        held = memory, (address(memory) + 63) & -64
+        if size <= _KEPT_SCRATCH:
+            _local.scratch = held
+    return held
+
+
+def has_contiguous_rows(dense: Array | tuple[Array, ...]) -> bool:
+    if isinstance(dense, tuple):
+        return False
+    return KINDS[dense.dtype] <= FLOAT32 and dense.shape[1] > 1 and dense.strides[1] == dense.itemsize
+
+
+def _column_table(columns: Array | tuple[Array, ...]) -> Array:
+    if isinstance(columns, tuple):
+        return np.array([(address(c), c.strides[0], KINDS[c.dtype]) for c in columns], np.int64)
+    if columns.ndim == 1:
+        return _column_table((columns,))
+    table = np.empty((columns.shape[1], 3), np.int64)
+    table[:] = address(columns), columns.strides[0], KINDS[columns.dtype]
+    table[:, 0] += np.arange(len(table)) * columns.strides[1]
+    return table
+
+
+def scattered_part(block: Block) -> Scattered:
+    """A block's codes and sparse rows for the loops."""
+    places = list(accumulate(block.levels, initial=0))
+    if any(codes.dtype != np.int32 or not codes.flags.c_contiguous for codes in block.codes):
+        raise TypeError("category codes must be contiguous int32")
+    table = np.array([(address(c), place) for c, place in zip(block.codes, places, strict=False)], np.int64)
+    starts, columns, values = block.sparse[:3] if block.sparse else (None, None, None)
+    return Scattered(len(block.codes), table, starts, columns, values, places[-1])
+
+
+class Sweep:
+    """The stages that load a block's tiles, ready to be followed by others.
+
+    `label_shift` asks for the labels and weights too. `products` says that the later stages multiply
+    columns with one another, which takes longer tiles. `raw` loads the inputs but leaves the terms unmade.
+    """
+
+    def __init__(
+        self,
+        block: Block,
+        design: Design,
+        label_shift: Array | None = None,
+        outputs: int = 0,
+        curves: int = 0,
+        products: bool = False,
+        raw: bool = False,
+        room: int = 0,
+    ) -> None:
+        self.picked, self.rows = block.picked, len(block)
+        self.part: Any = scattered_part(block) if design.scattered or block.codes else None
+        terms, targets = design.dense, 0 if label_shift is None else len(label_shift)
+        self.first_prediction = terms + targets + 2
+        self.first_input = self.first_prediction + 2 * outputs + curves + SPARE_COLUMNS
+        inputs = block.dense_width if design.terms is not None or raw else 0
+        nodes = 0 if design.terms is None else len(design.terms.program.steps)
+        self.first_free = self.first_input + inputs + nodes
+        columns = self.first_free + room
+
+        self._held: list[Any] = [design, block.dense, block.codes, block.labels, block.weights]
+        if design.terms is None and not raw:
+            self.loading = self._load(block.dense, design.shift, 1)
+        else:
+            self.loading = self._load(block.dense, np.zeros(inputs), self.first_input)
+        if design.terms is not None and not raw:
+            steps, bounds, places = design.terms.program
+            codes = self.part and self.part.codes
+            self.loading += _MAKE_TERMS.stage(
+                steps, bounds, nodes, places, codes, design.shift, self.first_input, self.first_input + inputs
+            )
+        if label_shift is not None:
+            if targets and block.labels is not None:
+                self.loading += self._load_columns(block.labels, label_shift, 1 + terms)
+            if block.weights is not None:
+                self.loading += self._load_columns(block.weights, np.zeros(1), 1 + terms + targets)
+            self.loading += _PAD_WEIGHTS.stage(block.weights is not None)
+
+        # Tiles fill the first-level cache, unless columns are read apart or multiplied: those want length.
+        height = 4096 // (columns - SPARE_COLUMNS)
+        if products or not has_contiguous_rows(block.dense):
+            height = max(height, min(256 if products else 128, (1 << 19) // columns))
+        height = max(TILE_STEP, min(height, 512, self.rows + TILE_STEP - 1) & -TILE_STEP)
+        stride = height + 8  # so that columns do not share cache sets
+        self._shape = height, stride, terms, targets, outputs, curves
+        self._scratch_size = columns * stride
+        entries = len(block.codes) + (
+            len(block.sparse.values) / block.stored if block.sparse and self.rows else 0
+        )
+        self._row_work = columns - SPARE_COLUMNS + 3 * entries + (terms + 3 * entries) * outputs / 4
+        if products:
+            self._row_work += (terms * terms / 32 + entries * entries) * max(curves, 1)
+
+    def _load(self, dense: Any, shift: Array, first: int) -> bytes:
+        if not has_contiguous_rows(dense):
+            return self._load_columns(dense, shift, first) if len(shift) else b""
+        self._held.append(shift)
+        return _LOAD_ROWS.stage(
+            address(dense), dense.strides[0], KINDS[dense.dtype], len(shift), shift, first
+        )
+
+    def _load_columns(self, columns: Any, shift: Array, first: int) -> bytes:
+        table = _column_table(columns)
+        self._held += table, shift
+        return _LOAD_COLUMNS.stage(table, len(shift), shift, first)
+
+    def run(self, stages: bytes, start: int, stop: int) -> float:
+        """Load each tile of these rows and run the stages on it. Returns the sum of what they return."""
+        program = np.frombuffer(self.loading + stages, np.int64)
+        _memory, aligned = scratch(self._scratch_size)
+        return _SWEEP(program, len(program), start, stop, self.picked, aligned, self._shape)
+
+    def reduce(
+        self,
+        piece: Callable[[int, int], Result],
+        merge: Callable[[Result, Result], Result],
+        result_size: int = 0,
+        cost: float = 1.0,
+    ) -> Result:
+        """Merge `piece(start, stop)` over pieces that depend on the block's shape alone."""
+        work = cost * self.rows * self._row_work
+        count = int(min(work / _PIECE_WORK, work / (200 * result_size + 1), self.rows / TILE_STEP))
+        if count < 2:
+            return piece(0, self.rows)
+        # A power of two divides evenly among the usual numbers of cores, and larger pieces cost less to start.
+        count = min(_MAX_PIECES, 1 << ((count.bit_length() + 1) // 2))
+        size = (-(-self.rows // count) + TILE_STEP - 1) & -TILE_STEP
+
+        def numbered(index: int) -> Result:
+            return piece(min(index * size, self.rows), min((index + 1) * size, self.rows))
+
+        if count * result_size < 1 << 19:
+            return reduce(merge, pool.run_all(numbered, count))
+        return reduce(merge, pool.in_order(numbered, range(count), ahead=0))
