@@ -1,0 +1,70 @@
+"""What the search is told, and what it hands back."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from steepest.errors import InputError
+from steepest.kernels.block import Array
+from steepest.models.recipe import Recipe
+from steepest.workflow.improve.label import LabelTransform
+
+
+@dataclass(frozen=True)
+class Fixed:
+    """Which parts of the recipe the user set. The search leaves those alone, and the solver always."""
+
+    model: bool = False
+    alpha: bool = False
+    scale: bool = False
+    degree: bool = False
+
+
+@dataclass(frozen=True)
+class Step:
+    """One thing that was tried, judged on rows that had no part in choosing or fitting it."""
+
+    name: str  # "penalty", "scaling", "label transform", "codes as categories", "curves" or "interactions"
+    detail: str  # what was tried, for people: "alpha = 3.2", "12 terms in age, income"
+    loss: float  # the cross-validated loss with this step
+    gain: float  # the share of the loss before it that the step removes; negative if it adds some
+    noise: float  # the standard error of `gain`
+    kept: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Improvement:
+    """The chosen model. Train `recipe` on the training rows, mapped through `transform.apply` if there is one."""
+
+    recipe: Recipe
+    # These two follow the model's coefficients: dense terms, levels, sparse columns. Both are empty when
+    # the search added no terms, so that the recipe's features are the ones that it came with.
+    names: tuple[str, ...]
+    columns: tuple[tuple[str, ...], ...]  # the table's columns that each feature is made of
+    transform: LabelTransform | None
+    steps: tuple[Step, ...]
+    measure: str  # what the losses are: "mean squared error", "log loss", ...
+    start_loss: float  # the cross-validated loss of the recipe as it was given
+    loss: float  # and of the chosen one
+    rows: int  # how many rows the search used
+    residuals: Array  # sorted out-of-fold errors in the model's units, at most 1,999; none for classes
+
+    @property
+    def changed(self) -> bool:
+        """Whether the labels shaped the recipe, after which p-values would mislead."""
+        return any(step.kept for step in self.steps)
+
+    def interval(self, predictions: Array, level: float = 0.95) -> tuple[Array, Array]:
+        """Bounds in the label's units, from `LinearModel.predict` (before any `transform.invert`)."""
+        count = len(self.residuals)
+        if not count:
+            raise InputError(
+                "This model has no prediction intervals: it had too few rows, or predicts classes."
+            )
+        # A new error is as likely to fall in any of the count + 1 gaps between the known ones.
+        ranks = (count + 1) * np.array([1 - level, 1 + level]) / 2
+        below, above = np.interp(ranks, np.arange(1, count + 1), self.residuals)
+        if self.transform is None:
+            return predictions + below, predictions + above
+        predictions = np.minimum(predictions, self.transform.ceiling)
+        return self.transform.undo(predictions + below), self.transform.undo(predictions + above)
