@@ -1,0 +1,219 @@
+"""Reading a piece of a delimited file: by Polars, or line by line if it is not well-formed."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from steepest.kernels.block import Array
+from steepest.tables import grid, layout
+from steepest.tables.batch import Batch
+from steepest.tables.names import fold, is_unnamed, shown
+from steepest.tables.plan import MAX_CELL, BadPiece
+from steepest.tables.records import Dialect, Record, lines_of
+from steepest.tables.spans import Span
+from steepest.tables.text import utf8
+
+Rows = tuple[pl.DataFrame, Array | None]  # and the line of each, unless they are 0, 1, 2...
+
+
+@dataclass(frozen=True)
+class Scheme:
+    """How a file is written. What is said of its numbers is a guess, which affects only the speed."""
+
+    names: tuple[str, ...]
+    header: tuple[str, ...]
+    separator: str  # a space for runs of spaces and tabs; NUL if there is one column
+    quote: str
+    mark: str
+    floats: tuple[int, ...]  # the columns that Polars can probably parse as floats
+    numeric: tuple[int, ...]  # those that are probably plain numbers and gaps
+    gap: str  # how `floats` spell a gap
+    lenient: bool  # whether a short row ends in gaps
+
+    @property
+    def dialect(self) -> Dialect:
+        return Dialect("\t" if self.separator == " " else self.separator, self.quote)
+
+
+def tabbed(data: bytes, quote: str) -> bytes:
+    """Lines whose cells are set apart by runs of spaces, with one tab for each run."""
+    text = pl.Series([data]).cast(pl.String).str.replace_all(r"(?m)^[ \t]+|[ \t\r]+$", "")
+    if b"#" in data:
+        text = text.str.replace_all(r"(?m)^#[ \t]+", "#\u00a0")
+    if quote.encode() in data:
+        text = text.str.replace_all(rf"({quote}[^{quote}\n]*{quote}|[^ \t\n]+)(?:[ \t]+|(\n))", "${1}\t${2}")
+        text = text.str.replace_all("\t\n", "\n", literal=True)
+    else:
+        text = text.str.replace_all(r"[ \t]+", "\t")
+    return bytes(text.cast(pl.Binary)[0])
+
+
+def _count(data: bytes, character: str) -> int:
+    # NumPy counts several times as fast as `bytes.count`, and lets other threads run.
+    view = np.frombuffer(data, np.uint8)
+    step = 1 << 18
+    return sum(
+        int(np.count_nonzero(view[start : start + step] == ord(character)))
+        for start in range(0, len(view), step)
+    )
+
+
+def _count_in_cells(frame: pl.DataFrame, character: str) -> Array:
+    counts = np.zeros(frame.height, np.int64)
+    for column in frame:
+        if column.dtype == pl.String:
+            counts += column.str.count_matches(character, literal=True).fill_null(0).to_numpy()
+    return counts
+
+
+@dataclass(frozen=True)
+class TextPiece:
+    span: Span
+    whole: Span  # all the file's rows
+    first_line: int  # of `whole`
+    scheme: Scheme
+    careful: bool  # it was cut outside any quotes
+
+    @property
+    def size(self) -> int:
+        return len(self.span)
+
+    def read(self, as_words: frozenset[str]) -> Batch:
+        scheme = self.scheme
+        data = utf8(self.span.read())
+        if scheme.separator == " ":
+            data = tabbed(data, scheme.quote)
+        worded = {place for place, name in enumerate(scheme.names) if as_words and fold(name) in as_words}
+        floats = [place for place in scheme.floats if place not in worded]
+        skipped = Counter[str]()
+        frame, lines = (
+            (floats and self._parse(data, floats)) or self._parse(data, []) or self._repair(data, skipped)
+        )
+        span = frame.height if lines is None else _count(data, "\n")
+        if len(repeats := grid.repeats_of(scheme.header, frame)):
+            skipped["repeated header"] += len(repeats)
+        frame, lines = grid.without(frame, lines, np.append(grid.idle_rows(frame), repeats))
+        self._check_sizes(frame, lines, data)
+        columns = grid.columns_of(frame, scheme.names, set(scheme.numeric) - worded, scheme.mark)
+        return Batch(frame.height, columns, self.span.name, "line", span, lines, skipped=skipped)
+
+    def _parse(self, data: bytes, floats: list[int]) -> Rows | None:
+        """The rows, if Polars reads them and nothing suggests that it has misread them."""
+        scheme, separator = self.scheme, self.scheme.dialect.separator
+        quoted = scheme.quote.encode() in data
+        if quoted and (
+            _count(data, scheme.quote) % 2 or f"{separator} {scheme.quote}".encode() in data[: 1 << 16]
+        ):
+            return None
+        schema: dict[str, type[pl.DataType]] = dict.fromkeys(map(str, range(len(scheme.names))), pl.String)
+        schema.update(dict.fromkeys(map(str, floats), pl.Float64))
+        has_gaps = bool(floats) and scheme.gap[:1].encode() in data
+        try:
+            frame = pl.read_csv(
+                data, has_header=False, schema=schema, separator=separator,
+                quote_char=scheme.quote if quoted else None, decimal_comma=scheme.mark == ",",
+                null_values=dict.fromkeys(map(str, floats), scheme.gap) if has_gaps else None,
+            )  # fmt: skip
+        except pl.exceptions.PolarsError:
+            return None
+        # With a decimal comma, Polars would take the point in 1.234 for another.
+        if (
+            floats
+            and scheme.mark == ","
+            and b"." in data
+            and _count(data, ".") != _count_in_cells(frame, ".").sum()
+        ):
+            return None
+        if has_gaps and len(grid.idle_rows(frame)) and scheme.gap.encode() in data:
+            return None
+        lines = None
+        if quoted and frame.height != _count(data, "\n") + (not data.endswith(b"\n")):
+            breaks = _count_in_cells(frame, "\n")
+            if ((breaks > 0) & (_count_in_cells(frame, separator) >= breaks * (frame.width - 1))).any():
+                return None
+            lines = np.arange(frame.height) + np.cumsum(breaks) - breaks
+        return None if self._has_short_rows(frame, data, quoted) else (frame, lines)
+
+    def _has_short_rows(self, frame: pl.DataFrame, data: bytes, quoted: bool) -> bool:
+        """Polars fills a short row with gaps, so count the separators."""
+        if frame.width == 1 or not frame.to_series(frame.width - 1).null_count():
+            return False
+        separator = self.scheme.dialect.separator
+        found = _count(data, separator) - (_count_in_cells(frame, separator).sum() if quoted else 0)
+        if found == frame.height * (frame.width - 1):
+            return False
+        lengths = np.diff(np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n")), prepend=-1)
+        blank = np.count_nonzero(lengths == 1 + (b"\r\n" in data[: 1 << 16]))
+        return bool(found != (frame.height - blank) * (frame.width - 1))
+
+    def _repair(self, data: bytes, skipped: Counter[str]) -> Rows:
+        lines, width = lines_of(data.decode()), len(self.scheme.names)
+        schema = dict.fromkeys(map(str, range(width)), pl.String)
+        frames, rows, places = [], [], []
+        for record in self._rows(lines, data.endswith(b"\n"), skipped):
+            rows.append(record.cells)
+            places.append(record.line)
+            if len(rows) * width > 200_000:
+                frames.append(pl.DataFrame(list(zip(*rows, strict=True)), schema, orient="col"))
+                rows.clear()
+        frames.append(pl.DataFrame(list(zip(*rows, strict=True)) or None, schema, orient="col"))
+        return pl.concat(frames), np.array(places, np.int64)
+
+    def _rows(self, lines: list[str], ends_cleanly: bool, skipped: Counter[str]) -> Iterator[Record]:
+        names = self.scheme.names
+        width, is_last = len(names), self.span.end == self.whole.end
+        needed = max((place + 1 for place, name in enumerate(names) if not is_unnamed(name)), default=1)
+        for record in self.scheme.dialect.records(lines, width, self._is_row):
+            line, cells, unclosed = record
+            at_cut = is_last and line == len(lines) - 1 and not ends_cleanly
+            if unclosed and (not (is_last or self.careful) or (at_cut and not self._has_strays(lines))):
+                raise self._fault(line, "a quote is never closed. The file may have been cut short")
+            if len(cells) == width:
+                yield record
+            elif not layout.filled(cells):
+                continue
+            elif cells[0].lstrip().startswith(("#", "//")):
+                skipped["comment line"] += 1
+            elif len(cells) > width and layout.filled(cells[width:]):
+                advice = "A cell that holds the separator needs quotes around it"
+                raise self._fault(
+                    line, f"{len(cells)} cells, not {width}: {shown(cells[width])} has no column. {advice}"
+                )
+            elif len(cells) < needed and not self.scheme.lenient:
+                advice = (
+                    "The file may have been cut short"
+                    if at_cut
+                    else "If the rest are gaps, pass --bad-cells missing"
+                )
+                raise self._fault(
+                    line,
+                    f"the row stops before column {shown(names[len(cells)])}, with {len(cells)} of {width} cells. {advice}",
+                )
+            else:
+                yield Record(line, (cells + [""] * width)[:width])
+
+    def _has_strays(self, lines: list[str]) -> bool:
+        return any(line.count(self.scheme.quote) % 2 for line in lines[:-1]) and self.scheme.separator == "\t"
+
+    def _is_row(self, cells: list[str]) -> bool:
+        """Whether a line inside quotes is a row in its own right, so that the quotes are strays."""
+        scheme = self.scheme
+        if len(cells) != len(scheme.names) or not (scheme.floats or scheme.separator == "\t"):
+            return False
+        return all(layout.type_of(cells[place]) in (layout.NUMBER, layout.EMPTY) for place in scheme.floats)
+
+    def _check_sizes(self, frame: pl.DataFrame, lines: Array | None, data: bytes) -> None:
+        for name, column in zip(self.scheme.names, frame if len(data) > MAX_CELL else (), strict=False):
+            if column.dtype == pl.String and (large := column.str.len_bytes() > MAX_CELL).any():
+                row = large.arg_max() or 0
+                line = row if lines is None else int(lines[row])
+                raise self._fault(
+                    line, f"the cell in column {shown(name)} is over the limit of {MAX_CELL:,} bytes"
+                )
+
+    def _fault(self, line: int, what: str) -> BadPiece:
+        line += self.first_line + self.whole.lines_before(self.span)
+        return BadPiece(f"{self.span.name}, line {line:,}: {what}.")

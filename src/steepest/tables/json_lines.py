@@ -1,0 +1,117 @@
+"""JSON Lines, and a JSON array of objects."""
+
+import json
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from steepest.errors import InputError
+from steepest.tables import frames
+from steepest.tables.batch import Batch
+from steepest.tables.plan import PIECE_BYTES, Plan
+from steepest.tables.spans import Span
+from steepest.tables.text import utf8
+
+_MAX_DOCUMENT = 256 << 20
+
+
+@dataclass(frozen=True)
+class LinesPiece:
+    span: Span
+    whole: Span
+
+    @property
+    def size(self) -> int:
+        return len(self.span)
+
+    def read(self, as_words: frozenset[str]) -> Batch:
+        data = utf8(self.span.read())
+        lines = data.removesuffix(b"\n").split(b"\n")
+        places = [place for place, line in enumerate(lines) if line.strip()]
+        try:
+            frame = pl.read_ndjson(data, infer_schema_length=None)
+        except pl.exceptions.PolarsError:
+            frame = None
+        if frame is None or frame.height != len(places):
+            # Python's parser takes NaN, which Python also writes, and says where a fault is.
+            frame = _frame_of([self._record(lines[place], place) for place in places])
+        batch = frames.batch_of(frame, self.span.name, as_words)
+        return replace(
+            batch, unit="line", span=len(lines), lines=np.array(places) if len(places) < len(lines) else None
+        )
+
+    def _record(self, line: bytes, place: int) -> dict[str, Any]:
+        try:
+            if isinstance(record := json.loads(line.rstrip(b", \r")), dict):
+                return record
+            fault = "each line must be a JSON object"
+        except (ValueError, RecursionError) as error:
+            fault = f"not valid JSON ({getattr(error, 'msg', 'too deep')} at character {getattr(error, 'colno', 1)})"
+        raise InputError(
+            f"{self.span.name}, line {self.whole.lines_before(self.span) + place + 1:,}: {fault}."
+        )
+
+
+@dataclass(frozen=True)
+class DocumentPiece:
+    span: Span
+    size: int
+
+    def read(self, as_words: frozenset[str]) -> Batch:
+        name = self.span.name
+        try:
+            document = json.loads(utf8(self.span.read()))
+        except json.JSONDecodeError as error:
+            raise InputError(f"{name}, line {error.lineno:,}: not valid JSON ({error.msg}).") from error
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{name} is not JSON that can be read: {error}.") from error
+        lists = (
+            [value for value in document.values() if isinstance(value, list)]
+            if isinstance(document, dict)
+            else [document]
+        )
+        tables = [rows for rows in lists if rows and all(isinstance(row, dict) for row in rows)]
+        if not tables:
+            raise InputError(f"{name} is JSON, but not a table: it needs an object for each row.")
+        return frames.batch_of(_frame_of(max(tables, key=len)), name, as_words)
+
+
+def _frame_of(records: list[dict[str, Any]]) -> pl.DataFrame:
+    columns: dict[str, list[Any]] = {}
+
+    def add(row: int, prefix: str, record: dict[str, Any]) -> None:
+        for key, value in record.items():
+            if isinstance(value, dict):
+                add(row, f"{prefix}{key}.", value)
+            elif value is not None and value == value:
+                column = columns.get(prefix + key) or columns.setdefault(prefix + key, [None] * len(records))
+                column[row] = value
+
+    for row, record in enumerate(records):
+        add(row, "", record)
+    return pl.DataFrame({name: _series_of(values) for name, values in columns.items()}, height=len(records))
+
+
+def _series_of(values: list[Any]) -> pl.Series:
+    kinds = set(map(type, values)) - {type(None)}
+    if float in kinds and kinds <= {int, float}:
+        return pl.Series(values, dtype=pl.Float64, strict=False)
+    return pl.Series([None if value is None else str(value) for value in values], dtype=pl.String)
+
+
+def plan(span: Span, head: bytes) -> Plan:
+    first, _, rest = head.strip().partition(b"\n")
+    is_document = (
+        head.lstrip().startswith(b"[")
+        or first.strip() == b"{"
+        or (not rest and b"[{" in first.replace(b" ", b""))
+    )
+    if not is_document:
+        return Plan(span.name, [LinesPiece(piece, span) for piece in span.cut(PIECE_BYTES // 2)])
+    if len(span) > _MAX_DOCUMENT:
+        raise InputError(
+            f"{span.name} is one JSON document of over {_MAX_DOCUMENT >> 20} MB. Save it as JSON Lines."
+        )
+    return Plan(span.name, [DocumentPiece(span, len(span))])

@@ -1,0 +1,268 @@
+"""Where a table lies among the rows of a text file or a sheet: under titles and a header, over notes."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from steepest.tables import cells, dates, numbers
+from steepest.tables.names import fold, shown
+from steepest.tables.options import ReadOptions
+
+Row = Sequence[str]
+EMPTY, NUMBER, DATE, WORD = "", "number", "date", "word"
+
+_GAPS = frozenset(cells.NUMBER_GAPS)
+_NOTE = re.compile(
+    r"(?i)[#*©†]|//|(?:data )?sources?\b|notes?\b|copyright|data from|(?:last )?(?:updated|generated|exported|"
+    r"downloaded|printed|created|extracted)\b|end of|\(?\d+ (?:rows?|records?)\b|[-=_]{3,}$"
+)
+_TOTAL = re.compile(r"(?i)(?:grand )?(?:totals?|sum|summe|gesamt|average|mean)\b[^0-9]{0,12}")
+_RULER = re.compile(r"[-=:+| ]*(?:--|==)[-=:+| ]*")
+
+
+def type_of(cell: str) -> str:
+    if numbers.PLAIN["."].fullmatch(cell):
+        return NUMBER
+    if cell.strip(cells.PADDING).lower() in _GAPS:
+        return EMPTY
+    if len(cell) > 60 or not any(map(str.isdigit, cell)):
+        return WORD
+    return NUMBER if numbers.marks_of(cell) else DATE if dates.is_date(cell) else WORD
+
+
+def filled(row: Row) -> int:
+    return sum(map(bool, map(str.strip, row)))
+
+
+@dataclass(frozen=True)
+class Body:
+    """What a table's ordinary rows look like."""
+
+    width: int
+    types: tuple[str, ...]  # of each column
+    sample: Sequence[Row]  # some rows from well below any header
+    rows: Sequence[Row]  # all the rows at hand that have the right width
+
+    @staticmethod
+    def of(rows: Sequence[Row], width: int, cells_to_judge: int) -> "Body":
+        rows = [row for row in rows if len(row) == width and any(map(str.strip, row))]
+        lower = rows[max(1, len(rows) // 3) if len(rows) > 1 else 0 :]
+        sample = lower[:: max(1, len(lower) // max(3, cells_to_judge // width))]
+        columns = zip(*sample, strict=True) if sample else [()] * width
+        return Body(
+            width, tuple(_column_type(list(map(type_of, column))) for column in columns), sample, rows
+        )
+
+    def judge(self, row: Row) -> tuple[int, int]:
+        """In the columns of numbers and dates: how many of a row's cells fit, and how many do not."""
+        pairs = [
+            (type_of(cell), kind)
+            for cell, kind in zip(row, self.types, strict=False)
+            if kind in (NUMBER, DATE)
+        ]
+        fits = sum(found == kind for found, kind in pairs)
+        return fits, sum(found != EMPTY for found, _ in pairs) - fits
+
+    def recurs(self, row: Row, kinds: Sequence[str] = (WORD,)) -> bool:
+        """Whether one of a row's words turns up again in its column, as a name would not."""
+        others = [other for other in self.rows if other is not row and other != row]
+        return any(
+            kind in kinds and type_of(cell) == WORD and any(other[place] == cell for other in others)
+            for place, (cell, kind) in enumerate(zip(row[:200], self.types, strict=False))
+        )
+
+
+def _column_type(found: list[str]) -> str:
+    present = len(found) - found.count(EMPTY)
+    if not present:
+        return EMPTY
+    return (
+        NUMBER if 2 * found.count(NUMBER) >= present else DATE if 2 * found.count(DATE) >= present else WORD
+    )
+
+
+def find_start(rows: Sequence[Row], body: Body, options: ReadOptions) -> tuple[int | None, int]:
+    """The header's place among the rows, if there is one, and that of the first row of data."""
+    full = _full_rows(rows, body)
+    header = None if options.header is False else _named_row(rows, body, options.expected)
+    if header is None and full:
+        header = _likely_header(rows, body, full)
+        if options.header and header is None:
+            header = full[0]
+    if header is None or options.header is False:
+        return None, _first_of_headless(rows, body, full, header)
+    start = header + 1
+    while start < min(header + 3, len(rows) - 1) and _is_subheading(rows[start], body):
+        start += 1
+    return header, start
+
+
+def _full_rows(rows: Sequence[Row], body: Body) -> list[int]:
+    """The rows that are wide enough for a header, down to the first row of data."""
+    counts = sorted(map(filled, body.sample))
+    usual = counts[len(counts) // 2] if counts else body.width
+    places = []
+    for place, row in enumerate(rows):
+        count = filled(row)
+        if not count or len(row) < body.width - (body.width > 2) or filled(row[body.width :]):
+            continue
+        is_data = len(row) == body.width and _is_data(row, body)
+        if is_data or 2 * (count + (not row[0].strip())) > usual + (
+            body.width == 3 and len(row) == 2 == usual
+        ):
+            places.append(place)
+        if is_data or len(places) > 40:
+            break
+    return places
+
+
+def _is_data(row: Row, body: Body) -> bool:
+    fits, misfits = body.judge(row)
+    return fits > misfits and not row[0].startswith("# ")
+
+
+def _named_row(rows: Sequence[Row], body: Body, expected: Sequence[str]) -> int | None:
+    """The first row with the most of the names that the caller expects. A position is not a name."""
+    names = {fold(name) for name in expected[:50] if not (name.isdigit() and int(name) <= body.width + 1)}
+    best, most = None, 0
+    for place, row in enumerate(rows[:100] if names else []):
+        if len(row) >= body.width - (body.width > 2) and 2 * filled(row) >= min(body.width, 4):
+            hits = len(names.intersection(map(fold, row)))
+            is_data = _is_data(row, body)
+            if hits > most and not (is_data and (best is not None or body.recurs(row))):
+                best, most = place, hits
+            if is_data or most == len(names):
+                break
+    return best
+
+
+def _likely_header(rows: Sequence[Row], body: Body, full: list[int]) -> int | None:
+    if not _is_data(rows[full[-1]], body):
+        first = next((place for place in full if not rows[place][0].startswith("# ")), full[0])
+        return first if _could_be_names(rows[first], body) else None
+    *above, data = full
+    block = above[-1:]
+    while len(block) < len(above) and above[-len(block) - 1] == block[0] - 1:
+        block.insert(0, block[0] - 1)
+    block = [place for place in block if not rows[place][0].startswith("#")] or block[-1:]
+    header = max(block, key=lambda place: filled(rows[place]) + (not rows[place][0].strip()), default=None)
+    outdone = header is None or filled(rows[header]) < filled(rows[data]) - 1 or block[-1] < data - 1
+    if outdone and _is_numbered_header(rows[data], body):
+        return data
+    return header if header is not None and _could_be_names(rows[header], body) else None
+
+
+def _could_be_names(row: Row, body: Body) -> bool:
+    if body.judge(row)[1] and not body.recurs(row, (NUMBER, DATE)):
+        return True
+    return not body.recurs(row, (WORD, NUMBER, DATE)) and max(map(len, row)) <= 80
+
+
+def _is_numbered_header(row: Row, body: Body) -> bool:
+    """Whether a row that is mostly numbers names the columns: years, wavelengths, or 0, 1, 2."""
+    if body.recurs(row, (WORD, NUMBER, DATE)):
+        return False
+    named = [cell for cell in row if cell.strip()]
+    if body.judge(row)[1] and len(set(named)) == len(named) and _rising(row):
+        return True
+    others = [other for other in body.sample if other is not row]
+    return bool(others) and _counts_up(row) and not any(map(_counts_up, others[:5]))
+
+
+def _plain_numbers(row: Row) -> list[float]:
+    return [float(cell) for cell in row if numbers.PLAIN["."].fullmatch(cell)]
+
+
+def _rising(row: Row) -> bool:
+    values = _plain_numbers(row)
+    return values in (sorted(values), sorted(values, reverse=True))
+
+
+def _counts_up(row: Row) -> bool:
+    values = _plain_numbers(row)
+    steps = {round(after - before, 6) for before, after in pairwise(values)}
+    if not steps or 0 in steps:
+        return False
+    if all(value.is_integer() and 1800 <= value <= 2100 for value in values):
+        return _rising(row)
+    return len(steps) == 1 and (
+        len(values) >= 5 or [cell.strip() for cell in row if cell][:3] == ["0", "1", "2"]
+    )
+
+
+def _first_of_headless(rows: Sequence[Row], body: Body, full: list[int], header: int | None) -> int:
+    start = header if header is not None else full[0] if full else 0
+    # A short row of numbers is a fault to report, not a title to skip.
+    while start and len(rows[start - 1]) > 1 and body.judge(rows[start - 1]) > (0, body.width):
+        if type_of(rows[start - 1][0]) != body.types[0]:
+            break
+        start -= 1
+    return start
+
+
+def _is_subheading(row: Row, body: Body) -> bool:
+    """Whether a row under the header is a ruler, or holds units."""
+    if filled(row) and _RULER.fullmatch("".join(row)) and len("".join(row)) >= 3 * len(row):
+        return True
+    fits, misfits = body.judge(row)
+    typed = sum(kind in (NUMBER, DATE) for kind in body.types)
+    if fits or 2 * misfits < typed or not misfits or body.recurs(row, (WORD, NUMBER, DATE)):
+        return False
+    return misfits > 1 or filled(row) == 1 or all(cell.strip()[:1] in "([" for cell in row)
+
+
+def footer_length(rows: Sequence[Row], body: Body, ends_cleanly: bool = True) -> int:
+    """How many of a table's last rows are notes or totals, counting the empty rows among them."""
+    end = len(rows)
+    for place in reversed(range(max(1, len(rows) - 30), len(rows))):
+        row = rows[place]
+        if not filled(row):
+            continue
+        apart = any(not filled(above) for above in rows[max(0, place - 5) : place])
+        if not (_is_total(row, body, rows[:place]) or _is_note(row, body, apart, ends_cleanly)):
+            break
+        end = place
+    return len(rows) - end
+
+
+def _is_total(row: Row, body: Body, above: Sequence[Row]) -> bool:
+    words = [cell.strip() for cell in row if type_of(cell) == WORD]
+    if len(words) != 1 or not _TOTAL.fullmatch(words[0]) or NUMBER not in body.types:
+        return False
+    if next(cell.strip() for cell in row if cell.strip()) != words[0]:
+        return False
+    return not any(words[0] in other for other in (*above, *body.rows) if other != row)
+
+
+def _is_note(row: Row, body: Body, apart: bool, ends_cleanly: bool) -> bool:
+    first = row[0].strip()
+    if body.width == 1:
+        return body.types[0] in (NUMBER, DATE) and type_of(first) == WORD and _NOTE.match(first) is not None
+    if type_of(first) != WORD or (len(row) == body.width and body.judge(row)[0] and not first.endswith(":")):
+        return False
+    lone, short = filled(row) == 1, len(row) < body.width
+    if _NOTE.match(first) and (lone or len(row) != body.width or body.judge(row)[1]):
+        return True
+    if body.types[0] in (NUMBER, DATE):
+        return (lone or short) and (apart or " " in first or first.isalpha())
+    return lone and (apart or (short and ends_cleanly and len(first.split()) > 2))
+
+
+def notes(
+    file: str, rows: Sequence[Row], header: int | None, start: int, footer: Sequence[Row]
+) -> tuple[str, ...]:
+    """Sentences on the lines that were left out."""
+    skipped = {
+        "above the table": rows[: start if header is None else header],
+        "under the header": rows[start if header is None else header + 1 : start],
+        "below the table": footer,
+    }
+    sentences = []
+    for where, lines in skipped.items():
+        if written := [" ".join(filter(None, map(str.strip, row))) for row in lines if filled(row)]:
+            count = f"{len(written)} lines" if written[1:] else "1 line"
+            sentences.append(
+                f"Skipped {count} {where} in {file}{', from' if written[1:] else ':'} {shown(written[0], 40)}."
+            )
+    return tuple(sentences)

@@ -1,0 +1,120 @@
+"""LIBSVM files: a label, then `index:value` pairs. The label is column 1, and index i is column i + 1."""
+
+import re
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from steepest.errors import InputError
+from steepest.kernels.block import Array, Sparse
+from steepest.tables import grid
+from steepest.tables.batch import Batch, Column, Numbers
+from steepest.tables.names import shown
+from steepest.tables.plan import PIECE_BYTES, Plan
+from steepest.tables.profile import Profile
+from steepest.tables.reading import Reading, Verdict
+from steepest.tables.spans import Span
+from steepest.tables.table import Table
+from steepest.tables.text import utf8
+
+LABEL = "1"
+DENSE_WIDTH = 300  # up to here, the columns are like any others
+MAX_INDEX = 20_000_000
+_LINE = re.compile(rb"(?:[^\s:,;]+[ \t]+)?(?:qid:\d+[ \t]+)?(?:\d+:[-+.\d][-+.\deE]*(?:[ \t]+|$))+")
+
+
+def name_of(index: int) -> str:
+    return str(index + 1) if index else "0"
+
+
+def is_libsvm(head: bytes) -> bool:
+    lines = [line for raw in head.split(b"\n", 30)[:30] if (line := raw.partition(b"#")[0].strip())]
+    paired = [line for line in lines if len(line.split()) > 1 or b":" in line]
+    clocks = all(re.fullmatch(rb"(?:\S+\s+)?\d\d?:\d\d", line) for line in paired)
+    is_headed = bool(lines) and b":" not in lines[0] and lines[0][:1].isalpha()
+    return (
+        not clocks
+        and not is_headed
+        and bool(_LINE.fullmatch(paired[0]))
+        and 2 * sum(bool(_LINE.fullmatch(line)) for line in paired) >= len(paired)
+    )
+
+
+@dataclass(frozen=True)
+class PairsPiece:
+    span: Span
+    whole: Span
+
+    @property
+    def size(self) -> int:
+        return len(self.span)
+
+    def read(self, as_words: frozenset[str]) -> Batch:
+        lines = pl.Series(utf8(self.span.read()).removesuffix(b"\n").split(b"\n")).cast(pl.String)
+        lines = lines.str.replace_all(r"#.*|qid:\S+", "").str.strip_chars()
+        places = np.flatnonzero((lines != "").to_numpy())
+        rows = lines.gather(places)
+        labels = rows.str.extract(r"^([^\s:]+)(?:\s|$)")
+        pairs = rows.str.replace(r"^[^\s:]+(?:\s|$)", "").str.extract_all(r"\S+")
+        starts = np.concatenate([[0], np.cumsum(pairs.list.len().to_numpy(), dtype=np.int64)])
+        tokens = pairs.explode().drop_nulls()
+        left, right = tokens.str.splitn(":", 2).struct.unnest()
+        indices = left.cast(pl.Int64, strict=False).fill_null(-1).to_numpy()
+        values = right.cast(pl.Float64, strict=False).to_numpy()
+        if (bad := (indices < 0) | (indices > MAX_INDEX) | ~np.isfinite(values)).any():
+            entry = int(bad.argmax())
+            line = (
+                self.whole.lines_before(self.span) + places[np.searchsorted(starts, entry, "right") - 1] + 1
+            )
+            raise InputError(
+                f"{self.span.name}, line {line:,}: {shown(tokens[entry])} is not an index "
+                f"(at most {MAX_INDEX:,}), a colon and a finite number."
+            )
+        sparse = Sparse(starts, indices.astype(np.int32), values, int(indices.max(initial=0)) + 1)
+        columns = grid.columns_of(labels.to_frame(), [LABEL], [] if LABEL in as_words else [0], ".")
+        return Batch(len(rows), columns, self.span.name, "line", len(lines), places, sparse)
+
+
+def plan(span: Span) -> Plan:
+    pieces = [PairsPiece(piece, span) for piece in span.cut(PIECE_BYTES // 4)]
+    return Plan(span.name, pieces, (LABEL,), has_header=False, label=LABEL)
+
+
+def widened(table: Table) -> Table:
+    """A narrow file's pairs as ordinary columns. Those that a model expects are zero where it has none."""
+    sparse = table.options.sparse
+    if sparse or (sparse is None and table.sparse_width > DENSE_WIDTH):
+        return table
+    used = table.batches.reduce(_indices_used, np.union1d)
+    expected = [max(int(name) - 1, 0) for name in table.options.expected if name.isdigit() and name != LABEL]
+    indices = np.union1d(
+        used[used <= DENSE_WIDTH], [index for index in expected if index <= DENSE_WIDTH and sparse is False]
+    )
+    names = [name_of(int(index)) for index in indices]
+    return replace(
+        table,
+        names=(LABEL, *names),
+        batches=table.batches.map(partial(_as_columns, indices=indices.astype(np.int64))).keep(),
+        profiles={**table.profiles, **dict.fromkeys(names, Profile(*[table.rows] * 4))},
+        verdicts={**table.verdicts, **dict.fromkeys(names, Verdict(Reading("number")))},
+        sparse_width=0,
+    )
+
+
+def _indices_used(batch: Batch) -> Array:
+    return np.unique(batch.sparse.columns) if batch.sparse else np.zeros(0, np.int32)
+
+
+def _as_columns(batch: Batch, indices: Array) -> Batch:
+    assert batch.sparse
+    starts, columns, values, _ = batch.sparse
+    rows = np.repeat(np.arange(batch.rows), np.diff(starts))
+    known = np.isin(columns, indices)
+    matrix = np.zeros((len(indices), batch.rows))
+    matrix[np.searchsorted(indices, columns[known]), rows[known]] = values[known]
+    dense: dict[str, Column] = {
+        name_of(index): Numbers(row, 0) for index, row in zip(indices.tolist(), matrix, strict=True)
+    }
+    return replace(batch, columns={**batch.columns, **dense}, sparse=None)

@@ -1,0 +1,198 @@
+"""Step 1, get: a file, a glob or a frame becomes a `Table`."""
+
+import math
+import threading
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+from steepest.errors import InputError
+from steepest.sources.source import Source
+from steepest.sources.spill import SpillSource
+from steepest.tables import formats, frames, libsvm
+from steepest.tables.batch import Batch
+from steepest.tables.names import MAX_COLUMNS, Finder, fold, is_unnamed
+from steepest.tables.options import ReadOptions
+from steepest.tables.plan import BadPiece, Piece, Plan
+from steepest.tables.profile import Profile
+from steepest.tables.reading import Habits, Verdict, decide
+from steepest.tables.table import Table
+
+Spread = Callable[[Sequence[Any]], Source[Any]]
+Progress = Callable[[int, int, int], None]
+
+
+def read_table(
+    table: Any,
+    options: ReadOptions | None = None,
+    spread: Spread | None = None,
+    progress: Progress | None = None,
+) -> Table:
+    """Read a path, a glob, a list of paths, "-" (standard input) or a frame.
+
+    A frame that lives elsewhere comes as a `Source` of `(0, first part), (1, second part), ...`.
+
+    `spread` turns a list of picklable tasks into a source of them, and so decides where the rows are read
+    and kept: by default here, spilling to disk past a budget. Without it, `progress(rows, bytes done,
+    bytes in all)` is called after each piece, from any thread, one call at a time.
+    """
+    options = options or ReadOptions()
+    if isinstance(table, Source):
+        return _read([Plan(frames.NAME, [])], table.map(frames.numbered_piece), frames.NAME, (), options)
+    if (paths := formats.paths_of(table)) is None:
+        plan = frames.plan(table)
+        tasks = (spread or partial(SpillSource, budget=math.inf))(list(enumerate(plan.pieces)))
+        return _read([plan], tasks, plan.file, (), options)
+    files = formats.open_all(paths, options)
+    name = (
+        files[0].name if len(files) == 1 else str(table) if isinstance(table, str) else f"{len(files)} files"
+    )
+
+    def read(plans: list[Plan]) -> Table:
+        pieces = [piece for plan in plans for piece in plan.pieces]
+        meter = _Meter(progress, sum(piece.size for piece in pieces)) if progress and not spread else None
+        return _read(
+            plans, (spread or SpillSource)(list(enumerate(pieces))), name, tuple(paths), options, meter
+        )
+
+    plans = formats.plan_all(files, options, careful=False)
+    try:
+        return read(plans)
+    except BadPiece:
+        # Cuts are first made at any line break, which is quick, and wrong only inside a quoted cell.
+        careful = formats.plan_all(files, options, careful=True)
+        if [plan.pieces for plan in careful] == [plan.pieces for plan in plans]:
+            raise
+    return read(careful)
+
+
+class _Meter:
+    def __init__(self, progress: Progress, total: int) -> None:
+        self._progress, self._total = progress, total
+        self._lock = threading.Lock()
+        self.rows = self.done = 0
+
+    def add(self, rows: int, size: int) -> None:
+        with self._lock:
+            self.rows, self.done = self.rows + rows, self.done + size
+            self._progress(self.rows, self.done, self._total)
+
+
+class _Extent(NamedTuple):
+    rows: int
+    span: int
+
+
+@dataclass
+class _Summary:
+    extents: list[_Extent]  # one for each batch
+    profiles: dict[str, Profile]
+    skipped: Counter[str]
+    sparse_width: int
+
+    def __add__(self, other: "_Summary") -> "_Summary":
+        profiles = dict(self.profiles)
+        for name, profile in other.profiles.items():
+            profiles[name] = profiles[name] + profile if name in profiles else profile
+        width = max(self.sparse_width, other.sparse_width)
+        return _Summary(self.extents + other.extents, profiles, self.skipped + other.skipped, width)
+
+
+def _parse(
+    task: tuple[int, Piece], as_words: frozenset[str], missing: Sequence[str], meter: _Meter | None
+) -> tuple[Batch, _Summary]:
+    index, piece = task
+    batch = replace(piece.read(as_words), index=index)
+    profiles = {name: Profile.of(column, missing) for name, column in batch.columns.items()}
+    if meter:
+        meter.add(batch.rows, piece.size)
+    width = batch.sparse.width if batch.sparse else 0
+    return batch, _Summary([_Extent(batch.rows, batch.span)], profiles, Counter(batch.skipped), width)
+
+
+def _summary_of(parsed: tuple[Batch, _Summary]) -> _Summary:
+    return parsed[1]
+
+
+def _placed(parsed: tuple[Batch, _Summary], first_rows: Sequence[int], first_lines: Sequence[int]) -> Batch:
+    index = parsed[0].index
+    return replace(parsed[0], first_row=first_rows[index], first_line=first_lines[index])
+
+
+def _read(
+    plans: list[Plan],
+    pieces: Source[tuple[int, Piece]],
+    name: str,
+    paths: tuple[str, ...],
+    options: ReadOptions,
+    meter: _Meter | None = None,
+) -> Table:
+    worded = [column for column, kind in options.kinds.items() if kind in ("category", "text")]
+    as_words = frozenset(map(fold, [*worded, *options.verbatim]))
+    while True:
+        parsed = pieces.map(
+            partial(_parse, as_words=as_words, missing=options.missing_keys, meter=meter)
+        ).keep()
+        summary = parsed.reduce(_summary_of)
+        habits = Habits.of(
+            summary.profiles, frozenset().union(*(plan.marks for plan in plans)), plans[0].usual_mark
+        )
+        verdicts = _decide(summary.profiles, habits, name, options)
+        if (misread := _misread(plans, summary.profiles, verdicts)) <= as_words:
+            break
+        as_words |= misread
+        del parsed
+        if meter:
+            meter.rows = meter.done = 0
+    first_rows = [0, *accumulate(extent.rows for extent in summary.extents)]
+    if not first_rows[-1]:
+        raise InputError(f"{name} has no rows.")
+    batches = parsed.map(partial(_placed, first_rows=first_rows, first_lines=_first_lines(plans, summary)))
+    names = tuple(
+        column for column, profile in summary.profiles.items() if profile.written or not is_unnamed(column)
+    )
+    if len(names) > MAX_COLUMNS:
+        raise InputError(f"{name} has {len(names):,} columns. The limit is {MAX_COLUMNS:,}.")
+    notes = [note for plan in plans[:3] for note in plan.notes]
+    notes += [
+        f"Skipped {count:,} {what}{'s' * (count > 1)} in {name}." for what, count in summary.skipped.items()
+    ]
+    first = plans[0]
+    table = Table(
+        name, paths, names, first_rows[-1], batches, summary.profiles, verdicts, habits, options, first.has_header,
+        tuple(notes), first.label, summary.sparse_width,
+    )  # fmt: skip
+    return libsvm.widened(table) if first.label else table
+
+
+def _first_lines(plans: list[Plan], summary: _Summary) -> list[int]:
+    spans = iter(extent.span for extent in summary.extents)
+    lines = []
+    for plan in plans:
+        own = [next(spans) for _ in plan.pieces or summary.extents]
+        lines += list(accumulate(own[:-1], initial=plan.first_line))
+    return lines
+
+
+def _decide(
+    profiles: dict[str, Profile], habits: Habits, name: str, options: ReadOptions
+) -> dict[str, Verdict]:
+    finder = Finder(profiles, name)
+    kinds = {finder.get(column): kind for column, kind in options.kinds.items()}
+    return {
+        column: decide(profile, habits, options, kinds.get(column)) for column, profile in profiles.items()
+    }
+
+
+def _misread(plans: list[Plan], profiles: dict[str, Profile], verdicts: dict[str, Verdict]) -> frozenset[str]:
+    """The columns of which some text was taken for numbers on sight, wrongly as it turns out."""
+    marks = {plan.quick_mark for plan in plans if plan.quick_mark}
+    readings = ((column, verdicts[column].reading) for column, profile in profiles.items() if profile.ready)
+    return frozenset(
+        fold(column)
+        for column, reading in readings
+        if marks and (reading.form == "words" or (reading.form == "number" and reading.mark not in marks))
+    )

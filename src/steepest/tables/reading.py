@@ -1,0 +1,181 @@
+"""How a column is read: the decision that its whole profile leads to, and the values that follow."""
+
+import re
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from steepest.kernels.block import Array
+from steepest.tables import cells, dates, numbers
+from steepest.tables.batch import Column, Form, Numbers, Words
+from steepest.tables.names import listed, shown
+from steepest.tables.options import ReadOptions
+from steepest.tables.profile import MOST_STRAYS, Profile
+
+STRAY_SHARE = 0.1  # of a column's cells may be words, and it is still a column of numbers or dates
+
+
+class Reading(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """How to read a column's cells. A model saves it, to read new tables by."""
+
+    form: Literal["number", "date", "time", "words", "empty"]
+    mark: Literal[".", ","] = "."  # settles 1,234
+    day_first: bool | None = None  # settles 01/02/2024; None if no cell raised the question
+    percent: bool = False  # the numbers had percent signs
+    missing: tuple[str, ...] = ()  # keys that mean a gap here, beyond the usual
+
+    def numbers(self, column: Column) -> tuple[Numbers, Array | None]:
+        """A column as numbers or seconds, and which rows hold something else, if any do. Those are gaps."""
+        form: Form = self.form if self.form in ("date", "time") else "number"
+        if isinstance(column, Numbers):
+            return self._converted(column, form)
+        values = self._parsed(column.values, form)
+        gap = column.keys.is_in([*cells.NUMBER_GAPS, *self.missing]).to_numpy()
+        bad = np.isnan(values) & ~gap
+        if form == "number" and bad.any():
+            truths = column.keys.replace_strict(cells.TRUTHS, default="")
+            if (truths != "").to_numpy()[bad].all() and np.isin(values[~bad & ~gap], (0, 1)).all():
+                values[bad] = (truths == "true").to_numpy()[bad]
+                bad[:] = False
+        values[gap | self._is_code(values)] = np.nan
+        return Numbers.of(values.take(column.codes), form), bad.take(column.codes) if bad.any() else None
+
+    def gaps(self, column: Words) -> Array:
+        """Which values of a category are gaps."""
+        return column.keys.is_in([*cells.GAPS, *self.missing]).to_numpy()
+
+    def _parsed(self, texts: pl.Series, form: Form) -> Array:
+        if form == "number":
+            return numbers.parse(texts, self.mark)
+        values = (
+            dates.parse(texts, self.day_first is not False) if form == "date" else dates.parse_times(texts)
+        )
+        if form == "date" and np.isnan(values).all():
+            return dates.from_numbers(numbers.parse(texts, self.mark))
+        return values
+
+    def _is_code(self, values: Array) -> Array:
+        """Which values are numbers that stand for a gap, such as -200."""
+        if not self.missing:
+            return np.zeros(len(values), bool)
+        codes = numbers.parse(pl.Series(self.missing), self.mark)
+        return np.isin(values, codes.astype(values.dtype) if values.dtype.kind == "f" else codes)
+
+    def _converted(self, column: Numbers, form: Form) -> tuple[Numbers, Array | None]:
+        if self.missing and (coded := self._is_code(column.values)).any():
+            column = Numbers.of(np.where(coded, np.nan, column.values), column.form)
+        if column.form == form:
+            return column, None
+        if (column.form, form) == ("number", "date"):
+            values = dates.from_numbers(column.values)
+        elif (column.form, form) == ("date", "time"):
+            values = column.values % dates.DAY
+        else:
+            values = np.full(len(column.values), np.nan)
+        bad = np.isnan(values) & ~np.isnan(column.values)
+        return Numbers.of(values, form), bad if bad.any() else None
+
+
+class Verdict(NamedTuple):
+    """A column's reading, with what a user should hear if the column is used."""
+
+    reading: Reading
+    doubt: str = ""  # why the cells can be read in two ways; the reading is then only a guess
+    remark: str = ""
+    proven: bool = False  # the table's own cells, or an option, settled the decimal mark
+
+
+class Habits(NamedTuple):
+    """What a table as a whole shows about its spelling."""
+
+    marks: frozenset[str]  # the decimal marks that some column needs
+    orders: frozenset[bool]  # likewise for whether the day comes first
+    usual_mark: str | None  # the mark that its format implies
+
+    @staticmethod
+    def of(profiles: Mapping[str, Profile], marks: frozenset[str], usual_mark: str | None) -> "Habits":
+        found, orders = set(marks), set()
+        for profile in profiles.values():
+            if profile.numbers > profile.ready and _is_most(profile.numbers, profile):
+                found |= _marks(profile)
+            if profile.day_first != profile.month_first and _form(profile) == "date":
+                orders.add(profile.day_first > profile.month_first)
+        return Habits(frozenset(found), frozenset(orders), usual_mark)
+
+
+def decide(profile: Profile, habits: Habits, options: ReadOptions, kind: str | None = None) -> Verdict:
+    """Read a column as `kind`, or as its cells suggest."""
+    form, missing = _form(profile), options.missing_keys
+    if kind == "date":
+        form = "time" if profile.times > max(profile.day_first, profile.month_first) else "date"
+    elif kind in ("number", "category", "text"):
+        form = "number" if kind == "number" else "words"
+    if form in ("words", "empty"):
+        return Verdict(Reading(form, missing=missing))
+    remark = ""
+    if kind is None and profile.strays:
+        missing = (*missing, *profile.strays)
+        remark = f"holds {listed(profile.strays, 3)} among its {form}s, read as missing"
+    mark, doubt = _mark(profile, habits, options) if form == "number" else (".", "")
+    day_first, doubt = _order(profile, habits, options) if form == "date" else (None, doubt)
+    percent = 2 * profile.percents > profile.filled
+    reading = Reading(form, "," if mark == "," else ".", day_first, percent, missing)
+    return Verdict(reading, doubt, remark, bool(options.mark or habits.marks or _marks(profile)))
+
+
+def _is_most(count: int, profile: Profile) -> bool:
+    strays = profile.filled - count
+    # A few different numbers beside a word, as in 0, 1, 2, 3+, are a category.
+    varied = profile.variety > min(20, count // 2) or profile.point + profile.comma > 0
+    few = strays <= max(STRAY_SHARE * profile.filled, count >= 5) and 0 < len(profile.strays) <= MOST_STRAYS
+    return count > 0 and (not strays or (few and varied))
+
+
+def _form(profile: Profile) -> Literal["number", "date", "time", "words", "empty"]:
+    if not profile.filled:
+        return "words" if profile.written else "empty"
+    if _is_most(profile.numbers, profile):
+        return "number"
+    as_dates = max(profile.day_first, profile.month_first)
+    if _is_most(max(as_dates, profile.times), profile):
+        return "date" if as_dates >= profile.times else "time"
+    return "words"
+
+
+def _marks(profile: Profile) -> set[str]:
+    return {mark for mark, count in ((".", profile.point), (",", profile.comma)) if count}
+
+
+def _mark(profile: Profile, habits: Habits, options: ReadOptions) -> tuple[str, str]:
+    if options.mark:
+        return options.mark, ""
+    own = _marks(profile)
+    if len(marks := own or set(habits.marks)) == 1:
+        return marks.pop(), ""
+    settled = habits.usual_mark or (habits.marks and not profile.either_comma)
+    if not profile.either_point + profile.either_comma or (settled and not own):
+        return ".", ""
+    return ".", (
+        f"holds numbers such as {shown(profile.example)}, whose mark could stand for decimals or for thousands. "
+        "Pass --decimal point or --decimal comma"
+    )
+
+
+def _order(profile: Profile, habits: Habits, options: ReadOptions) -> tuple[bool | None, str]:
+    if options.dates:
+        return options.dates == "day-first", ""
+    if profile.day_first != profile.month_first:
+        return profile.day_first > profile.month_first, ""
+    if not profile.either_order:
+        return None, ""
+    if len(habits.orders) == 1:
+        return True in habits.orders, ""
+    if re.search(r"^\D*\d+\.", profile.example):  # nobody who writes dates with points puts the month first
+        return True, ""
+    return None, (
+        f"holds dates such as {shown(profile.example)}, where the day or the month could come first. "
+        "Pass --dates day-first or --dates month-first"
+    )

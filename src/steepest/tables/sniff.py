@@ -1,0 +1,205 @@
+"""Working out, from its first and last lines, how a delimited file is laid out."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import islice
+
+from steepest.errors import InputError
+from steepest.tables import layout, numbers
+from steepest.tables.delimited import Scheme, TextPiece, tabbed
+from steepest.tables.layout import Body, Row
+from steepest.tables.names import by_position, distinct
+from steepest.tables.options import ReadOptions
+from steepest.tables.plan import MAX_CELL, PIECE_BYTES, Plan
+from steepest.tables.records import Dialect, Record, lines_of
+from steepest.tables.spans import Span
+from steepest.tables.text import utf8
+
+_SEPARATORS = "\t;|, "  # in order of preference; a space stands for any run of spaces and tabs
+_NAMED = {"tab": "\t", "\\t": "\t", "space": " "}
+_LINES = 300
+_MAX_LINE = 64 << 20
+
+
+def head_of(span: Span) -> bytes:
+    """Whole lines from the start: enough to judge by, however long they are."""
+    size = 1 << 16
+    while (data := span.part(0, size).read()).count(b"\n") < 8 and size < len(span):
+        if size >= _MAX_LINE:
+            raise InputError(
+                f"{span.name} has lines of several megabytes. The limit for a cell is {MAX_CELL:,} characters."
+            )
+        size *= 4
+    return data if size >= len(span) else data[: data.rindex(b"\n") + 1]
+
+
+def plan(span: Span, head: bytes, options: ReadOptions, careful: bool) -> Plan:
+    raw = head.split(b"\n", _LINES)[:_LINES]
+    lines = lines_of(utf8(b"\n".join(raw)).decode())
+    separator = _NAMED.get(options.separator or "", options.separator)
+    if declared := re.fullmatch(r'(?i)"?sep=(.)"?[,;\t]*', lines[0]):
+        separator, lines[0] = separator or declared[1], ""
+    quote = _quote(lines)
+    separator = separator or _separator(lines, quote)
+    records = _records(lines, separator, quote)
+    rows = [record.cells for record in records]
+    body = Body.of(rows, _width(rows), 1500 if len(span) < PIECE_BYTES // 8 else 10_000)
+    header, start = layout.find_start(rows, body, options)
+    if header is None and options.header is None and separator != " ":
+        _refuse_odd_header(span.name, records[: start + 1], body)
+    names = by_position(body.width) if header is None else _names(span.name, records[header], body)
+    first_line = records[start].line if start < len(records) else len(lines)
+    data = span.part(sum(len(line) + 1 for line in raw[:first_line]))
+    data, footer = _without_footer(data, body, separator, quote)
+    marks = _marks(body)
+    scheme = _scheme(names, () if header is None else rows[header], body, separator, quote, marks, options)
+    multiline = any(
+        after.line - before.line > 1
+        for before, after in zip(records[start:], records[start + 1 :], strict=False)
+    )
+    spans = data.cut(PIECE_BYTES * (1 + (body.width > 500)), quote.encode() if careful or multiline else None)
+    pieces = [TextPiece(piece, data, first_line + 1, scheme, careful) for piece in spans]
+    notes = layout.notes(span.name, rows, header, start, footer)
+    usual_mark = None if separator == ";" else "."
+    return Plan(
+        span.name, pieces, names, first_line + 1, header is not None, notes, scheme.mark, marks, usual_mark
+    )
+
+
+def _quote(lines: Sequence[str]) -> str:
+    text = "\n".join(lines[:30])
+    quoted = len(re.findall(r"(?m)(?:^|(?<=[,;\t|])) ?'[^'\n]*'(?=$|[,;\t|])", text))
+    return "'" if quoted >= 2 and 2 * quoted >= 0.9 * text.count("'") and text.count('"') < quoted else '"'
+
+
+def _records(lines: Sequence[str], separator: str, quote: str) -> list[Record]:
+    if separator == " ":
+        lines, separator = lines_of(tabbed("\n".join([*lines, ""]).encode(), quote).decode()), "\t"
+    return list(Dialect(separator, quote).records(lines))
+
+
+def _width(rows: Sequence[Row]) -> int:
+    """The commonest number of cells, where lower rows count for more and a title counts for little."""
+    votes: dict[int, float] = {}
+    for place, row in enumerate(rows):
+        if len(row) > 1 or row[0].strip():
+            weight = 0.1 if row[0].startswith(("#", "@", "%")) else 1 if len(row) > 1 else 0.01
+            votes[len(row)] = votes.get(len(row), 0) + weight * (1 + (place > 8))
+    return max(votes, key=votes.__getitem__, default=1)
+
+
+def _separator(lines: Sequence[str], quote: str) -> str:
+    """The separator that gives the most rows of one width, and among equals the most numbers."""
+    lines = [line for line in lines if line.strip()]
+    if (
+        len(lines) > 1
+        and all(map(numbers.marks_of, lines[1:]))
+        and not re.search("[,;\t| ]", lines[0].strip())
+    ):
+        return "\0"
+    text, scores = "".join(lines), {}
+    for separator in (candidate for candidate in _SEPARATORS if candidate in text):
+        if separator == " " and scores and max(scores.values())[0] == len(lines) and "\t" not in text:
+            continue
+        rows = [record.cells for record in _records(lines, separator, quote)]
+        width = _width(rows)
+        even = [row for row in rows if len(row) == width]
+        tail = [cell for row in even[-5:] for cell in islice(row, 100)]
+        share = sum(layout.type_of(cell) == layout.NUMBER and not cell.endswith(",") for cell in tail) / len(
+            tail
+        )
+        below = len(rows) - rows.index(even[0])
+        if separator == " ":
+            likely = share and len(even) >= 0.7 * below and (width > 2 or len(rows[0]) > 1)
+        else:
+            likely = len(rows[0]) > 1 or len(even) >= 0.7 * below
+        if width > 1 and likely:
+            scores[separator] = (
+                len(even) + len(lines) - len(rows) * (separator != " ") - len(lines) * (separator == " "),
+                share,
+            )
+    return max(scores, key=scores.__getitem__, default="\0")
+
+
+def _refuse_odd_header(file: str, records: Sequence[Record], body: Body) -> None:
+    """A row of names right over the data, but of another width, must not pass for a title."""
+    if len(records) < 2:
+        return
+    line, cells, _ = records[-2]
+    if (
+        layout.filled(cells) > max(1, body.width // 2)
+        and len(cells) != body.width
+        and cells[0][:1] not in "#@%"
+    ):
+        raise InputError(
+            f"{file}, line {line + 1}: the header has {len(cells)} cells, but the rows under it have {body.width}."
+        )
+
+
+def _names(file: str, header: Record, body: Body) -> tuple[str, ...]:
+    cells = list(header.cells[: body.width])
+    if len(cells) < body.width:
+        # R writes no name over its row names; other programs end only the rows with a separator.
+        if not any(row[-1].strip() for row in body.rows):
+            cells.append("")
+        elif len({row[0] for row in body.rows}) == len(body.rows):
+            cells.insert(0, "")
+        else:
+            _refuse_odd_header(file, [header, header], body)
+            cells.append("")
+    cells[0] = re.sub(r"^#\s+(?!of\b)(?=\S)", "", cells[0])
+    return distinct(cells, file)
+
+
+def _without_footer(data: Span, body: Body, separator: str, quote: str) -> tuple[Span, list[Row]]:
+    start = data.line_end(len(data) - 8192) if len(data) > 8192 else 0
+    tail = data.part(start).read().rstrip(b"\0\x1a")
+    raw = tail.split(b"\n")
+    records = _records(lines_of(utf8(tail).decode()), separator, quote)
+    rows = [record.cells for record in records]
+    count = layout.footer_length(rows, body, tail.endswith(b"\n"))
+    size = sum(len(line) + 1 for line in raw[: records[-count].line]) if count else len(tail)
+    # The tail may have begun inside a quoted cell, whose last lines are then no notes.
+    if tail[size:].count(quote.encode()) % 2:
+        count, size = 0, len(tail)
+    return data.part(0, start + size), list(rows[len(rows) - count :])
+
+
+def _marks(body: Body) -> frozenset[str]:
+    columns = islice(zip(*body.sample, strict=True), 200)
+    marks = (
+        numbers.proven_marks(cell for cell in column if layout.type_of(cell) != layout.EMPTY)
+        for column, kind in zip(columns, body.types, strict=False)
+        if kind == layout.NUMBER
+    )
+    return frozenset().union(*marks)
+
+
+def _scheme(
+    names: tuple[str, ...],
+    header: Row,
+    body: Body,
+    separator: str,
+    quote: str,
+    marks: frozenset[str],
+    options: ReadOptions,
+) -> Scheme:
+    mark = options.mark or ("," if marks == {","} else ".")
+    # In a file of semicolons 1.234 may be a thousand and more, so only the whole column can tell.
+    unsure = separator == ";" and not marks and not options.mark
+    plain = numbers.PLAIN[mark].fullmatch
+    floats, numeric, gaps = [], [], Counter[str]()
+    for place, column in enumerate(zip(*body.sample, strict=True)):
+        if body.types[place] in (layout.WORD, layout.DATE) or (unsure and "." in "".join(column)):
+            continue
+        odd = [cell for cell in column if not plain(cell) and cell.strip(" ")]
+        spelt = {cell for cell in odd if layout.type_of(cell) == layout.EMPTY}
+        if body.types[place] == layout.NUMBER and len(spelt) < 2 and spelt.issuperset(odd):
+            floats.append(place)
+            gaps.update(spelt)
+        if all(plain(cell.strip()) for cell in odd if cell not in spelt):
+            numeric.append(place)
+    gap = max(gaps, key=gaps.__getitem__, default="NA")
+    lenient = options.bad_cells == "missing"
+    return Scheme(names, tuple(header), separator, quote, mark, tuple(floats), tuple(numeric), gap, lenient)

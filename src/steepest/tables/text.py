@@ -1,0 +1,63 @@
+"""Bytes to text."""
+
+import codecs
+import io
+import re
+
+from steepest.errors import InputError
+from steepest.tables.spans import Span, Spool
+
+# With more candidates, a Western file with one accented letter comes out as Baltic or Chinese.
+_NARROW = ["utf_8", "cp1252", "latin_1"]
+_WIDE = ["utf_16", "utf_32", "utf_16_le", "utf_16_be"]
+_CONTROLS = re.compile("[\x00-\x08\x0e-\x19]")
+_HEAD = 1 << 16
+
+
+def _encoding(data: bytes, candidates: list[str]) -> str | None:
+    from charset_normalizer import from_bytes
+
+    matches = from_bytes(data, threshold=100.0, cp_isolation=candidates, preemptive_behaviour=False)
+    possible = {name for match in matches for name in match.could_be_from_charset}
+    best = matches.best()
+    return "utf_8" if "utf_8" in possible else best.encoding if best else None
+
+
+def utf8(data: bytes) -> bytes:
+    """Whole lines of an ASCII-based encoding, in UTF-8."""
+    if data.isascii() or (encoding := _encoding(data, _NARROW) or "latin_1") == "utf_8":
+        return data
+    return data.decode(encoding).encode()
+
+
+def as_lines(span: Span, encoding: str | None, spool: Spool) -> Span:
+    """A text file as bytes that can be cut at `\\n`, without a byte-order mark."""
+    head = span.part(0, _HEAD).read()
+    if encoding is None and (b"\0" in head[:200] or head[:2] in (codecs.BOM_LE, codecs.BOM_BE)):
+        # Stopping before a line break keeps a pair of surrogates whole.
+        encoding = _encoding(head[: max(head.rfind(b"\n") // 4 * 4, 4)], _WIDE)
+    if encoding is None and head.count(b"\r") > 2 * head.count(b"\n"):
+        span = _rewritten(span, "latin_1", "latin_1", spool)
+    elif encoding is not None:
+        span = _rewritten(span, encoding, "utf_8", spool)
+    head = span.part(0, 4096).read()
+    if len(_CONTROLS.findall(head.rstrip(b"\0").decode("latin_1"))) > len(head) // 100:
+        raise _not_text(span.name)
+    return span.part(len(codecs.BOM_UTF8)) if head.startswith(codecs.BOM_UTF8) else span
+
+
+def _rewritten(span: Span, encoding: str, target: str, spool: Spool) -> Span:
+    try:
+        stream = io.TextIOWrapper(span.open(), encoding)
+        return spool.copy(span.name, iter(lambda: stream.read(1 << 20).encode(target), b""))
+    except LookupError as error:
+        raise InputError(f"--encoding: {encoding!r} is not the name of an encoding.") from error
+    except UnicodeError as error:
+        raise InputError(f"{span.name} is binary, cut short, or not {encoding} text: {error}.") from error
+
+
+def _not_text(name: str) -> InputError:
+    return InputError(
+        f"{name} is a binary file, not a table that Steepest reads: "
+        "delimited text, Parquet, Arrow, Excel, JSON Lines or LIBSVM."
+    )

@@ -1,0 +1,105 @@
+"""The cleaning that a model saves."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import msgspec
+
+from steepest.kernels.block import Block
+from steepest.tables.batch import Batch
+from steepest.tables.names import numbered
+from steepest.tables.options import ReadOptions
+from steepest.tables.read import Progress, Spread
+from steepest.workflow.cleaning.features import ColumnReport, Feature, Levels, Made
+from steepest.workflow.cleaning.label import Label
+from steepest.workflow.cleaning.rows import Cleaned, Targets, Weight
+from steepest.workflow.cleaning.rules import AnyRule, Ignored, Pairs
+
+
+class Cleaning(msgspec.Struct, frozen=True, dict=True, omit_defaults=True, forbid_unknown_fields=True):
+    """How a table's rows become blocks. Decoding it with msgspec checks it."""
+
+    rules: tuple[AnyRule, ...]  # for every column in order; the label's and the weight's are `Ignored`
+    label: Label | None = None
+    weight: Weight | None = None
+    has_header: bool = True
+
+    def __post_init__(self) -> None:
+        names = {rule.name for rule in self.rules}
+        if len(names) != len(self.rules) or not names.issuperset(
+            role.name for role in (self.label, self.weight) if role
+        ):
+            raise ValueError("the cleaning must have one rule for each column")
+
+    @cached_property
+    def used(self) -> list[AnyRule]:
+        return [rule for rule in self.rules if not isinstance(rule, Ignored)]
+
+    @cached_property
+    def dense(self) -> list[Feature]:
+        """One for each dense column of a block."""
+        return [feature for rule in self.used for feature in rule.dense()]
+
+    @cached_property
+    def categories(self) -> list[Levels]:
+        """One for each array of codes in a block."""
+        return [levels for rule in self.used for levels in rule.categories()]
+
+    @cached_property
+    def _features(self) -> list[tuple[str, str]]:
+        return [
+            *((feature.name, feature.column) for feature in self.dense),
+            *((f"{name}={level}", column) for name, column, levels in self.categories for level in levels),
+            *(
+                (name, name if isinstance(rule, Pairs) else rule.name)
+                for rule in self.used
+                for name in rule.sparse()
+            ),
+        ]
+
+    @cached_property
+    def feature_names(self) -> list[str]:
+        """In the order of a model's weights: dense columns, each category's levels, sparse columns."""
+        return list(numbered([name for name, _ in self._features]))
+
+    @cached_property
+    def feature_columns(self) -> list[str]:
+        """The column that each feature came from."""
+        return [column for _, column in self._features]
+
+    @property
+    def columns(self) -> list[ColumnReport]:
+        """Every column of the training table, the label too."""
+        kinds = {self.weight.name: "number"} if self.weight else {}
+        if self.label:
+            kinds[self.label.name] = "number" if self.label.reading.form == "number" else "category"
+        return [
+            ColumnReport(rule.name, kinds.get(rule.name, rule.kind), rule.missing, rule.done())
+            for rule in self.rules
+        ]
+
+    def block(self, batch: Batch, targets: Targets, made: Made) -> Block:
+        for rule in self.used:
+            rule.make(batch, made)
+        levels = tuple(len(category.levels) for category in self.categories)
+        dense, codes = tuple(made.dense), tuple(made.codes)
+        return Block(batch.rows, dense, codes, levels, made.sparse(), targets.labels, targets.weights)
+
+    def read(
+        self,
+        table: Any,
+        options: ReadOptions | None = None,
+        *,
+        labelled: bool = False,
+        keep: Sequence[str] = (),
+        spread: Spread | None = None,
+        progress: Progress | None = None,
+    ) -> Cleaned:
+        """Read and clean anything that `read_table` takes. Every fault is raised here, before any output.
+
+        With `labelled`, for testing and updating, the table needs the label; weights are used if it has them.
+        """
+        from steepest.workflow.cleaning.apply import read_new
+
+        return read_new(self, table, options or ReadOptions(), labelled, keep, spread, progress)

@@ -1,0 +1,199 @@
+"""The label: a number to predict, or classes in a fixed order."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Literal
+
+import msgspec
+import numpy as np
+
+from steepest.errors import InputError
+from steepest.kernels.block import Array
+from steepest.tables import cells
+from steepest.tables.batch import Batch
+from steepest.tables.names import listed, shown
+from steepest.tables.reading import Reading
+from steepest.tables.table import Table
+from steepest.workflow.cleaning.features import Made
+from steepest.workflow.cleaning.options import CleanOptions
+from steepest.workflow.cleaning.rules import level_keys, level_order, places_in, read_numbers
+from steepest.workflow.cleaning.tally import Tally
+
+MAX_CLASSES = 1000
+UNLABELLED, OTHER_CLASS = -2, -3
+
+
+class Label(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    name: str
+    task: Literal["regression", "classification"]
+    reading: Reading
+    classes: tuple[str, ...] = ()  # class i has code i; of two, the second is the positive one
+    keys: tuple[str, ...] = ()
+    is_truth: bool = False
+    against_rest: bool = False  # the first class is every class but the second
+
+    def __post_init__(self) -> None:
+        count = len(self.classes)
+        if (
+            count != len(set(self.keys))
+            or count != len(self.keys)
+            or (count < 2) != (self.task == "regression")
+        ):
+            raise ValueError(f"the classes of label {shown(self.name)} do not fit its task")
+
+    @property
+    def values(self) -> Array:
+        """The classes as a program would want them: integers, floats, truths or strings."""
+        if self.is_truth and {name.lower() for name in self.classes} == {"true", "false"}:
+            return np.array([key == "true" for key in self.keys])
+        if self.reading.form != "number" or self.against_rest:
+            return np.array(self.classes, object)
+        numbers = np.array(self.classes, np.float64)
+        return (
+            numbers.astype(np.int64)
+            if (numbers % 1 == 0).all() and np.abs(numbers).max() < 2**53
+            else numbers
+        )
+
+    def encode(self, batch: Batch, made: Made | None = None) -> tuple[Array, Array | None]:
+        """Each row's number or class, and unless every row has one, 0 or the reason why it has none."""
+        if self.task == "regression":
+            column = read_numbers(batch, self.name, self.reading, made)
+            if not column.gaps:
+                return column.values, None
+            gaps = np.isnan(column.values)
+            return np.where(gaps, 0, column.values), gaps * np.int8(UNLABELLED)
+        words = (
+            read_numbers(batch, self.name, self.reading, made)
+            if self.reading.form == "number"
+            else batch.column(self.name)
+        ).words()
+        keys = level_keys(words, self.reading, self.is_truth)
+        codes = places_in(self.keys, keys)
+        codes[codes < 0] = 0 if self.against_rest else OTHER_CLASS
+        codes[(keys == "").to_numpy()] = UNLABELLED
+        found = codes.take(words.codes)
+        return (
+            (found, None)
+            if (codes >= 0).all()
+            else (np.maximum(found, 0), np.minimum(found, 0).astype(np.int8))
+        )
+
+
+def learn_label(table: Table, options: CleanOptions) -> Label:
+    name = table.find(options.label, "--label")
+    reading = table.reading(name)
+    where = f"In {table.name}, the label {shown(name)}"
+    if reading.form == "empty":
+        raise InputError(f"{where} is empty in every row.")
+    wants_classes = options.task == "classification" or bool(options.classes) or options.positive is not None
+    if reading.form in ("date", "time") and not wants_classes:
+        raise InputError(f"{where} holds {reading.form}s. A label is a number or a class.")
+    if options.task == "regression":
+        if reading.form != "number":
+            reading = Reading("number", missing=reading.missing)
+            table.batches.reduce(partial(_check_numbers, name=name, reading=reading))
+        return Label(name, "regression", reading)
+    if reading.form == "number" and not wants_classes:
+        few = table.batches.reduce(partial(_few_numbers, name=name, reading=reading), _fewest)
+        if len(few) != 2:
+            return Label(name, "regression", reading)
+    return _classes(table, name, reading, options, where)
+
+
+def _check_numbers(batch: Batch, name: str, reading: Reading) -> int:
+    if (bad := reading.numbers(batch.column(name))[1]) is not None:
+        row = int(bad.argmax())
+        raise InputError(
+            f"{batch.place(row)}: the label {shown(name)} is {shown(batch.cell(name, row))}, but regression "
+            "needs a number. If that stands for a gap, pass it to --missing."
+        )
+    return 0
+
+
+def _few_numbers(batch: Batch, name: str, reading: Reading) -> Array:
+    """The column's different values, or any three of them."""
+    values = reading.numbers(batch.column(name))[0].values
+    return (
+        _fewest(found, found)
+        if len(found := _fewest(values[:100], values[:0])) == 3
+        else _fewest(values, found)
+    )
+
+
+def _fewest(one: Array, other: Array) -> Array:
+    found = np.unique(np.append(one, other))
+    return found[~np.isnan(found)][:3]
+
+
+def _count_classes(batch: Batch, name: str, reading: Reading) -> Tally:
+    column = batch.column(name)
+    if reading.form == "number":
+        column = reading.numbers(column)[0]
+    words = column.words()
+    return Tally.of(level_keys(words, reading, False), words.values, words.counts())
+
+
+def _classes(table: Table, name: str, reading: Reading, options: CleanOptions, where: str) -> Label:
+    tally = table.batches.reduce(partial(_count_classes, name=name, reading=reading))
+    found = {key: spelling for key, (_, spelling) in tally.by_key().items() if key}
+    asked = _asked(options.classes, found)
+    # NA is how R writes a gap, unless it stands among codes such as EU and AS.
+    if (
+        "na" in found
+        and "na" not in asked
+        and not all(len(spelling) == 2 and spelling.isupper() for spelling in found.values())
+    ):
+        reading = msgspec.structs.replace(reading, missing=(*reading.missing, "na"))
+        del found["na"]
+    if is_truth := cells.is_truth(list(found)):
+        found = {cells.TRUTHS[key]: spelling for key, spelling in reversed(found.items())}
+    keys = sorted(found, key=level_order)
+
+    def known(key: str, option: str) -> str:
+        if (key := cells.TRUTHS.get(key, key) if is_truth else key) not in keys:
+            raise InputError(
+                f"{option}: {where[0].lower() + where[1:]} has no class {shown(key)}, only {listed([found[key] for key in keys])}."
+            )
+        return key
+
+    keys = sorted({known(key, "--classes") for key in asked}, key=level_order) or keys
+    if len(keys) < 2 and tally.is_whole:
+        raise InputError(
+            f"{where} needs two classes or more, and has {listed([found[key] for key in keys]) or 'none'}."
+        )
+    if options.positive is not None:
+        positive = known(cells.keys_of([str(options.positive)])[0], "--positive")
+        if len(keys) > 2 and asked:
+            raise InputError("--positive names one of two classes, but --classes has more.")
+        if len(keys) > 2:
+            return Label(
+                name,
+                "classification",
+                reading,
+                (f"not {found[positive]}", found[positive]),
+                ("", positive),
+                against_rest=True,
+            )
+        keys.sort(key=positive.__eq__)
+    elif len(keys) > MAX_CLASSES or not tally.is_whole or len(keys) > max(20, tally.counts.sum() // 2):
+        strays = table.profiles[name].strays
+        numeric = 2 * table.profiles[name].numbers > table.profiles[name].filled
+        advice = (
+            f"If it holds numbers, pass its words ({listed(strays, 3)}) to --missing"
+            if numeric and strays
+            else "Is it the right column?"
+        )
+        raise InputError(
+            f"{where} has {len(keys):,} different values: too many for classes (at most {MAX_CLASSES:,}, with two rows each). {advice}{'.' * (advice[-1] != '?')}"
+        )
+    return Label(name, "classification", reading, tuple(found[key] for key in keys), tuple(keys), is_truth)
+
+
+def _asked(classes: Sequence[str], found: dict[str, str]) -> list[str]:
+    """The keys of --classes. An entry is split at its commas, unless it is a class as it stands."""
+    entries = [str(entry) for entry in ([classes] if isinstance(classes, str) else classes)]
+    whole = zip(entries, cells.keys_of(entries), strict=True)
+    return [
+        key for entry, own in whole for key in ([own] if own in found else cells.keys_of(entry.split(",")))
+    ]

@@ -1,0 +1,132 @@
+"""Cleaned rows, and the accounts of them."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from steepest.errors import InputError
+from steepest.kernels.block import Array, Block
+from steepest.sources.source import Source
+from steepest.tables.batch import Batch
+from steepest.tables.names import shown
+from steepest.tables.reading import Reading
+from steepest.tables.table import Table
+from steepest.workflow.cleaning.features import Made
+from steepest.workflow.cleaning.label import OTHER_CLASS, UNLABELLED, Label
+from steepest.workflow.cleaning.rules import read_numbers
+from steepest.workflow.split import TEST
+
+NO_WEIGHT = -4
+_REASONS = {UNLABELLED: "no label", OTHER_CLASS: "another class", NO_WEIGHT: "no weight"}
+
+
+class Weight(NamedTuple):
+    name: str
+    reading: Reading
+
+
+class Targets(NamedTuple):
+    """A batch's labels and weights, which are finite in every row."""
+
+    labels: Array | None
+    weights: Array | None
+    slots: Array  # int8: from `split`, or below TEST the reason why the row is set aside
+
+    @staticmethod
+    def of(batch: Batch, label: Label | None, weight: Weight | None, made: Made | None = None) -> "Targets":
+        labels, slots = label.encode(batch, made) if label else (None, None)
+        slots = np.zeros(batch.rows, np.int8) if slots is None else slots
+        if weight is None:
+            return Targets(labels, None, slots)
+        weights = read_numbers(batch, *weight, made).values
+        if (negative := weights < 0).any():
+            row = int(negative.argmax())
+            raise InputError(
+                f"{batch.place(row)}, column {shown(weight.name)}: a weight cannot be {weights[row]:g}."
+            )
+        slots[(slots == 0) & ~(weights > 0)] = NO_WEIGHT
+        return Targets(labels, np.nan_to_num(weights.astype(np.float64)), slots)
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """All the rows of one batch, in order."""
+
+    block: Block  # rows that have no label hold 0 in its place
+    slots: Array
+    kept: Sequence[pl.Series] = ()  # the columns to carry along, as they were written
+    counts: Counter[tuple[str, str]] = field(default_factory=Counter)
+    first_row: int = 0
+
+    def where(self, chosen: Array) -> Block:
+        return self.block if chosen.all() else self.block.pick(chosen)
+
+    def whole(self) -> Block:
+        return self.block
+
+    def labelled(self) -> Block:
+        return self.where(self.slots >= TEST)
+
+    def unlabelled(self) -> Block:
+        return replace(self.where(self.slots == UNLABELLED), labels=None)
+
+
+@dataclass(frozen=True)
+class Rows:
+    """`read` is always `train` + `test` + all that are `set_aside`."""
+
+    read: int
+    train: int
+    test: int
+    set_aside: Mapping[str, int]  # by reason: "no label", "another class", "no weight"
+
+    @property
+    def unlabelled(self) -> int:
+        return self.set_aside.get(_REASONS[UNLABELLED], 0)
+
+    @staticmethod
+    def count(slots: Array) -> Array:
+        """A summary that adds up, for `of`."""
+        return np.array([len(slots), *(np.count_nonzero(slots == slot) for slot in (TEST, *_REASONS))])
+
+    @staticmethod
+    def of(counts: Array) -> "Rows":
+        read, test, *aside = counts.tolist()
+        reasons = {reason: count for reason, count in zip(_REASONS.values(), aside, strict=True) if count}
+        return Rows(read, read - test - sum(aside), test, reasons)
+
+
+class Checks(NamedTuple):
+    """How many of a column's cells in a new table are unlike those of the training rows."""
+
+    unseen_levels: int = 0  # or levels so rare that they were pooled
+    new_gaps: int = 0  # gaps, where training had none
+    out_of_range: int = 0
+    bad_cells: int = 0  # read as gaps, by --bad-cells missing
+
+
+@dataclass(frozen=True)
+class Cleaned:
+    """A new table, cleaned by a model's rules."""
+
+    table: Table
+    parts: Source[Part]
+    kept: tuple[str, ...]  # the names of each part's `kept`
+    rows: Rows  # the labelled rows count as `test`
+    checks: Mapping[str, Checks]  # for the columns that have anything to count
+    warnings: tuple[str, ...]  # the checks and the table's notes, as sentences
+
+    @cached_property
+    def blocks(self) -> Source[Block]:
+        """Every row, in order."""
+        return self.parts.map(Part.whole)
+
+    @cached_property
+    def labelled(self) -> Source[Block]:
+        """The rows to test on or learn from."""
+        return self.parts.map(Part.labelled)

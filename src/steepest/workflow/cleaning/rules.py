@@ -1,0 +1,285 @@
+"""A rule for each kind of column: what was learned about it, and how its cells become features."""
+
+import math
+from typing import ClassVar, Literal
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from steepest.errors import InputError
+from steepest.kernels.block import Array, Sparse
+from steepest.tables import cells, libsvm
+from steepest.tables.batch import Batch, Numbers, Words
+from steepest.tables.dates import DAY
+from steepest.tables.names import shown
+from steepest.tables.reading import Reading
+from steepest.workflow.cleaning import calendar, words
+from steepest.workflow.cleaning.features import Entries, Feature, Levels, Made
+
+GAP, RARE = "(missing)", "(other)"
+_NOUNS = {"date": "a date", "time": "a time of day"}
+
+
+def read_numbers(batch: Batch, name: str, reading: Reading, made: Made | None = None) -> Numbers:
+    """A column's numbers or seconds. Any other cell is an error, unless `made` takes it for a gap."""
+    column, bad = reading.numbers(batch.column(name))
+    if bad is None:
+        return column
+    if made and not made.refuse:
+        made.count(name, "bad_cells", bad)
+        return column
+    row = int(bad.argmax())
+    raise InputError(
+        f"{batch.place(row)}, column {shown(name)}: {shown(batch.cell(name, row))} is not "
+        f"{_NOUNS.get(reading.form, 'a number')}. To read such cells as gaps, pass --bad-cells missing."
+    )
+
+
+def level_keys(column: Words, reading: Reading, is_truth: bool) -> pl.Series:
+    """The level of each of a category's values; "" for a gap."""
+    keys = column.keys.replace(cells.TRUTHS) if is_truth else column.keys
+    gaps = reading.gaps(column)
+    return keys.clone().scatter(np.flatnonzero(gaps), "") if gaps.any() else keys
+
+
+def level_order(key: str) -> tuple[float, str]:
+    """Numbers by value, then words."""
+    try:
+        return (value if np.isfinite(value := float(key)) else np.inf), key
+    except ValueError:
+        return np.inf, key
+
+
+def places_in(known: tuple[str, ...], keys: pl.Series) -> Array:
+    """Each key's place among the known ones, or -1."""
+    if len(keys) > 200 or len(known) > 200:
+        return (
+            keys.cast(pl.Enum(known), strict=False)
+            .to_physical()
+            .cast(pl.Int32)
+            .fill_null(-1)
+            .to_numpy(writable=True)
+        )
+    places = {key: place for place, key in enumerate(known)}
+    return np.array([places.get(key, -1) for key in keys.to_list()], np.int32)
+
+
+class Rule(msgspec.Struct, frozen=True, tag_field="kind", omit_defaults=True, forbid_unknown_fields=True):
+    kind: ClassVar[str]
+    name: str
+    missing: int  # in all the rows that were read
+
+    def require(self, condition: bool, what: str) -> None:
+        if not condition:
+            raise ValueError(f"column {shown(self.name)}: {what}")
+
+    def done(self) -> str:
+        raise NotImplementedError
+
+    def dense(self) -> list[Feature]:
+        return []
+
+    def categories(self) -> list[Levels]:
+        return []
+
+    def sparse(self) -> list[str]:
+        return []
+
+    def make(self, batch: Batch, made: Made) -> None:
+        """Add the batch's features, in the order of the three methods above."""
+
+
+class Ignored(Rule, tag="ignored"):
+    kind: ClassVar[str] = "ignored"
+    reason: str
+
+    def done(self) -> str:
+        return self.reason
+
+
+class Number(Rule, tag="number"):
+    kind: ClassVar[str] = "number"
+    reading: Reading
+    low: float
+    high: float
+    mean: float  # fills the gaps
+    gap_share: float = 0.0  # of the training rows; if there were gaps, a flag marks them
+
+    def __post_init__(self) -> None:
+        self.require(
+            -math.inf < self.low <= self.mean <= self.high < math.inf, "its mean is outside its range"
+        )
+
+    def done(self) -> str:
+        steps = ["percent signs dropped"] * self.reading.percent + ["decimal commas"] * (
+            self.reading.mark == ","
+        )
+        if self.gap_share:
+            steps.append(
+                f"gaps filled with {self.mean:.4g} and flagged" if self.low < self.high else "gaps flagged"
+            )
+        return "; ".join(steps) or "used as it is"
+
+    def dense(self) -> list[Feature]:
+        features = [self._feature()] if self.low < self.high else []
+        return features + [Feature(f"{self.name} {GAP}", self.name, "flag", 0, 1, self.gap_share)] * (
+            self.gap_share > 0
+        )
+
+    def _feature(self) -> Feature:
+        return Feature(self.name, self.name, "number", self.low, self.high, self.mean)
+
+    def _read(self, batch: Batch, made: Made) -> Numbers:
+        return read_numbers(batch, self.name, self.reading, made)
+
+    def make(self, batch: Batch, made: Made) -> None:
+        self._fill(self._read(batch, made), made)
+
+    def _fill(self, column: Numbers, made: Made) -> None:
+        values = column.values
+        if made.watch:
+            made.count(self.name, "out_of_range", (values < self.low) | (values > self.high))
+            made.count(self.name, "new_gaps", 0 if self.gap_share else column.gaps)
+        gaps = np.isnan(values) if column.gaps else None
+        if self.low < self.high:
+            made.dense.append(values if gaps is None else np.where(gaps, np.float64(self.mean), values))
+        if self.gap_share:
+            made.dense.append(np.zeros(len(values), bool) if gaps is None else gaps)
+
+
+class Date(Number, tag="date"):
+    """Its range and mean are those of the trend: days since `origin`, or for a time of day the hour."""
+
+    kind: ClassVar[str] = "date"
+    origin: int = 0  # days since 1970
+    calendar: dict[Literal["month", "weekday", "hour"], tuple[int, ...]] = {}  # the values that training saw
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require(self.reading.form in ("date", "time") and abs(self.origin) < 1e8, "it is not a date")
+        for term, seen in self.calendar.items():
+            self.require(set(seen) <= set(range(len(calendar.NAMES[term]))), f"there is no such {term}")
+
+    def done(self) -> str:
+        return ", ".join(["trend", *self.calendar]) + "; gaps filled and flagged" * (self.gap_share > 0)
+
+    def _feature(self) -> Feature:
+        unit = "hours" if self.reading.form == "time" else f"days since {np.datetime64(self.origin, 'D')}"
+        return Feature(f"{self.name} ({unit})", self.name, "trend", self.low, self.high, self.mean)
+
+    def categories(self) -> list[Levels]:
+        return [
+            Levels(f"{self.name} {term}", self.name, tuple(calendar.NAMES[term][value] for value in seen))
+            for term, seen in self.calendar.items()
+        ]
+
+    def make(self, batch: Batch, made: Made) -> None:
+        column = self._read(batch, made)
+        self._fill(Numbers(trend(column.values, self.reading, self.origin), column.gaps), made)
+        for term, seen in self.calendar.items():
+            codes = np.full(len(calendar.NAMES[term]) + 1, -1, np.int32)
+            codes[list(seen)] = np.arange(len(seen))
+            made.codes.append(codes.take(calendar.values(term, column)))
+
+
+def trend(seconds: Array, reading: Reading, origin: int) -> Array:
+    return (seconds - origin * DAY) / (3600 if reading.form == "time" else DAY)
+
+
+class Category(Rule, tag="category"):
+    kind: ClassVar[str] = "category"
+    reading: Reading
+    keys: tuple[str, ...]  # "" is the level of the gaps
+    levels: tuple[str, ...]  # as the table spelt them
+    pooled: int = 0  # how many rare levels share one more, last, level with any new ones
+    is_truth: bool = False
+
+    def __post_init__(self) -> None:
+        self.require(
+            0 < len(self.levels) == len(self.keys) == len(set(self.keys)), "its levels and keys differ"
+        )
+
+    def done(self) -> str:
+        pooled = f"; {self.pooled:,} rare ones pooled" if self.pooled else ""
+        count = len(self.keys) - ("" in self.keys)
+        return f"{count:,} level{'s' * (count != 1)}{pooled}" + "; gaps are a level" * ("" in self.keys)
+
+    def categories(self) -> list[Levels]:
+        return [Levels(self.name, self.name, self.levels + (RARE,) * (self.pooled > 0))]
+
+    def make(self, batch: Batch, made: Made) -> None:
+        column = batch.column(self.name).words()
+        keys = level_keys(column, self.reading, self.is_truth)
+        codes = places_in(self.keys, keys)
+        if (unknown := codes < 0).any():
+            gaps = (keys == "").to_numpy()
+            if made.watch:
+                counts = column.counts()
+                made.count(self.name, "unseen_levels", int(counts[unknown & ~gaps].sum()))
+                made.count(self.name, "new_gaps", int(counts[unknown & gaps].sum()))
+            codes[unknown] = len(self.keys) if self.pooled else -1
+        made.codes.append(codes.take(column.codes))
+
+
+class Text(Rule, tag="text"):
+    kind: ClassVar[str] = "text"
+    reading: Reading
+    words: tuple[str, ...]
+
+    def __post_init__(self) -> None:
+        self.require(0 < len(self.words) == len(set(self.words)), "its words repeat")
+
+    def done(self) -> str:
+        return f"{len(self.words):,} word{'s' * (len(self.words) > 1)}, each present or not"
+
+    def sparse(self) -> list[str]:
+        return [f"{self.name}: {word}" for word in self.words]
+
+    def make(self, batch: Batch, made: Made) -> None:
+        column = batch.column(self.name).words()
+        if made.watch and not self.missing:
+            made.count(self.name, "new_gaps", int(column.counts()[self.reading.gaps(column)].sum()))
+        owners, found = words.split(column, self.reading)
+        places = places_in(self.words, found)
+        owners, places = words.once_each(owners[places >= 0], places[places >= 0], len(self.words))
+        starts = np.append(0, np.cumsum(np.bincount(owners, minlength=len(column.values))))
+        by_row = Sparse(starts, places, np.ones(len(places)), len(self.words)).take(
+            column.codes.astype(np.int64)
+        )
+        made.add_sparse(_entries(by_row), len(self.words))
+
+
+class Pairs(Rule, tag="pairs"):
+    """The columns of a wide LIBSVM file, which stay sparse."""
+
+    kind: ClassVar[str] = "number"
+    indices: tuple[int, ...]  # those that the training rows use
+
+    def __post_init__(self) -> None:
+        self.require(
+            len(self.indices) > 0 and bool((np.diff(self.indices) > 0).all()), "its indices are not in order"
+        )
+
+    def done(self) -> str:
+        return f"{len(self.indices):,} sparse columns, used as they are"
+
+    def sparse(self) -> list[str]:
+        return [libsvm.name_of(index) for index in self.indices]
+
+    def make(self, batch: Batch, made: Made) -> None:
+        if batch.sparse is None:
+            raise InputError(f"{batch.file} is not a LIBSVM file, as the model's table was.")
+        rows, columns, values = _entries(batch.sparse)
+        indices = np.array(self.indices)
+        places = np.minimum(np.searchsorted(indices, columns), len(indices) - 1)
+        known = indices[places] == columns
+        made.add_sparse(Entries(rows[known], places[known], values[known]), len(indices))
+
+
+def _entries(sparse: Sparse) -> Entries:
+    rows = np.repeat(np.arange(len(sparse.starts) - 1), np.diff(sparse.starts))
+    return Entries(rows, sparse.columns, sparse.values)
+
+
+AnyRule = Ignored | Number | Date | Category | Text | Pairs

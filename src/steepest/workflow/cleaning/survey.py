@@ -1,0 +1,82 @@
+"""What the training rows hold, column by column, in summaries that merge."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from steepest.kernels.block import Array
+from steepest.tables.batch import Batch, Numbers
+from steepest.tables.reading import Reading
+from steepest.workflow.cleaning import calendar, words
+from steepest.workflow.cleaning.rules import level_keys
+from steepest.workflow.cleaning.tally import Tally
+
+
+class Extent(NamedTuple):
+    """Of numbers or dates. Only `missing` counts any rows but the training rows."""
+
+    missing: int
+    count: int  # type: ignore[assignment]
+    total: float
+    low: float
+    high: float
+    calendar: Array | int = 0  # rows of each month, weekday and hour
+
+    @staticmethod
+    def of(column: Numbers, train: Array | None) -> "Extent":
+        values = column.values if train is None else column.values.take(train, mode="wrap")
+        if column.gaps:
+            values = values[~np.isnan(values)]
+        if not len(values):
+            return Extent(column.gaps, 0, 0.0, math.inf, -math.inf)
+        total = np.add.reduce(values, dtype=np.float64)
+        extent = Extent(column.gaps, len(values), total, np.minimum.reduce(values), np.maximum.reduce(values))
+        if column.form == "number":
+            return extent
+        seen = [
+            np.bincount(calendar.values(term, Numbers(values, 0)), minlength=24) for term in calendar.NAMES
+        ]
+        return extent._replace(calendar=np.array(seen))
+
+    def __add__(self, other: "Extent") -> "Extent":  # type: ignore[override]
+        low, high = min(self.low, other.low), max(self.high, other.high)
+        counts = self.missing + other.missing, self.count + other.count
+        return Extent(*counts, self.total + other.total, low, high, self.calendar + other.calendar)
+
+
+@dataclass(frozen=True)
+class Variety:
+    """Of a category or text."""
+
+    missing: int
+    filled: int  # training rows
+    words: int  # in those rows
+    tally: Tally
+
+    @staticmethod
+    def of(batch: Batch, name: str, reading: Reading, train: Array | None) -> "Variety":
+        column = batch.column(name).words()
+        keys, counts = level_keys(column, reading, False), column.counts(train)
+        gaps = (keys == "").to_numpy()
+        missing = int(column.counts()[gaps].sum()) if gaps.any() else 0
+        lengths = (keys.str.count_matches(" ", literal=True) + keys.str.len_bytes() // 60).to_numpy() + 1
+        filled = counts * ~gaps
+        return Variety(
+            missing, int(filled.sum()), int(filled @ lengths), Tally.of(keys, column.values, counts)
+        )
+
+    def __add__(self, other: "Variety") -> "Variety":
+        counts = self.missing + other.missing, self.filled + other.filled, self.words + other.words
+        return Variety(*counts, self.tally + other.tally)
+
+
+def count_words(batch: Batch, name: str, reading: Reading, train: Array | None) -> Tally:
+    """How many training rows hold each word."""
+    column = batch.column(name).words()
+    owners, found = words.split(column, reading)
+    pairs = pl.DataFrame({"owner": owners, "word": found, "rows": column.counts(train)[owners]})
+    counts = pairs.unique(["owner", "word"]).group_by("word").agg(pl.col("rows").sum())
+    return Tally.of(counts["word"], counts["word"], counts["rows"].to_numpy())
