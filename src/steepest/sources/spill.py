@@ -19,12 +19,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from steepest.errors import InputError
+from steepest.kernels import pool
 from steepest.kernels.block import Block
 from steepest.sources.memory import MemorySource
 from steepest.sources.source import Part, Result, State
 
-BUDGET = 160 << 20  # bytes of kept parts in memory, over all sources of the process
+BUDGET = 128 << 20  # bytes of kept parts in memory, over all sources of the process
 MIXED_PARTS = 8  # how many parts each step of a shuffled scan draws on
+_MOST_AT_ONCE = 6  # parts being made, each of which may take several times its size in memory
 _ALIGNMENT = 64
 
 _held: dict[int, int] = {}  # the size of each live array or part that counts against the budget
@@ -127,7 +129,7 @@ def _address(buffer: Any) -> int:
 def _store(part: Any, file: _File, budget: float) -> _Stored:
     buffers: list[pickle.PickleBuffer] = []
     outline = pickle.dumps(part, 5, buffer_callback=buffers.append)
-    views = [*(buffer.raw() for buffer in buffers), memoryview(np.frombuffer(outline, np.uint8))]
+    views = [*(buffer.raw() for buffer in buffers), np.frombuffer(outline, np.uint8).data]
     pieces: list[memoryview | _Extent] = list(views)
     fresh = {}
     for place, view in enumerate(views):
@@ -165,7 +167,8 @@ class SpillSource(MemorySource[Part]):
         if len(self._parts) == 1 or self._budget == math.inf:
             return SpillSource(list(self), (), self._budget)
         file = _File()
-        stored = list(self._each(lambda index: _store(self._read(index), file, self._budget)))
+        with pool.limit(min(pool.thread_count(), _MOST_AT_ONCE)):
+            stored = list(self._each(lambda index: _store(self._read(index), file, self._budget)))
         return SpillSource(stored, (_Stored.load,), self._budget)
 
     def scan(self, step: Callable[[State, Part], State], state: State, seed: int | None = None) -> State:

@@ -1,9 +1,10 @@
 """A batch: some rows of a table, as they were read."""
 
+import pickle
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 import polars as pl
@@ -41,16 +42,30 @@ class Numbers:
         return moments.dt.to_string("%Y-%m-%d %H:%M:%S%.f" if (values % DAY).any() else "%Y-%m-%d")
 
     def words(self) -> "Words":
-        values, codes = np.unique(self.values, return_inverse=True)
-        return Words(codes.astype(np.int32), Numbers(values, 0, self.form).texts().fill_null(""))
+        values = np.unique(self.values)
+        return Words(
+            np.searchsorted(values, self.values), Numbers(values, 0, self.form).texts().fill_null("")
+        )
 
 
-@dataclass(eq=False)
 class Words:
     """Cells as written: row i holds `values[codes[i]]`. Parsers work on `values`, which seldom repeat."""
 
-    codes: Array
-    values: pl.Series  # no nulls: an empty cell is ""
+    def __init__(self, codes: Array, values: pl.Series | Array) -> None:
+        self.codes = codes
+        self._values = values
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # As an array, the text is stored once however often it is kept, and unpacked only if it is needed.
+        values = self._values
+        packed = values if isinstance(values, np.ndarray) else np.frombuffer(pickle.dumps(values), np.uint8)
+        return Words, (self.codes, packed)
+
+    @cached_property
+    def values(self) -> pl.Series:
+        """An empty cell is an empty string, never null."""
+        values = self._values
+        return values if isinstance(values, pl.Series) else cast(pl.Series, pickle.loads(values.data))
 
     @staticmethod
     def of(texts: pl.Series) -> "Words":
@@ -67,6 +82,12 @@ class Words:
     def keys(self) -> pl.Series:
         """Each value's level: see `cells.keys`."""
         return cells.keys(self.values)
+
+    def keys_at(self, places: Array) -> pl.Series:
+        """Some values' keys, without the cost of them all if there are many."""
+        if len(places) == len(self.values):
+            return self.keys
+        return self.keys.gather(places) if len(self.values) < 1000 else cells.keys(self.values.gather(places))
 
     def counts(self, rows: Array | None = None) -> Array:
         """How many of the rows hold each value."""

@@ -9,21 +9,24 @@ import numpy as np
 import polars as pl
 
 from steepest.kernels.block import Array
-from steepest.tables.cells import PADDING
+from steepest.tables.cells import PADDING, bare
 
 DAY = 86_400
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _LONG_MONTH = f"(?:{_MONTHS.replace(' ', '|')}|sept)"
 _CLOCK = r"[0-9]{1,2}[:.][0-9]{2}(?:[:.][0-9]{2}(?:\.[0-9]+)?)?(?: ?[ap]m)?"
+_ZONE = r"(?:z|(?:utc|gmt)? ?[+-][0-9]{2}(?::?[0-9]{2})?(?: [a-z]{3,4})?|[a-z]{2,3}t|utc)"
 _TIDYING = (
     (r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +", ""),
     (r"([0-9])(?:st|nd|rd|th)\b", "${1}"),
-    (r"(:[0-9]{2}(?:[.,][0-9]+)?(?: ?[ap]m)?) ?(?:z|(?:utc|gmt)? ?[+-][0-9]{2}(?::?[0-9]{2})?|[a-z]{2,3}t|utc)\b", "${1}"),
+    (rf"(:[0-9]{{2}}(?:[.,][0-9]+)?(?: ?[ap]m)?) ?{_ZONE}\b", "${1}"),
     (r"(:[0-9]{2}),([0-9])", "${1}.${2}"),
     (r"([0-9])t([0-9])", "${1} ${2}"),
     (rf"({_MONTH})[a-z]*\.?", "${1}"),
-    (r"(?:[\s,]| at | of )+", " "),
+    (r"(?: at | of |[\s,])+", " "),
+    (rf"^({_MONTH} [0-9]+) ([0-9:]+) ([0-9]{{4}})$", "${1} ${3} ${2}"),
+    (r"^([0-9]{4})[年년] ?([0-9]+)[月월] ?([0-9]+)[日일]", "${1}-${2}-${3}"),
 )  # fmt: skip
 # A date's pattern, and its format with the day first and with the month first.
 _SMALL, _YEAR = "[0-9]{1,2}", "[12][0-9]{3}"
@@ -48,7 +51,8 @@ _WHOLE_MONTHS = (
 )
 LIKELY = (
     r"^(?:[a-z]{3,9}\.?,? +)?(?:[0-9]{1,4}(?:[-/.]|\. )[0-9]{1,2}(?:[-/.]|\. )[0-9]{1,4}(?:$|[t ,])"
-    rf"|[0-9]{{8}}[t ][0-9]|(?:[0-9]{{1,4}}(?:st|nd|rd|th|\.)?(?: of)?[-/ ]?)?(?:{_LONG_MONTH}|{_MONTH})[-/ .,]*[0-9]{{1,4}}"
+    rf"|{_YEAR}[年년]|[0-9]{{8}}[t ][0-9]|(?:[0-9]{{1,4}}(?:st|nd|rd|th|\.)?(?: of)?[-/ ]?)?"
+    rf"(?:{_LONG_MONTH}|{_MONTH})[-/ .,]*[0-9]{{1,4}}"
     rf"|{_YEAR}(?:[-/m]{_SMALL}|[- ]?q[1-4])$|(?:{_SMALL}[-/]|q[1-4][- ]){_YEAR}$)"
 )  # fmt: skip
 TIME = (
@@ -60,7 +64,7 @@ _MOST_SPELLINGS = 24  # in one column of one batch
 def parse(cells: pl.Series, day_first: bool) -> Array:
     """Seconds since 1970 for each cell, or NaN. `day_first` settles 01/02/2024."""
     seconds = np.full(len(cells), np.nan)
-    cells = cells.str.strip_chars(PADDING)
+    cells = bare(cells)
     # ISO dates are by far the commonest, and Polars reads them several times as fast as other spellings.
     if iso := re.fullmatch(r"\d{4}-\d\d-\d\d(?:([ T])\d\d:\d\d:\d\d(Z)?)?", cells[0] if len(cells) else ""):
         seconds = _read(cells, "%Y-%m-%d" + (f"{iso[1]}%H:%M:%S{iso[2] or ''}" if iso[1] else ""))
@@ -134,12 +138,12 @@ def _clock_format(clock: str) -> str:
 
 def _read(cells: pl.Series, spelling: str) -> Array:
     moments = cells.str.to_datetime(spelling, time_unit="us", strict=False, cache=False)
-    return moments.to_physical().to_numpy() / 1e6
+    return np.asarray(moments.to_physical().to_numpy() / 1e6)
 
 
 def parse_times(cells: pl.Series) -> Array:
     """Seconds since midnight for each cell, or NaN."""
-    fields = cells.str.strip_chars(PADDING).str.to_lowercase().str.extract_groups(TIME).struct.unnest()
+    fields = bare(cells).str.to_lowercase().str.extract_groups(TIME).struct.unnest()
     hours, *rest = (field.cast(pl.Float64).to_numpy() for field in fields.get_columns()[:5])
     noon = fields.to_series(5)
     hours = np.where(noon.is_null().to_numpy(), hours, hours % 12 + 12 * noon.eq_missing("pm").to_numpy())
@@ -156,9 +160,25 @@ def from_numbers(values: Array) -> Array:
     years = (values >= 1000) & (values < 3000) & (values == np.floor(values))
     packed = np.where(years, values * 10_000 + 101, values)
     spelt = (packed >= 1e7) & (packed < 3e7)
-    seconds[spelt] = _read(pl.Series(packed[spelt].astype(np.int64)).cast(pl.String), "%Y%m%d")
+    days, codes = np.unique(packed[spelt].astype(np.int64), return_inverse=True)
+    seconds[spelt] = _read(pl.Series(days).cast(pl.String), "%Y%m%d")[codes]
     seconds[size >= 1e14] = np.nan
     return seconds
+
+
+def is_named_date(name: str) -> bool:
+    return (
+        re.search(r"(?:^|[\W_])(?i:date|datetime|timestamp|datum|fecha)(?:$|[\W_])|[a-z]Date$", name)
+        is not None
+    )
+
+
+def are_plausible(values: Array) -> bool:
+    """Whether the numbers could all stand for dates from about 1955 to 2065, in one of the usual ways."""
+    values = values[~np.isnan(values)]
+    ranges = ((2e4, 6e4), (1.9e7, 2.1e7), (3e8, 3e9), (3e11, 3e12))
+    fits = len(values) > 0 and any(low <= values.min() and values.max() <= high for low, high in ranges)
+    return fits and not np.isnan(from_numbers(values)).any()
 
 
 def is_date(cell: str) -> bool:

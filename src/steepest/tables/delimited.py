@@ -1,5 +1,6 @@
 """Reading a piece of a delimited file: by Polars, or line by line if it is not well-formed."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -25,7 +26,7 @@ class Scheme:
 
     names: tuple[str, ...]
     header: tuple[str, ...]
-    separator: str  # a space for runs of spaces and tabs; NUL if there is one column
+    separator: str  # spaces stand for runs of them; NUL if there is one column
     quote: str
     mark: str
     floats: tuple[int, ...]  # the columns that Polars can probably parse as floats
@@ -35,17 +36,20 @@ class Scheme:
 
     @property
     def dialect(self) -> Dialect:
-        return Dialect("\t" if self.separator == " " else self.separator, self.quote)
+        return Dialect("\t" if " " in self.separator else self.separator, self.quote)
 
 
-def tabbed(data: bytes, quote: str) -> bytes:
-    """Lines whose cells are set apart by runs of spaces, with one tab for each run."""
+def tabbed(data: bytes, separator: str, quote: str) -> bytes:
+    """Lines whose cells are set apart by runs of at least `separator`'s spaces, with one tab for each run."""
     text = pl.Series([data]).cast(pl.String).str.replace_all(r"(?m)^[ \t]+|[ \t\r]+$", "")
     if b"#" in data:
         text = text.str.replace_all(r"(?m)^#[ \t]+", "#\u00a0")
-    if quote.encode() in data:
-        text = text.str.replace_all(rf"({quote}[^{quote}\n]*{quote}|[^ \t\n]+)(?:[ \t]+|(\n))", "${1}\t${2}")
-        text = text.str.replace_all("\t\n", "\n", literal=True)
+    if separator == "  ":
+        text = text.str.replace_all(r"[ \t]{2,}", "\t")
+    elif quote.encode() in data:
+        cell = rf"{quote}(?:[^{quote}\n]|{quote}{quote})*{quote}|[^ \t\n]+"
+        text = text.str.replace_all(rf"({cell})(?:[ \t]+|(\n|$))", "${1}\t${2}")
+        text = text.str.replace_all(r"(?m)\t$", "")
     else:
         text = text.str.replace_all(r"[ \t]+", "\t")
     return bytes(text.cast(pl.Binary)[0])
@@ -84,8 +88,8 @@ class TextPiece:
     def read(self, as_words: frozenset[str]) -> Batch:
         scheme = self.scheme
         data = utf8(self.span.read())
-        if scheme.separator == " ":
-            data = tabbed(data, scheme.quote)
+        if " " in scheme.separator:
+            data = tabbed(data, scheme.separator, scheme.quote)
         worded = {place for place, name in enumerate(scheme.names) if as_words and fold(name) in as_words}
         floats = [place for place in scheme.floats if place not in worded]
         skipped = Counter[str]()
@@ -104,9 +108,7 @@ class TextPiece:
         """The rows, if Polars reads them and nothing suggests that it has misread them."""
         scheme, separator = self.scheme, self.scheme.dialect.separator
         quoted = scheme.quote.encode() in data
-        if quoted and (
-            _count(data, scheme.quote) % 2 or f"{separator} {scheme.quote}".encode() in data[: 1 << 16]
-        ):
+        if quoted and self._has_odd_quotes(data):
             return None
         schema: dict[str, type[pl.DataType]] = dict.fromkeys(map(str, range(len(scheme.names))), pl.String)
         schema.update(dict.fromkeys(map(str, floats), pl.Float64))
@@ -136,6 +138,13 @@ class TextPiece:
                 return None
             lines = np.arange(frame.height) + np.cumsum(breaks) - breaks
         return None if self._has_short_rows(frame, data, quoted) else (frame, lines)
+
+    def _has_odd_quotes(self, data: bytes) -> bool:
+        """Whether a quote is unpaired, escaped by a backslash, or opens a cell after a space."""
+        quote = self.scheme.quote
+        spaced = f"{re.escape(self.scheme.dialect.separator)} {quote}(?!{quote})".encode()
+        escaped = b"\\" in data and f"\\{quote}".encode() in data
+        return bool(_count(data, quote) % 2 or escaped or re.search(spaced, data[: 1 << 16]))
 
     def _has_short_rows(self, frame: pl.DataFrame, data: bytes, quoted: bool) -> bool:
         """Polars fills a short row with gaps, so count the separators."""
@@ -190,7 +199,7 @@ class TextPiece:
                 )
                 raise self._fault(
                     line,
-                    f"the row stops before column {shown(names[len(cells)])}, with {len(cells)} of {width} cells. {advice}",
+                    f"{len(cells)} cells, not {width}: column {shown(names[len(cells)])} has none. {advice}",
                 )
             else:
                 yield Record(line, (cells + [""] * width)[:width])

@@ -48,7 +48,7 @@ class LinesPiece:
                 return record
             fault = "each line must be a JSON object"
         except (ValueError, RecursionError) as error:
-            fault = f"not valid JSON ({getattr(error, 'msg', 'too deep')} at character {getattr(error, 'colno', 1)})"
+            fault = f"not valid JSON at character {getattr(error, 'colno', 1)}"
         raise InputError(
             f"{self.span.name}, line {self.whole.lines_before(self.span) + place + 1:,}: {fault}."
         )
@@ -98,17 +98,17 @@ def _series_of(values: list[Any]) -> pl.Series:
     kinds = set(map(type, values)) - {type(None)}
     if float in kinds and kinds <= {int, float}:
         return pl.Series(values, dtype=pl.Float64, strict=False)
-    return pl.Series([None if value is None else str(value) for value in values], dtype=pl.String)
+    return pl.Series(
+        [value if isinstance(value, str | None) else json.dumps(value) for value in values], dtype=pl.String
+    )
 
 
 def plan(span: Span, head: bytes) -> Plan:
     first, _, rest = head.strip().partition(b"\n")
-    is_document = (
-        head.lstrip().startswith(b"[")
-        or first.strip() == b"{"
-        or (not rest and b"[{" in first.replace(b" ", b""))
+    wraps_rows = (
+        not rest and b"[{" in first.replace(b" ", b"") and not span.name.endswith(("jsonl", "ndjson"))
     )
-    if not is_document:
+    if not (first.startswith(b"[") or first.strip() == b"{" or wraps_rows):
         return Plan(span.name, [LinesPiece(piece, span) for piece in span.cut(PIECE_BYTES // 2)])
     if len(span) > _MAX_DOCUMENT:
         raise InputError(

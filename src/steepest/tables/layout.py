@@ -14,8 +14,9 @@ EMPTY, NUMBER, DATE, WORD = "", "number", "date", "word"
 
 _GAPS = frozenset(cells.NUMBER_GAPS)
 _NOTE = re.compile(
-    r"(?i)[#*©†]|//|(?:data )?sources?\b|notes?\b|copyright|data from|(?:last )?(?:updated|generated|exported|"
-    r"downloaded|printed|created|extracted)\b|end of|\(?\d+ (?:rows?|records?)\b|[-=_]{3,}$"
+    r"(?i)[#*©†]|//|```|(?:data )?sources?\b|notes?\b|copyright|data from|(?:last )?(?:updated|"
+    r"generated|exported|downloaded|printed|created|extracted)\b|end of|"
+    r"\(?\d+ (?:rows?|records?)\b|[-=_]{3,}$"
 )
 _TOTAL = re.compile(r"(?i)(?:grand )?(?:totals?|sum|summe|gesamt|average|mean)\b[^0-9]{0,12}")
 _RULER = re.compile(r"[-=:+| ]*(?:--|==)[-=:+| ]*")
@@ -58,7 +59,7 @@ class Body:
         """In the columns of numbers and dates: how many of a row's cells fit, and how many do not."""
         pairs = [
             (type_of(cell), kind)
-            for cell, kind in zip(row, self.types, strict=False)
+            for cell, kind in zip(row[:300], self.types, strict=False)
             if kind in (NUMBER, DATE)
         ]
         fits = sum(found == kind for found, kind in pairs)
@@ -117,9 +118,13 @@ def _full_rows(rows: Sequence[Row], body: Body) -> list[int]:
     return places
 
 
+def _is_comment(row: Row) -> bool:
+    return row[0][:1] == "#" and row[0][1:2].isspace()
+
+
 def _is_data(row: Row, body: Body) -> bool:
     fits, misfits = body.judge(row)
-    return fits > misfits and not row[0].startswith("# ")
+    return fits > misfits and not _is_comment(row)
 
 
 def _named_row(rows: Sequence[Row], body: Body, expected: Sequence[str]) -> int | None:
@@ -139,7 +144,7 @@ def _named_row(rows: Sequence[Row], body: Body, expected: Sequence[str]) -> int 
 
 def _likely_header(rows: Sequence[Row], body: Body, full: list[int]) -> int | None:
     if not _is_data(rows[full[-1]], body):
-        first = next((place for place in full if not rows[place][0].startswith("# ")), full[0])
+        first = next((place for place in full if not _is_comment(rows[place])), full[0])
         return first if _could_be_names(rows[first], body) else None
     *above, data = full
     block = above[-1:]
@@ -154,9 +159,10 @@ def _likely_header(rows: Sequence[Row], body: Body, full: list[int]) -> int | No
 
 
 def _could_be_names(row: Row, body: Body) -> bool:
-    if body.judge(row)[1] and not body.recurs(row, (NUMBER, DATE)):
+    fits, misfits = body.judge(row)
+    if misfits and not body.recurs(row, (NUMBER, DATE)):
         return True
-    return not body.recurs(row, (WORD, NUMBER, DATE)) and max(map(len, row)) <= 80
+    return not fits and not body.recurs(row, (WORD, NUMBER, DATE)) and max(map(len, row)) <= 80
 
 
 def _is_numbered_header(row: Row, body: Body) -> bool:
@@ -206,10 +212,10 @@ def _is_subheading(row: Row, body: Body) -> bool:
     if filled(row) and _RULER.fullmatch("".join(row)) and len("".join(row)) >= 3 * len(row):
         return True
     fits, misfits = body.judge(row)
-    typed = sum(kind in (NUMBER, DATE) for kind in body.types)
-    if fits or 2 * misfits < typed or not misfits or body.recurs(row, (WORD, NUMBER, DATE)):
+    if fits or not misfits or body.recurs(row, (WORD, NUMBER, DATE)):
         return False
-    return misfits > 1 or filled(row) == 1 or all(cell.strip()[:1] in "([" for cell in row)
+    has_words = any(kind == WORD and type_of(cell) for cell, kind in zip(row, body.types, strict=False))
+    return misfits > 1 or not has_words or all(cell.strip()[:1] in "([" for cell in row)
 
 
 def footer_length(rows: Sequence[Row], body: Body, ends_cleanly: bool = True) -> int:
@@ -231,6 +237,9 @@ def _is_total(row: Row, body: Body, above: Sequence[Row]) -> bool:
     if len(words) != 1 or not _TOTAL.fullmatch(words[0]) or NUMBER not in body.types:
         return False
     if next(cell.strip() for cell in row if cell.strip()) != words[0]:
+        return False
+    # As a table's only word, "Average" may well be a grade.
+    if words[0].lower().startswith(("av", "me")) and body.types[0] == WORD and body.types.count(WORD) == 1:
         return False
     return not any(words[0] in other for other in (*above, *body.rows) if other != row)
 
@@ -262,7 +271,6 @@ def notes(
     for where, lines in skipped.items():
         if written := [" ".join(filter(None, map(str.strip, row))) for row in lines if filled(row)]:
             count = f"{len(written)} lines" if written[1:] else "1 line"
-            sentences.append(
-                f"Skipped {count} {where} in {file}{', from' if written[1:] else ':'} {shown(written[0], 40)}."
-            )
+            first = f"{', from' if written[1:] else ':'} {shown(written[0], 40)}"
+            sentences.append(f"Skipped {count} {where} in {file}{first}.")
     return tuple(sentences)

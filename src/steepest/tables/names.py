@@ -37,10 +37,14 @@ def by_position(width: int) -> tuple[str, ...]:
     return tuple(str(place + 1) for place in range(width))
 
 
+def check_width(columns: int, file: str) -> None:
+    if columns > MAX_COLUMNS:
+        raise InputError(f"{file} has {columns:,} columns. The limit is {MAX_COLUMNS:,}.")
+
+
 def distinct(cells: Sequence[object], file: str) -> tuple[str, ...]:
     """Names for a header's cells."""
-    if len(cells) > MAX_COLUMNS:
-        raise InputError(f"{file} has {len(cells):,} columns. The limit is {MAX_COLUMNS:,}.")
+    check_width(len(cells), file)
     return numbered([tidy(cell) or unnamed(place) for place, cell in enumerate(cells)])
 
 

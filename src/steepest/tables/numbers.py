@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from steepest.kernels.block import Array
-from steepest.tables.cells import PADDING
+from steepest.tables.cells import PADDING, bare
 
 _SIGNS = "$€£¥₹₩₽₺₪₫₱₦฿¢"
 _CODES = "usd|eur|gbp|chf|jpy|cny|inr|cad|aud|sek|nok|dkk|pln|brl|kr|zł|kč|(?:r|us|c|ca|a|au|nz|hk)\\$"
@@ -55,7 +55,7 @@ class Spelling(NamedTuple):
 
 def parse(cells: pl.Series, mark: str) -> Array:
     """Each cell's number, or NaN. `mark` settles the cells that could have either decimal mark."""
-    cells = cells.str.strip_chars(PADDING)
+    cells = bare(cells)
     values = np.full(len(cells), np.nan)
     if mark == ".":
         values = cells.cast(pl.Float64, strict=False).to_numpy(writable=True)
@@ -78,14 +78,24 @@ def _values(cells: pl.Series, mark: str) -> Array:
     return np.where(cells.str.contains("^[^0-9]*[-−–(]|-$").to_numpy(), -size, size)
 
 
+def unit_of(cell: str) -> str:
+    """The unit after a number: "kg" for 12 kg."""
+    found = re.fullmatch(r"[-+]?[0-9][0-9.,]*\s?([^\W\d_](?:[^\W\d_]|[/²³]){0,9}|°[cf]?)", cell.lower())
+    return found[1] if found and not marks_of(cell) else ""
+
+
+def without_unit(cells: pl.Series, unit: str) -> pl.Series:
+    return bare(cells).str.to_lowercase().str.strip_suffix(unit).str.strip_chars(PADDING)
+
+
 def marks_of(cell: str) -> str:
     """The decimal marks under which one cell is a number."""
     if PLAIN["."].fullmatch(cell) and ("." not in cell or cell[-4:-3] != "."):
         return "." if "." in cell else ".,"
-    bare = cell.strip(PADDING).lower()
-    if len(bare) > 60 or not re.search("[0-9]", bare):
+    cell = cell.strip(PADDING).lower()
+    if len(cell) > 60 or not re.search("[0-9]", cell):
         return ""
-    return "".join(mark for mark, pattern in PATTERNS.items() if re.match(pattern, bare))
+    return "".join(mark for mark, pattern in PATTERNS.items() if re.match(pattern, cell))
 
 
 def proven_marks(cells: Iterable[str]) -> set[str]:

@@ -7,8 +7,8 @@ from typing import Protocol
 from steepest.errors import InputError
 from steepest.tables.batch import Batch
 
-PIECE_BYTES = 16 << 20
-PIECE_CELLS = 2_000_000
+PIECE_BYTES = 8 << 20
+PIECE_CELLS = 1_000_000
 MAX_CELL = 1 << 20  # characters
 
 

@@ -11,6 +11,7 @@ from steepest.tables import cells, dates, numbers
 from steepest.tables.batch import Column, Numbers, Words
 
 MOST_STRAYS = 20
+_NO_UNIT = frozenset([""])
 
 
 @dataclass(slots=True)
@@ -30,26 +31,31 @@ class Profile:
     month_first: int = 0
     either_order: int = 0  # dates that are another date in the other order
     times: int = 0
+    serials: int = 0  # numbers that could stand for dates, in a column named like one
     variety: int = 0  # the most different numbers or dates among one batch's words
     strays: tuple[str, ...] = ()  # the first few keys that are neither numbers nor dates
+    units: frozenset[str] = frozenset()  # that follow all of a batch's numbers; "" for none
     example: str = ""  # a cell that can be read in two ways
 
     def __add__(self, other: "Profile") -> "Profile":
         total = Profile(*(getattr(self, name) + getattr(other, name) for name in _COUNTS))
         total.variety = max(self.variety, other.variety)
         total.strays = tuple(dict.fromkeys(self.strays + other.strays))[: MOST_STRAYS + 1]
+        total.units = self.units | other.units
         total.example = self.example or other.example
         return total
 
     @staticmethod
-    def of(column: Column, missing: Sequence[str]) -> "Profile":
+    def of(name: str, column: Column, missing: Sequence[str]) -> "Profile":
         """`missing` holds the keys of the user's own spellings of a gap."""
-        if isinstance(column, Words):
-            return _of_words(column, missing)
-        return _of_numbers(column)
+        profile = _of_words(column, missing) if isinstance(column, Words) else _of_numbers(column)
+        if profile.numbers and dates.is_named_date(name):
+            values = numbers.parse(column.values, ".") if isinstance(column, Words) else column.values
+            profile.serials = profile.numbers * dates.are_plausible(values)
+        return profile
 
 
-_COUNTS = [field.name for field in fields(Profile)][:-3]
+_COUNTS = [field.name for field in fields(Profile)][:-4]
 
 
 def _of_numbers(column: Numbers) -> Profile:
@@ -57,34 +63,45 @@ def _of_numbers(column: Numbers) -> Profile:
     if column.form == "date":
         return Profile(count, count, day_first=count, month_first=count)
     return (
-        Profile(count, count, times=count) if column.form == "time" else Profile(count, count, count, count)
+        Profile(count, count, times=count)
+        if column.form == "time"
+        else Profile(count, count, count, count, units=_NO_UNIT if count else frozenset())
     )
 
 
 def _of_words(column: Words, missing: Sequence[str]) -> Profile:
-    counts, keys = column.counts(), column.keys
-    filled = ~keys.is_in([*cells.NUMBER_GAPS, *missing]).to_numpy()
-    profile = Profile(int(counts[(keys != "").to_numpy()].sum()), int(counts[filled].sum()))
-    known = np.zeros(len(keys), bool)
-    places = np.flatnonzero(filled & keys.str.contains("[0-9]").to_numpy())
-    if len(places):
-        texts = column.values.gather(places).str.strip_chars(cells.PADDING)
+    profile, counts = Profile(), column.counts()
+    known = column.values.str.contains("[0-9０-９]").to_numpy(writable=True)
+    if missing:
+        known &= ~cells.among(column.keys, missing)
+    if len(places := np.flatnonzero(known)):
+        texts = cells.bare(column.values.gather(places))
         known[places] = is_number = _count_numbers(profile, texts, counts[places])
         if not is_number.all():
             places = places[~is_number]
             known[places] = _count_dates(profile, texts.filter(~is_number), counts[places])
-    profile.variety = int(known.sum())
-    profile.strays = tuple(keys.gather(np.flatnonzero(filled & ~known)[: 5 * MOST_STRAYS]).sort())
-    profile.strays = tuple(dict.fromkeys(profile.strays))[: MOST_STRAYS + 1]
+    others = np.flatnonzero(~known)
+    keys = column.keys_at(others)
+    gaps = cells.among(keys, (*cells.NUMBER_GAPS, *missing))
+    profile.written = len(column.codes) - int(counts[others][cells.among(keys, [""])].sum())
+    profile.filled = len(column.codes) - int(counts[others][gaps].sum())
+    profile.variety = len(known) - len(others)
+    strays = {keys[place] for place in np.flatnonzero(~gaps)[: 5 * MOST_STRAYS].tolist()}
+    profile.strays = tuple(sorted(strays))[: MOST_STRAYS + 1]
     return profile
 
 
 def _count_numbers(profile: Profile, texts: pl.Series, counts: Array) -> Array:
-    point, comma, marked = numbers.Spelling.of(texts.str.to_lowercase())
+    texts, unit = texts.str.to_lowercase(), numbers.unit_of(texts[0])
+    if unit and texts.str.ends_with(unit).all():
+        texts = numbers.without_unit(texts, unit)
+    else:
+        unit = ""
+    point, comma, marked = numbers.Spelling.of(texts)
     is_number: Array = point | comma
     if not is_number.any():
         return is_number
-    profile.numbers = int(counts[is_number].sum())
+    profile.numbers, profile.units = int(counts[is_number].sum()), frozenset([unit])
     profile.point = int(counts[point & ~comma].sum())
     profile.comma = int(counts[comma & ~point].sum())
     profile.percents = int(counts[is_number & texts.str.contains("%", literal=True).to_numpy()].sum())
@@ -97,6 +114,8 @@ def _count_numbers(profile: Profile, texts: pl.Series, counts: Array) -> Array:
 
 
 def _count_dates(profile: Profile, texts: pl.Series, counts: Array) -> Array:
+    if not texts.str.contains(f"(?i){dates.LIKELY}|{dates.TIME}").any():
+        return np.zeros(len(texts), bool)
     by_day = by_month = dates.parse(texts, day_first=True)
     if texts.str.contains(r"(?:^|\s)[0-9]{1,2}[-/.] ?[0-9]{1,2}[-/.]").any():
         by_month = dates.parse(texts, day_first=False)

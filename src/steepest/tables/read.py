@@ -14,7 +14,7 @@ from steepest.sources.source import Source
 from steepest.sources.spill import SpillSource
 from steepest.tables import formats, frames, libsvm
 from steepest.tables.batch import Batch
-from steepest.tables.names import MAX_COLUMNS, Finder, fold, is_unnamed
+from steepest.tables.names import Finder, check_width, fold, is_unnamed
 from steepest.tables.options import ReadOptions
 from steepest.tables.plan import BadPiece, Piece, Plan
 from steepest.tables.profile import Profile
@@ -106,7 +106,7 @@ def _parse(
 ) -> tuple[Batch, _Summary]:
     index, piece = task
     batch = replace(piece.read(as_words), index=index)
-    profiles = {name: Profile.of(column, missing) for name, column in batch.columns.items()}
+    profiles = {name: Profile.of(name, column, missing) for name, column in batch.columns.items()}
     if meter:
         meter.add(batch.rows, piece.size)
     width = batch.sparse.width if batch.sparse else 0
@@ -132,14 +132,12 @@ def _read(
 ) -> Table:
     worded = [column for column, kind in options.kinds.items() if kind in ("category", "text")]
     as_words = frozenset(map(fold, [*worded, *options.verbatim]))
+    marks = frozenset().union(*(plan.marks for plan in plans))
     while True:
-        parsed = pieces.map(
-            partial(_parse, as_words=as_words, missing=options.missing_keys, meter=meter)
-        ).keep()
+        parse = partial(_parse, as_words=as_words, missing=options.missing_keys, meter=meter)
+        parsed = pieces.map(parse).keep()
         summary = parsed.reduce(_summary_of)
-        habits = Habits.of(
-            summary.profiles, frozenset().union(*(plan.marks for plan in plans)), plans[0].usual_mark
-        )
+        habits = Habits.of(summary.profiles, marks, plans[0].usual_mark)
         verdicts = _decide(summary.profiles, habits, name, options)
         if (misread := _misread(plans, summary.profiles, verdicts)) <= as_words:
             break
@@ -150,22 +148,36 @@ def _read(
     first_rows = [0, *accumulate(extent.rows for extent in summary.extents)]
     if not first_rows[-1]:
         raise InputError(f"{name} has no rows.")
-    batches = parsed.map(partial(_placed, first_rows=first_rows, first_lines=_first_lines(plans, summary)))
-    names = tuple(
-        column for column, profile in summary.profiles.items() if profile.written or not is_unnamed(column)
-    )
-    if len(names) > MAX_COLUMNS:
-        raise InputError(f"{name} has {len(names):,} columns. The limit is {MAX_COLUMNS:,}.")
-    notes = [note for plan in plans[:3] for note in plan.notes]
-    notes += [
-        f"Skipped {count:,} {what}{'s' * (count > 1)} in {name}." for what, count in summary.skipped.items()
-    ]
-    first = plans[0]
+    place = partial(_placed, first_rows=first_rows, first_lines=_first_lines(plans, summary))
     table = Table(
-        name, paths, names, first_rows[-1], batches, summary.profiles, verdicts, habits, options, first.has_header,
-        tuple(notes), first.label, summary.sparse_width,
-    )  # fmt: skip
-    return libsvm.widened(table) if first.label else table
+        name=name,
+        paths=paths,
+        names=_names(summary.profiles, name),
+        rows=first_rows[-1],
+        batches=parsed.map(place),
+        profiles=summary.profiles,
+        verdicts=verdicts,
+        habits=habits,
+        options=options,
+        has_header=plans[0].has_header,
+        notes=_notes(plans, summary.skipped, name),
+        label=plans[0].label,
+        sparse_width=summary.sparse_width,
+    )
+    return libsvm.widened(table) if table.label else table
+
+
+def _names(profiles: dict[str, Profile], table: str) -> tuple[str, ...]:
+    """Every column but those that have neither a name nor a cell."""
+    check_width(len(profiles), table)
+    return tuple(name for name, profile in profiles.items() if profile.written or not is_unnamed(name))
+
+
+def _notes(plans: list[Plan], skipped: Counter[str], table: str) -> tuple[str, ...]:
+    notes = [note for plan in plans for note in plan.notes]
+    if len(notes) > 6:
+        notes[5:] = [f"Skipped lines in {len(notes) - 5:,} more places."]
+    return (*notes, *(f"Skipped {n:,} {what}{'s' * (n > 1)} in {table}." for what, n in skipped.items()))
 
 
 def _first_lines(plans: list[Plan], summary: _Summary) -> list[int]:

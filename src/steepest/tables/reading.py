@@ -25,31 +25,43 @@ class Reading(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fi
     mark: Literal[".", ","] = "."  # settles 1,234
     day_first: bool | None = None  # settles 01/02/2024; None if no cell raised the question
     percent: bool = False  # the numbers had percent signs
+    scale: float = 1.0  # turns a new table's percentages into fractions, or back
+    unit: str = ""  # that followed every number
+    forgiving: bool = False  # the column held all sorts of words among its numbers, so any word is a gap
     missing: tuple[str, ...] = ()  # keys that mean a gap here, beyond the usual
 
     def numbers(self, column: Column) -> tuple[Numbers, Array | None]:
         """A column as numbers or seconds, and which rows hold something else, if any do. Those are gaps."""
         form: Form = self.form if self.form in ("date", "time") else "number"
-        if isinstance(column, Numbers):
-            return self._converted(column, form)
+        found, bad = (
+            self._converted(column, form) if isinstance(column, Numbers) else self._read(column, form)
+        )
+        return found if self.scale == 1 else Numbers(found.values * self.scale, found.gaps), bad
+
+    def _read(self, column: Words, form: Form) -> tuple[Numbers, Array | None]:
         values = self._parsed(column.values, form)
-        gap = column.keys.is_in([*cells.NUMBER_GAPS, *self.missing]).to_numpy()
-        bad = np.isnan(values) & ~gap
-        if form == "number" and bad.any():
-            truths = column.keys.replace_strict(cells.TRUTHS, default="")
-            if (truths != "").to_numpy()[bad].all() and np.isin(values[~bad & ~gap], (0, 1)).all():
-                values[bad] = (truths == "true").to_numpy()[bad]
-                bad[:] = False
-        values[gap | self._is_code(values)] = np.nan
-        return Numbers.of(values.take(column.codes), form), bad.take(column.codes) if bad.any() else None
+        if self.missing:
+            values[cells.among(column.keys, self.missing) | self._is_code(values)] = np.nan
+        unread = np.flatnonzero(np.isnan(values))
+        keys = column.keys_at(unread)
+        is_bad = ~cells.among(keys, (*cells.NUMBER_GAPS, *self.missing))
+        if self.missing and is_bad.any():
+            is_bad &= np.isnan(self._parsed(column.values.gather(unread), form))
+        bad = unread[is_bad]
+        if form == "number" and 0 < len(bad) < 50 and np.isin(np.nan_to_num(values), (0, 1)).all():
+            truths = [cells.TRUTHS.get(key) for key in keys.filter(is_bad)]
+            if all(truths):
+                values[bad], bad = [truth == "true" for truth in truths], bad[:0]
+        rows = np.isin(column.codes, bad) if len(bad) and not self.forgiving else None
+        return Numbers.of(values.take(column.codes), form), rows
 
     def gaps(self, column: Words) -> Array:
         """Which values of a category are gaps."""
-        return column.keys.is_in([*cells.GAPS, *self.missing]).to_numpy()
+        return cells.among(column.keys, (*cells.GAPS, *self.missing))
 
     def _parsed(self, texts: pl.Series, form: Form) -> Array:
         if form == "number":
-            return numbers.parse(texts, self.mark)
+            return numbers.parse(numbers.without_unit(texts, self.unit) if self.unit else texts, self.mark)
         values = (
             dates.parse(texts, self.day_first is not False) if form == "date" else dates.parse_times(texts)
         )
@@ -113,16 +125,26 @@ def decide(profile: Profile, habits: Habits, options: ReadOptions, kind: str | N
         form = "time" if profile.times > max(profile.day_first, profile.month_first) else "date"
     elif kind in ("number", "category", "text"):
         form = "number" if kind == "number" else "words"
+    strays = listed(profile.strays[:3]) if profile.strays and not kind else ""
     if form in ("words", "empty"):
-        return Verdict(Reading(form, missing=missing))
-    remark = ""
-    if kind is None and profile.strays:
-        missing = (*missing, *profile.strays)
-        remark = f"holds {listed(profile.strays, 3)} among its {form}s, read as missing"
+        is_close = strays and profile.numbers >= 0.8 * profile.filled and profile.variety > 20
+        remark = (
+            f"is mostly numbers, but holds {strays} too, so it was not read as numbers" if is_close else ""
+        )
+        return Verdict(Reading(form, missing=missing), remark=remark)
+    forgiving = bool(strays) and len(profile.strays) > MOST_STRAYS
     mark, doubt = _mark(profile, habits, options) if form == "number" else (".", "")
     day_first, doubt = _order(profile, habits, options) if form == "date" else (None, doubt)
-    percent = 2 * profile.percents > profile.filled
-    reading = Reading(form, "," if mark == "," else ".", day_first, percent, missing)
+    reading = Reading(
+        form,
+        "," if mark == "," else ".",
+        day_first,
+        percent=2 * profile.percents > profile.filled,
+        unit=min(profile.units, default="") if form == "number" else "",
+        forgiving=forgiving,
+        missing=missing + profile.strays * (bool(strays) and not forgiving),
+    )
+    remark = strays and f"holds {strays} among its {form}s; such cells were read as missing"
     return Verdict(reading, doubt, remark, bool(options.mark or habits.marks or _marks(profile)))
 
 
@@ -130,15 +152,15 @@ def _is_most(count: int, profile: Profile) -> bool:
     strays = profile.filled - count
     # A few different numbers beside a word, as in 0, 1, 2, 3+, are a category.
     varied = profile.variety > min(20, count // 2) or profile.point + profile.comma > 0
-    few = strays <= max(STRAY_SHARE * profile.filled, count >= 5) and 0 < len(profile.strays) <= MOST_STRAYS
+    few = strays <= max(STRAY_SHARE * profile.filled, count >= 5) and bool(profile.strays)
     return count > 0 and (not strays or (few and varied))
 
 
 def _form(profile: Profile) -> Literal["number", "date", "time", "words", "empty"]:
     if not profile.filled:
         return "words" if profile.written else "empty"
-    if _is_most(profile.numbers, profile):
-        return "number"
+    if _is_most(profile.numbers, profile) and len(profile.units) == 1:
+        return "date" if profile.serials == profile.numbers else "number"
     as_dates = max(profile.day_first, profile.month_first)
     if _is_most(max(as_dates, profile.times), profile):
         return "date" if as_dates >= profile.times else "time"
@@ -159,8 +181,8 @@ def _mark(profile: Profile, habits: Habits, options: ReadOptions) -> tuple[str, 
     if not profile.either_point + profile.either_comma or (settled and not own):
         return ".", ""
     return ".", (
-        f"holds numbers such as {shown(profile.example)}, whose mark could stand for decimals or for thousands. "
-        "Pass --decimal point or --decimal comma"
+        f"holds numbers such as {shown(profile.example)}, whose mark could stand for decimals or for "
+        "thousands. Pass --decimal point or --decimal comma"
     )
 
 

@@ -4,9 +4,12 @@ import csv
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from steepest.tables.plan import MAX_CELL
+
+if TYPE_CHECKING:
+    from _csv import Reader
 
 
 class Record(NamedTuple):
@@ -63,7 +66,7 @@ class Dialect:
             return Record(place, fitting, unclosed), 1
         return (Record(place, choices[-1], unclosed), 1) if cells is None else (Record(place, cells), used)
 
-    def _reader(self, lines: Iterator[str], strict: bool, escape: str | None = None) -> "csv.Reader":
+    def _reader(self, lines: Iterator[str], strict: bool, escape: str | None = None) -> "Reader":
         return csv.reader(
             lines, delimiter=self.separator, quotechar=self.quote, escapechar=escape, strict=strict,
             skipinitialspace=True,

@@ -9,14 +9,15 @@ from steepest.errors import InputError
 from steepest.tables import layout, numbers
 from steepest.tables.delimited import Scheme, TextPiece, tabbed
 from steepest.tables.layout import Body, Row
-from steepest.tables.names import by_position, distinct
+from steepest.tables.names import by_position, check_width, distinct
 from steepest.tables.options import ReadOptions
 from steepest.tables.plan import MAX_CELL, PIECE_BYTES, Plan
 from steepest.tables.records import Dialect, Record, lines_of
 from steepest.tables.spans import Span
 from steepest.tables.text import utf8
 
-_SEPARATORS = "\t;|, "  # in order of preference; a space stands for any run of spaces and tabs
+# In order of preference. One space stands for any run of spaces and tabs, and two for any longer run.
+_SEPARATORS = ("\t", ";", "|", ",", " ", "  ")
 _NAMED = {"tab": "\t", "\\t": "\t", "space": " "}
 _LINES = 300
 _MAX_LINE = 64 << 20
@@ -27,9 +28,7 @@ def head_of(span: Span) -> bytes:
     size = 1 << 16
     while (data := span.part(0, size).read()).count(b"\n") < 8 and size < len(span):
         if size >= _MAX_LINE:
-            raise InputError(
-                f"{span.name} has lines of several megabytes. The limit for a cell is {MAX_CELL:,} characters."
-            )
+            raise InputError(f"{span.name} has lines of many megabytes. A cell may hold {MAX_CELL:,} bytes.")
         size *= 4
     return data if size >= len(span) else data[: data.rindex(b"\n") + 1]
 
@@ -44,9 +43,10 @@ def plan(span: Span, head: bytes, options: ReadOptions, careful: bool) -> Plan:
     separator = separator or _separator(lines, quote)
     records = _records(lines, separator, quote)
     rows = [record.cells for record in records]
-    body = Body.of(rows, _width(rows), 1500 if len(span) < PIECE_BYTES // 8 else 10_000)
+    check_width(width := _width(rows), span.name)
+    body = Body.of(rows, width, 1500 if len(span) < PIECE_BYTES // 8 else 10_000)
     header, start = layout.find_start(rows, body, options)
-    if header is None and options.header is None and separator != " ":
+    if header is None and options.header is None and " " not in separator:
         _refuse_odd_header(span.name, records[: start + 1], body)
     names = by_position(body.width) if header is None else _names(span.name, records[header], body)
     first_line = records[start].line if start < len(records) else len(lines)
@@ -58,7 +58,9 @@ def plan(span: Span, head: bytes, options: ReadOptions, careful: bool) -> Plan:
         after.line - before.line > 1
         for before, after in zip(records[start:], records[start + 1 :], strict=False)
     )
-    spans = data.cut(PIECE_BYTES * (1 + (body.width > 500)), quote.encode() if careful or multiline else None)
+    spans = data.cut(
+        PIECE_BYTES * min(1 + body.width // 250, 4), quote.encode() if careful or multiline else None
+    )
     pieces = [TextPiece(piece, data, first_line + 1, scheme, careful) for piece in spans]
     notes = layout.notes(span.name, rows, header, start, footer)
     usual_mark = None if separator == ";" else "."
@@ -74,8 +76,8 @@ def _quote(lines: Sequence[str]) -> str:
 
 
 def _records(lines: Sequence[str], separator: str, quote: str) -> list[Record]:
-    if separator == " ":
-        lines, separator = lines_of(tabbed("\n".join([*lines, ""]).encode(), quote).decode()), "\t"
+    if " " in separator:
+        lines, separator = lines_of(tabbed("\n".join([*lines, ""]).encode(), separator, quote).decode()), "\t"
     return list(Dialect(separator, quote).records(lines))
 
 
@@ -90,36 +92,39 @@ def _width(rows: Sequence[Row]) -> int:
 
 
 def _separator(lines: Sequence[str], quote: str) -> str:
-    """The separator that gives the most rows of one width, and among equals the most numbers."""
+    """The separator that leaves the fewest odd rows, and among equals gives the most numbers."""
     lines = [line for line in lines if line.strip()]
-    if (
-        len(lines) > 1
-        and all(map(numbers.marks_of, lines[1:]))
-        and not re.search("[,;\t| ]", lines[0].strip())
-    ):
-        return "\0"
-    text, scores = "".join(lines), {}
+    lines = lines[: max(12, 50_000 // max(map(len, lines), default=1))]
+    if len(lines) > 1 and all(map(numbers.marks_of, lines[1:])) and not re.search("[,;\t|]", lines[0]):
+        is_spaced = all(re.fullmatch(r"\s*\S+\s+\S+\s*", line) for line in lines)
+        return " " if is_spaced else "\0"
+    text = "".join(lines)
+    scores: dict[str, tuple[int, float]] = {}
     for separator in (candidate for candidate in _SEPARATORS if candidate in text):
-        if separator == " " and scores and max(scores.values())[0] == len(lines) and "\t" not in text:
-            continue
-        rows = [record.cells for record in _records(lines, separator, quote)]
-        width = _width(rows)
-        even = [row for row in rows if len(row) == width]
-        tail = [cell for row in even[-5:] for cell in islice(row, 100)]
-        share = sum(layout.type_of(cell) == layout.NUMBER and not cell.endswith(",") for cell in tail) / len(
-            tail
-        )
-        below = len(rows) - rows.index(even[0])
-        if separator == " ":
-            likely = share and len(even) >= 0.7 * below and (width > 2 or len(rows[0]) > 1)
-        else:
-            likely = len(rows[0]) > 1 or len(even) >= 0.7 * below
-        if width > 1 and likely:
-            scores[separator] = (
-                len(even) + len(lines) - len(rows) * (separator != " ") - len(lines) * (separator == " "),
-                share,
-            )
+        is_settled = "\t" not in text and any(odd == 0 for odd, _ in scores.values())
+        if not (" " in separator and is_settled) and (score := _score(lines, separator, quote)):
+            scores[separator] = score
     return max(scores, key=scores.__getitem__, default="\0")
+
+
+def _score(lines: Sequence[str], separator: str, quote: str) -> tuple[int, float] | None:
+    rows = [record.cells for record in _records(lines, separator, quote)]
+    width = _width(rows)
+    even = [row for row in rows if len(row) == width]
+    if width < 2:
+        return None
+    tail = [cell for row in even[-5:] for cell in row[:100]]
+    share = sum(layout.type_of(cell) == layout.NUMBER and not cell.endswith(",") for cell in tail) / len(tail)
+    is_steady = len(even) >= 0.7 * (len(rows) - rows.index(even[0]))
+    if " " in separator:
+        is_listed = 3 * sum(
+            cell.endswith((",", ";")) or "," in cell.strip("0123456789,.-") for cell in tail
+        ) >= len(tail)
+        is_plain = share > 0 or len(even) == len(rows) > 3
+        likely = is_steady and is_plain and not is_listed and (width > 2 or len(rows[0]) > 1)
+    else:
+        likely = is_steady or len(rows[0]) > 1
+    return (len(even) - len(rows), share) if likely else None
 
 
 def _refuse_odd_header(file: str, records: Sequence[Record], body: Body) -> None:
@@ -133,7 +138,8 @@ def _refuse_odd_header(file: str, records: Sequence[Record], body: Body) -> None
         and cells[0][:1] not in "#@%"
     ):
         raise InputError(
-            f"{file}, line {line + 1}: the header has {len(cells)} cells, but the rows under it have {body.width}."
+            f"{file}, line {line + 1}: the header has {len(cells)} cells, but the rows under it have "
+            f"{body.width}. If that line is a title, pass --no-header."
         )
 
 
@@ -167,7 +173,7 @@ def _without_footer(data: Span, body: Body, separator: str, quote: str) -> tuple
 
 
 def _marks(body: Body) -> frozenset[str]:
-    columns = islice(zip(*body.sample, strict=True), 200)
+    columns = islice(zip(*body.sample, strict=True), 100)
     marks = (
         numbers.proven_marks(cell for cell in column if layout.type_of(cell) != layout.EMPTY)
         for column, kind in zip(columns, body.types, strict=False)

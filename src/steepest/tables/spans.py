@@ -90,9 +90,10 @@ class Span:
         return len(self)
 
     def cut(self, size: int, quote: bytes | None = None) -> "list[Span]":
-        """Even pieces of at most about `size` bytes, cut at line breaks: with `quote`, at those outside quotes."""
+        """Even pieces of up to about `size` bytes, cut at line breaks that are outside any `quote`."""
         size = -(-len(self) // max(1, -(-len(self) // size)))
-        pieces, start = [], 0
+        pieces: list[Span] = []
+        start = 0
         while start < len(self) or not pieces:
             end = self.line_end(start + size)
             if quote and self.part(start, end).read().count(quote) % 2:

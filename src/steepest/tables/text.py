@@ -10,7 +10,8 @@ from steepest.tables.spans import Span, Spool
 # With more candidates, a Western file with one accented letter comes out as Baltic or Chinese.
 _NARROW = ["utf_8", "cp1252", "latin_1"]
 _WIDE = ["utf_16", "utf_32", "utf_16_le", "utf_16_be"]
-_CONTROLS = re.compile("[\x00-\x08\x0e-\x19]")
+_CONTROLS = re.compile("[\x01-\x08\x0e-\x19]")
+_WRAPPED = re.compile(rb'(?m)^"((?:[^"\n]|"")*+)"\r?$')
 _HEAD = 1 << 16
 
 
@@ -33,7 +34,9 @@ def utf8(data: bytes) -> bytes:
 def as_lines(span: Span, encoding: str | None, spool: Spool) -> Span:
     """A text file as bytes that can be cut at `\\n`, without a byte-order mark."""
     head = span.part(0, _HEAD).read()
-    if encoding is None and (b"\0" in head[:200] or head[:2] in (codecs.BOM_LE, codecs.BOM_BE)):
+    if encoding is None and (
+        head[:400].count(b"\0") > len(head[:400]) // 3 or head[:2] in (codecs.BOM_LE, codecs.BOM_BE)
+    ):
         # Stopping before a line break keeps a pair of surrogates whole.
         encoding = _encoding(head[: max(head.rfind(b"\n") // 4 * 4, 4)], _WIDE)
     if encoding is None and head.count(b"\r") > 2 * head.count(b"\n"):
@@ -41,9 +44,24 @@ def as_lines(span: Span, encoding: str | None, spool: Spool) -> Span:
     elif encoding is not None:
         span = _rewritten(span, encoding, "utf_8", spool)
     head = span.part(0, 4096).read()
-    if len(_CONTROLS.findall(head.rstrip(b"\0").decode("latin_1"))) > len(head) // 100:
+    if len(_CONTROLS.findall(head.decode("latin_1"))) > len(head) // 100 or 2 * head.count(0) > len(head):
         raise _not_text(span.name)
-    return span.part(len(codecs.BOM_UTF8)) if head.startswith(codecs.BOM_UTF8) else span
+    if head.startswith(codecs.BOM_UTF8):
+        span, head = span.part(len(codecs.BOM_UTF8)), head[len(codecs.BOM_UTF8) :]
+    return spool.copy(span.name, map(_unwrapped, span.cut(1 << 20))) if _is_wrapped(head) else span
+
+
+def _is_wrapped(head: bytes) -> bool:
+    """Whether each line is one quoted cell, as when a spreadsheet that expects semicolons saves a CSV again."""
+    lines = head.splitlines()[:-1]
+    if len(lines) < 2 or not all(map(_WRAPPED.fullmatch, lines)):
+        return False
+    bare = [re.sub(rb'""[^"]*""', b"", line[1:-1]) for line in lines]
+    return any(len({line.count(mark) for line in bare}) == 1 and mark in bare[0] for mark in b",;\t")
+
+
+def _unwrapped(span: Span) -> bytes:
+    return _WRAPPED.sub(lambda line: line[1].replace(b'""', b'"'), span.read())
 
 
 def _rewritten(span: Span, encoding: str, target: str, spool: Spool) -> Span:

@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -19,7 +19,7 @@ Part = TypeVar("Part")
 
 SLOTS = 120  # divides evenly into 2, 3, 4, 5, 6, 8, 10, 12, 15 or 20 folds
 TEST = -1
-_BINS = 1 << 16
+_LANDMARKS = 256
 _ROUNDS = 4
 
 
@@ -98,9 +98,9 @@ class RandomSplit:
 
 @dataclass(frozen=True)
 class OrderedSplit:
-    """The rows with the highest values are held out, and folds are runs of values. Equal values stay together.
+    """The rows with the highest values are held out, and folds are runs of values.
 
-    The values are times, or for a split by group the `lots` of the groups.
+    Equal values stay together. The values are times, or for a split by group the `lots` of the groups.
     """
 
     cut: float  # the lowest held-out value
@@ -109,29 +109,28 @@ class OrderedSplit:
     @staticmethod
     def of(parts: Source[Part], values: Callable[[Part], Array], share: float) -> "OrderedSplit":
         """`values` gives one for each row that is to be placed. Those with NaN go to training."""
-        low, high, rows = parts.reduce(partial(_extent, values=values), _widest)
-        if not low < high:
+        known = parts.map(values).map(_sorted_known).keep()
+        marks = np.unique(np.concatenate(known.reduce(_landmarks)))
+        if len(marks) < 2:
             return OrderedSplit(math.inf, np.zeros(0))
-        bins = partial(_bin_of, low=low, high=high)
-        counts, least = parts.reduce(partial(_histogram, values=values, bins=bins), _merge_histograms)
-        below = np.cumsum(counts) - counts
-        goal = counts.sum() - held_out(rows, share)
-        cut = math.inf
-        if goal < counts.sum():
-            crossed = int(np.searchsorted(below + counts, max(goal, 0), "right"))
-            found, repeats = parts.reduce(
-                partial(_tally, values=values, bins=bins, only=crossed), _merge_tallies
-            )
-            cuts = np.append(found, least[crossed + 1 :].min(initial=math.inf))
-            trained = below[crossed] + np.append(0, np.cumsum(repeats))
-            usable = (cuts > low) & (cuts <= high)
-            best = np.flatnonzero(usable)[np.abs(trained - goal)[usable].argmin()]
-            cut, goal = float(cuts[best]), trained[best]
-        used = counts > 0
-        # A bin's slot is that of its middle row, so that a few large groups still fall in different folds.
-        slots = (below + counts / 2)[used] * SLOTS / goal
-        firsts = np.searchsorted(slots, np.arange(1, SLOTS))
-        return OrderedSplit(cut, np.append(least[used], math.inf)[firsts])
+        below = known.reduce(partial(_below, marks=marks))
+
+        def cuts_near(goals: Array) -> tuple[Array, Array]:
+            """The values that have most nearly these numbers of rows below them, and how many they have."""
+            crossed = np.minimum(np.searchsorted(below, goals, "right") - 1, len(marks) - 1)
+            ends = np.append(marks, math.inf)
+            near = known.reduce(partial(_between, lows=ends[crossed], highs=ends[crossed + 1]))
+            cuts = np.unique(np.concatenate([*near, marks]))
+            counts = known.reduce(partial(_below, marks=cuts))[:-1]
+            nearest = np.searchsorted((counts[1:] + counts[:-1]) / 2, goals)
+            return cuts[nearest], counts[nearest]
+
+        cut, rows = math.inf, int(below[-1])
+        if tests := held_out(rows, share):
+            # However the values tie, both sides get rows.
+            lowest = known.reduce(partial(_below, marks=np.nextafter(marks[:1], math.inf)))[0]
+            (cut,), (rows,) = cuts_near(np.array([max(rows - tests, lowest)]))
+        return OrderedSplit(cut, cuts_near(np.arange(1, SLOTS) * rows / SLOTS)[0])
 
     def slots(self, values: Array) -> Array:
         slots = np.searchsorted(self.edges, np.nan_to_num(values, nan=-math.inf), "right")
@@ -141,47 +140,23 @@ class OrderedSplit:
 def lots(groups: Sequence[str], seed: int) -> Array:
     """A number in [0, 1) for each group, drawn by its name and the seed alone."""
     digests = (hashlib.blake2b(f"{seed} {group}".encode(), digest_size=8).digest() for group in groups)
-    return np.frombuffer(b"".join(digests), "<u8") / 2.0**64
+    return np.asarray(np.frombuffer(b"".join(digests), "<u8") / 2.0**64)
 
 
-def _extent(part: Any, values: Callable[[Any], Array]) -> tuple[float, float, int]:
-    found = values(part)
-    return np.fmin.reduce(found, initial=math.inf), np.fmax.reduce(found, initial=-math.inf), len(found)
+def _sorted_known(values: Array) -> Array:
+    return np.sort(values[~np.isnan(values)])
 
 
-def _widest(one: tuple[float, float, int], other: tuple[float, float, int]) -> tuple[float, float, int]:
-    return min(one[0], other[0]), max(one[1], other[1]), one[2] + other[2]
+def _landmarks(values: Array) -> list[Array]:
+    """Some of the sorted values, the ends among them. They narrow the search, but change no result."""
+    return [np.append(values[:: max(1, len(values) // _LANDMARKS)], values[-1:])]
 
 
-def _bin_of(values: Array, low: float, high: float) -> Array:
-    return ((values / 2 - low / 2) / (high / 2 - low / 2) * (_BINS - 1)).astype(np.int64)
+def _below(values: Array, marks: Array) -> Array:
+    """How many of the sorted values lie below each mark, and last how many there are."""
+    return np.append(np.searchsorted(values, marks), len(values))
 
 
-def _known(values: Array) -> Array:
-    return values[~np.isnan(values)]
-
-
-def _histogram(
-    part: Any, values: Callable[[Any], Array], bins: Callable[[Array], Array]
-) -> tuple[Array, Array]:
-    """Each bin's count and least value."""
-    found = _known(values(part))
-    places, least = bins(found), np.full(_BINS, math.inf)
-    np.minimum.at(least, places, found)
-    return np.bincount(places, minlength=_BINS), least
-
-
-def _merge_histograms(one: tuple[Array, Array], other: tuple[Array, Array]) -> tuple[Array, Array]:
-    return one[0] + other[0], np.minimum(one[1], other[1])
-
-
-def _tally(
-    part: Any, values: Callable[[Any], Array], bins: Callable[[Array], Array], only: int
-) -> tuple[Array, Array]:
-    found = _known(values(part))
-    return np.unique(found[bins(found) == only], return_counts=True)
-
-
-def _merge_tallies(one: tuple[Array, Array], other: tuple[Array, Array]) -> tuple[Array, Array]:
-    found, places = np.unique(np.append(one[0], other[0]), return_inverse=True)
-    return found, np.bincount(places, np.append(one[1], other[1]), len(found))
+def _between(values: Array, lows: Array, highs: Array) -> list[Array]:
+    starts, ends = np.searchsorted(values, lows, "right"), np.searchsorted(values, highs)
+    return [np.unique(np.concatenate([values[start:end] for start, end in zip(starts, ends, strict=True)]))]

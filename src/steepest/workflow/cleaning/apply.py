@@ -1,7 +1,7 @@
 """A model's cleaning, applied to a new table that may be saved quite differently."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -50,9 +50,8 @@ def read_new(
     table = read_table(source, _options(cleaning, options, keep), spread, progress)
     names = _match(cleaning, table, labelled)
     kept = tuple(table.find_all(keep, "--keep"))
-    work = partial(
-        _clean, cleaning=_adapted(cleaning, table, names), kept=kept, refuse=options.bad_cells == "refuse"
-    )
+    adapted = _adapted(cleaning, table, names)
+    work = partial(_clean, cleaning=adapted, kept=kept, refuse=options.bad_cells == "refuse")
     parts = table.batches.map(work).keep()
     row_counts, counts = parts.reduce(_accounts, _merge_accounts)
     checks = {
@@ -67,7 +66,9 @@ def read_new(
         raise InputError(
             f"No row of {table.name} has a label in column {shown(cleaning.label.name)}{classes}."
         )
-    return Cleaned(table, parts, kept, rows, checks, (*table.notes, *_sentences(checks)))
+    return Cleaned(
+        table, parts, kept, rows, checks, (*table.notes, *_rescalings(adapted), *_sentences(checks))
+    )
 
 
 def _readings(cleaning: "Cleaning") -> dict[str, Reading]:
@@ -93,7 +94,7 @@ def _match(cleaning: "Cleaning", table: Table, labelled: bool) -> dict[str, str]
     needed = [rule.name for rule in cleaning.used if not isinstance(rule, Pairs)]
     label = [cleaning.label.name] if cleaning.label else []
     weight = [cleaning.weight.name] if cleaning.weight and labelled else []
-    find = table.finder.get
+    find: Callable[[str], str | None] = table.finder.get
     is_positional = not table.label and not (cleaning.has_header and table.has_header)
     if is_positional and (table.names == by_position(len(table.names)) or not all(map(find, needed))):
         find = _by_position(cleaning, table, needed, label).get
@@ -103,7 +104,8 @@ def _match(cleaning: "Cleaning", table: Table, labelled: bool) -> dict[str, str]
     if absent := [name for name in (*needed, *label * labelled) if name not in names]:
         if absent[1:]:
             raise InputError(
-                f"{table.name} lacks columns that the model needs: {listed(absent)}. It has {listed(table.names)}."
+                f"{table.name} lacks columns that the model needs: {listed(absent)}. "
+                f"It has {listed(table.names)}."
             )
         raise table.finder.absence(absent[0], "the label" if absent == label else "the model needs it")
     return names
@@ -121,13 +123,11 @@ def _by_position(cleaning: "Cleaning", table: Table, needed: list[str], label: l
     ]
     fitting = [names for names in choices if len(names) == len(table.names)]
     if cleaning.has_header:
-        raise InputError(
-            f"{table.name} has no header with the model's columns: {listed(needed)}. Add one as its first line."
-        )
+        raise InputError(f"{table.name} has no header with the model's columns: {listed(needed)}. Add one.")
     if not fitting:
         raise InputError(
-            f"{table.name} has {len(table.names)} columns. The model's table had no header, so this one needs "
-            f"the same {len(every)} columns in the same order, with or without the label."
+            f"{table.name} has {len(table.names)} columns. The model's table had no header, so this one "
+            f"needs the same {len(every)} columns in the same order, with or without the label."
         )
     return dict(zip(fitting[0], table.names, strict=True))
 
@@ -137,7 +137,10 @@ def _adapted(cleaning: "Cleaning", table: Table, names: Mapping[str, str]) -> "C
 
     def adapt(reader: Reader) -> Reader:
         name = names[reader.name]
-        return structs.replace(reader, name=name, reading=_reading(reader.reading, table, name))
+        reading = _reading(reader.reading, table, name)
+        if isinstance(reader, Number) and reading.form == "number":
+            reading = structs.replace(reading, scale=_scale(reader, table, name, reading))
+        return structs.replace(reader, name=name, reading=reading)
 
     rules: list[AnyRule] = [
         adapt(rule) if isinstance(rule, Number | Category | Text) else rule for rule in cleaning.used
@@ -151,7 +154,7 @@ def _adapted(cleaning: "Cleaning", table: Table, names: Mapping[str, str]) -> "C
 
 
 def _reading(trained: Reading, table: Table, name: str) -> Reading:
-    """What the new table shows about its spelling comes first; where it shows nothing, the old one's holds."""
+    """What the new table shows of its spelling comes first. Where it shows nothing, the old one's holds."""
     verdict = table.verdict_as(name, _KINDS[trained.form])
     found = verdict.reading
     settled = (
@@ -167,6 +170,30 @@ def _reading(trained: Reading, table: Table, name: str) -> Reading:
         day_first=trained.day_first if found.day_first is None else found.day_first,
         missing=tuple(dict.fromkeys(trained.missing + found.missing)),
     )
+
+
+def _scale(rule: Number, table: Table, name: str, reading: Reading) -> float:
+    """A workbook holds 25% as 0.25. If only one table has the signs, the range shows whether they matter."""
+    if rule.reading.percent == table.verdict_as(name, "number").reading.percent:
+        return 1.0
+    largest = table.batches.reduce(partial(_largest, name=name, reading=reading), max)
+    trained = max(abs(rule.low), abs(rule.high))
+    if rule.reading.percent:
+        return 100.0 if 0 < 100 * largest <= 2 * trained and largest < max(rule.low, trained / 50) else 1.0
+    return 0.01 if largest > 2 * trained >= largest / 100 or trained <= 1 else 1.0
+
+
+def _largest(batch: Batch, name: str, reading: Reading) -> float:
+    return float(np.fmax.reduce(np.abs(reading.numbers(batch.column(name))[0].values), initial=0))
+
+
+def _rescalings(cleaning: "Cleaning") -> list[str]:
+    return [
+        f"Column {shown(name)} holds {'fractions' if reading.scale > 1 else 'percentages'}, which were read as "
+        f"{'percentages' if reading.scale > 1 else 'fractions'}, like the training table's."
+        for name, reading in _readings(cleaning).items()
+        if reading.scale != 1
+    ]
 
 
 def _clean(batch: Batch, cleaning: "Cleaning", kept: Sequence[str], refuse: bool) -> Part:

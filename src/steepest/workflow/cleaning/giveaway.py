@@ -36,7 +36,9 @@ def giveaways(cleaning: Cleaning, sample: Block) -> dict[str, str]:
             for values, hint in zip(dense, hints, strict=True)
         ]
         shares += [_separation(codes, labels) for codes in sample.codes]
-    columns = [feature.column for feature in (*cleaning.dense, *cleaning.categories)]
+    columns = [feature.column for feature in cleaning.dense] + [
+        levels.column for levels in cleaning.categories
+    ]
     # A table's only column is there to predict the label.
     if len(cleaning.used) < 2:
         return {}
@@ -52,7 +54,7 @@ def _correlations(columns: Array, labels: Array) -> Array:
     with np.errstate(all="ignore"):
         columns, labels = columns - columns.mean(axis=1, keepdims=True), labels - labels.mean()
         spreads = np.sqrt(np.einsum("ij,ij->i", columns, columns) * (labels @ labels))
-        return np.nan_to_num(np.einsum("ij,j->i", columns, labels) / spreads)
+        return np.asarray(np.nan_to_num(np.einsum("ij,j->i", columns, labels) / spreads))
 
 
 def _between_levels(codes: Array, labels: Array) -> float:

@@ -1,6 +1,6 @@
 """The label: a number to predict, or classes in a fixed order."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 from typing import Literal
 
@@ -12,6 +12,7 @@ from steepest.kernels.block import Array
 from steepest.tables import cells
 from steepest.tables.batch import Batch
 from steepest.tables.names import listed, shown
+from steepest.tables.profile import Profile
 from steepest.tables.reading import Reading
 from steepest.tables.table import Table
 from steepest.workflow.cleaning.features import Made
@@ -71,7 +72,7 @@ class Label(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
         keys = level_keys(words, self.reading, self.is_truth)
         codes = places_in(self.keys, keys)
         codes[codes < 0] = 0 if self.against_rest else OTHER_CLASS
-        codes[(keys == "").to_numpy()] = UNLABELLED
+        codes[self.reading.gaps(words)] = UNLABELLED
         found = codes.take(words.codes)
         return (
             (found, None)
@@ -89,16 +90,16 @@ def learn_label(table: Table, options: CleanOptions) -> Label:
     wants_classes = options.task == "classification" or bool(options.classes) or options.positive is not None
     if reading.form in ("date", "time") and not wants_classes:
         raise InputError(f"{where} holds {reading.form}s. A label is a number or a class.")
-    if options.task == "regression":
-        if reading.form != "number":
-            reading = Reading("number", missing=reading.missing)
-            table.batches.reduce(partial(_check_numbers, name=name, reading=reading))
-        return Label(name, "regression", reading)
+    if options.task == "regression" and reading.form != "number":
+        reading = Reading("number", missing=reading.missing)
+        table.batches.reduce(partial(_check_numbers, name=name, reading=reading))
     if reading.form == "number" and not wants_classes:
         few = table.batches.reduce(partial(_few_numbers, name=name, reading=reading), _fewest)
-        if len(few) != 2:
+        if len(few) < 2 and table.rows > 1:
+            raise InputError(f"{where} is {'the same' if len(few) else 'missing'} in every row.")
+        if len(few) != 2 or options.task == "regression":
             return Label(name, "regression", reading)
-    return _classes(table, name, reading, options, where)
+    return _classes(table, name, reading, options)
 
 
 def _check_numbers(batch: Batch, name: str, reading: Reading) -> int:
@@ -114,16 +115,13 @@ def _check_numbers(batch: Batch, name: str, reading: Reading) -> int:
 def _few_numbers(batch: Batch, name: str, reading: Reading) -> Array:
     """The column's different values, or any three of them."""
     values = reading.numbers(batch.column(name))[0].values
-    return (
-        _fewest(found, found)
-        if len(found := _fewest(values[:100], values[:0])) == 3
-        else _fewest(values, found)
-    )
+    found = _fewest(values[:100], values[:0])
+    return found if len(found) == 3 else _fewest(values[~np.isin(values, found)], found)
 
 
 def _fewest(one: Array, other: Array) -> Array:
     found = np.unique(np.append(one, other))
-    return found[~np.isnan(found)][:3]
+    return np.asarray(found[~np.isnan(found)][:3])
 
 
 def _count_classes(batch: Batch, name: str, reading: Reading) -> Tally:
@@ -134,60 +132,55 @@ def _count_classes(batch: Batch, name: str, reading: Reading) -> Tally:
     return Tally.of(level_keys(words, reading, False), words.values, words.counts())
 
 
-def _classes(table: Table, name: str, reading: Reading, options: CleanOptions, where: str) -> Label:
+def _classes(table: Table, name: str, reading: Reading, options: CleanOptions) -> Label:
+    where = f"The label {shown(name)} of {table.name}"
     tally = table.batches.reduce(partial(_count_classes, name=name, reading=reading))
     found = {key: spelling for key, (_, spelling) in tally.by_key().items() if key}
     asked = _asked(options.classes, found)
     # NA is how R writes a gap, unless it stands among codes such as EU and AS.
-    if (
-        "na" in found
-        and "na" not in asked
-        and not all(len(spelling) == 2 and spelling.isupper() for spelling in found.values())
-    ):
+    are_codes = all(len(spelling) == 2 and spelling.isupper() for spelling in found.values())
+    if "na" in found and "na" not in asked and not are_codes:
         reading = msgspec.structs.replace(reading, missing=(*reading.missing, "na"))
         del found["na"]
-    if is_truth := cells.is_truth(list(found)):
-        found = {cells.TRUTHS[key]: spelling for key, spelling in reversed(found.items())}
-    keys = sorted(found, key=level_order)
+    aliases = cells.TRUTHS if cells.is_truth(found) else {}
+    found = {aliases.get(key, key): spelling for key, spelling in reversed(found.items())}
 
-    def known(key: str, option: str) -> str:
-        if (key := cells.TRUTHS.get(key, key) if is_truth else key) not in keys:
-            raise InputError(
-                f"{option}: {where[0].lower() + where[1:]} has no class {shown(key)}, only {listed([found[key] for key in keys])}."
-            )
-        return key
+    def among(keys: Collection[str], key: str) -> str:
+        if aliases.get(key, key) not in keys:
+            classes = listed([found[key] for key in sorted(keys, key=level_order)])
+            raise InputError(f"{where} has no class {shown(key)}, only {classes}.")
+        return aliases.get(key, key)
 
-    keys = sorted({known(key, "--classes") for key in asked}, key=level_order) or keys
-    if len(keys) < 2 and tally.is_whole:
+    keys = sorted({among(found, key) for key in asked} or found, key=level_order)
+    if not tally.is_whole or len(keys) > min(MAX_CLASSES, max(20, tally.counts.sum() // 2)):
+        raise _too_many(where, table.profiles[name])
+    if len(keys) < 2:
         raise InputError(
-            f"{where} needs two classes or more, and has {listed([found[key] for key in keys]) or 'none'}."
+            f"{where} needs two classes, but has only {listed([found[key] for key in keys]) or 'gaps'}."
         )
     if options.positive is not None:
-        positive = known(cells.keys_of([str(options.positive)])[0], "--positive")
+        positive = among(keys, cells.keys_of([str(options.positive)])[0])
         if len(keys) > 2 and asked:
             raise InputError("--positive names one of two classes, but --classes has more.")
         if len(keys) > 2:
-            return Label(
-                name,
-                "classification",
-                reading,
-                (f"not {found[positive]}", found[positive]),
-                ("", positive),
-                against_rest=True,
-            )
+            classes = f"not {found[positive]}", found[positive]
+            return Label(name, "classification", reading, classes, ("", positive), bool(aliases), True)
         keys.sort(key=positive.__eq__)
-    elif len(keys) > MAX_CLASSES or not tally.is_whole or len(keys) > max(20, tally.counts.sum() // 2):
-        strays = table.profiles[name].strays
-        numeric = 2 * table.profiles[name].numbers > table.profiles[name].filled
-        advice = (
-            f"If it holds numbers, pass its words ({listed(strays, 3)}) to --missing"
-            if numeric and strays
-            else "Is it the right column?"
-        )
-        raise InputError(
-            f"{where} has {len(keys):,} different values: too many for classes (at most {MAX_CLASSES:,}, with two rows each). {advice}{'.' * (advice[-1] != '?')}"
-        )
-    return Label(name, "classification", reading, tuple(found[key] for key in keys), tuple(keys), is_truth)
+    return Label(
+        name, "classification", reading, tuple(found[key] for key in keys), tuple(keys), bool(aliases)
+    )
+
+
+def _too_many(where: str, profile: Profile) -> InputError:
+    advice = "Is it the right column?"
+    if not profile.strays:
+        advice = "For a number, leave out --task classification."
+    elif 2 * profile.numbers > profile.filled:
+        advice = f"If it holds numbers, pass its words ({listed(profile.strays[:3])}) to --missing."
+    return InputError(
+        f"{where} has too many different values for classes: there can be {MAX_CLASSES:,}, "
+        f"with two rows for each. {advice}"
+    )
 
 
 def _asked(classes: Sequence[str], found: dict[str, str]) -> list[str]:

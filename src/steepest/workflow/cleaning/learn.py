@@ -141,7 +141,7 @@ def _vocabulary(counts: tally.Tally, least: int, rows: int) -> tuple[str, ...]:
 
 
 def _identifiers(placed: Source[Placed], wishes: Sequence[Wish], has_header: bool) -> set[str]:
-    """The columns of numbers that are named like an identifier, or not at all, and whose values are unique."""
+    """The columns of unique numbers that are named like an identifier, or not at all."""
     inputs = [wish for wish in wishes if not wish.reason]
     numeric = [
         wish.name for wish in inputs if wish.reading.form == "number" and not (wish.kind or wish.insisted)

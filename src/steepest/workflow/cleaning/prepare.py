@@ -124,7 +124,7 @@ def prepare(table: Table, options: CleanOptions, keep: Sequence[str] = ()) -> Pr
     stride = -(-rows.read // giveaway.ROWS)
     sample = Block.stack(parts.reduce(partial(_sample, stride=stride))) if label else Block(0)
     giveaways = giveaway.giveaways(cleaning, sample)
-    warnings = (*table.notes, *_remarks(table, cleaning), *list(giveaways.values())[:5])
+    warnings = (*table.notes, *_remarks(table, wishes, label), *list(giveaways.values())[:5])
     return Prepared(cleaning, rows, how, by, parts, tuple(giveaways), warnings)
 
 
@@ -262,10 +262,11 @@ def _sample(part: Part, stride: int) -> list[Block]:
     return [replace(part.block, sparse=None).pick(rows[part.slots[rows] >= 0]).compact()]
 
 
-def _remarks(table: Table, cleaning: Cleaning) -> list[str]:
-    names = [role.name for role in (*cleaning.used, cleaning.label) if role and role.name in table.verdicts]
-    return [
-        f"Column {shown(name)} {remark}. If it is a category, pass --kind {shown(name + '=category', 200)}."
-        for name in names
-        if (remark := table.verdicts[name].remark)
-    ]
+def _remarks(table: Table, wishes: Sequence[Wish], label: Label | None) -> list[str]:
+    sentences = []
+    for name, reading, _, _, reason in wishes:
+        if (remark := table.verdicts[name].remark) and (not reason or (label and name == label.name)):
+            kind, more = ("number", " --bad-cells missing") if reading.form == "words" else ("category", "")
+            option = f"--kind {shown(f'{name}={kind}', 200)}{more}"
+            sentences.append(f"Column {shown(name)} {remark}. If that is wrong, pass {option}.")
+    return sentences

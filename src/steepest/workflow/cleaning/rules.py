@@ -1,7 +1,7 @@
 """A rule for each kind of column: what was learned about it, and how its cells become features."""
 
 import math
-from typing import ClassVar, Literal
+from typing import ClassVar
 
 import msgspec
 import numpy as np
@@ -90,7 +90,7 @@ class Rule(msgspec.Struct, frozen=True, tag_field="kind", omit_defaults=True, fo
         """Add the batch's features, in the order of the three methods above."""
 
 
-class Ignored(Rule, tag="ignored"):
+class Ignored(Rule, frozen=True, tag="ignored"):
     kind: ClassVar[str] = "ignored"
     reason: str
 
@@ -98,7 +98,7 @@ class Ignored(Rule, tag="ignored"):
         return self.reason
 
 
-class Number(Rule, tag="number"):
+class Number(Rule, frozen=True, tag="number"):
     kind: ClassVar[str] = "number"
     reading: Reading
     low: float
@@ -112,9 +112,8 @@ class Number(Rule, tag="number"):
         )
 
     def done(self) -> str:
-        steps = ["percent signs dropped"] * self.reading.percent + ["decimal commas"] * (
-            self.reading.mark == ","
-        )
+        unit = "%" if self.reading.percent else self.reading.unit
+        steps = [f"in {unit}"] * bool(unit) + ["decimal commas"] * (self.reading.mark == ",")
         if self.gap_share:
             steps.append(
                 f"gaps filled with {self.mean:.4g} and flagged" if self.low < self.high else "gaps flagged"
@@ -148,18 +147,21 @@ class Number(Rule, tag="number"):
             made.dense.append(np.zeros(len(values), bool) if gaps is None else gaps)
 
 
-class Date(Number, tag="date"):
+class Date(Number, frozen=True, tag="date"):
     """Its range and mean are those of the trend: days since `origin`, or for a time of day the hour."""
 
     kind: ClassVar[str] = "date"
     origin: int = 0  # days since 1970
-    calendar: dict[Literal["month", "weekday", "hour"], tuple[int, ...]] = {}  # the values that training saw
+    calendar: dict[str, tuple[int, ...]] = {}  # the values that training saw
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.require(self.reading.form in ("date", "time") and abs(self.origin) < 1e8, "it is not a date")
         for term, seen in self.calendar.items():
-            self.require(set(seen) <= set(range(len(calendar.NAMES[term]))), f"there is no such {term}")
+            self.require(
+                set(seen) <= set(range(len(calendar.NAMES.get(term, ())))) and len(seen) > 0,
+                f"there is no such {term}",
+            )
 
     def done(self) -> str:
         return ", ".join(["trend", *self.calendar]) + "; gaps filled and flagged" * (self.gap_share > 0)
@@ -184,10 +186,10 @@ class Date(Number, tag="date"):
 
 
 def trend(seconds: Array, reading: Reading, origin: int) -> Array:
-    return (seconds - origin * DAY) / (3600 if reading.form == "time" else DAY)
+    return np.asarray((seconds - origin * DAY) / (3600 if reading.form == "time" else DAY))
 
 
-class Category(Rule, tag="category"):
+class Category(Rule, frozen=True, tag="category"):
     kind: ClassVar[str] = "category"
     reading: Reading
     keys: tuple[str, ...]  # "" is the level of the gaps
@@ -213,7 +215,7 @@ class Category(Rule, tag="category"):
         keys = level_keys(column, self.reading, self.is_truth)
         codes = places_in(self.keys, keys)
         if (unknown := codes < 0).any():
-            gaps = (keys == "").to_numpy()
+            gaps = self.reading.gaps(column)
             if made.watch:
                 counts = column.counts()
                 made.count(self.name, "unseen_levels", int(counts[unknown & ~gaps].sum()))
@@ -222,7 +224,7 @@ class Category(Rule, tag="category"):
         made.codes.append(codes.take(column.codes))
 
 
-class Text(Rule, tag="text"):
+class Text(Rule, frozen=True, tag="text"):
     kind: ClassVar[str] = "text"
     reading: Reading
     words: tuple[str, ...]
@@ -250,7 +252,7 @@ class Text(Rule, tag="text"):
         made.add_sparse(_entries(by_row), len(self.words))
 
 
-class Pairs(Rule, tag="pairs"):
+class Pairs(Rule, frozen=True, tag="pairs"):
     """The columns of a wide LIBSVM file, which stay sparse."""
 
     kind: ClassVar[str] = "number"

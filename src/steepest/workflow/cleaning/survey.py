@@ -60,9 +60,11 @@ class Variety:
     def of(batch: Batch, name: str, reading: Reading, train: Array | None) -> "Variety":
         column = batch.column(name).words()
         keys, counts = level_keys(column, reading, False), column.counts(train)
-        gaps = (keys == "").to_numpy()
+        gaps = reading.gaps(column)
         missing = int(column.counts()[gaps].sum()) if gaps.any() else 0
-        lengths = (keys.str.count_matches(" ", literal=True) + keys.str.len_bytes() // 60).to_numpy() + 1
+        lengths = np.maximum(
+            keys.str.count_matches(" ", literal=True).to_numpy() + 1, words.unspaced(keys) // 2
+        )
         filled = counts * ~gaps
         return Variety(
             missing, int(filled.sum()), int(filled @ lengths), Tally.of(keys, column.values, counts)

@@ -28,6 +28,14 @@ def split(column: Words, reading: Reading) -> tuple[Array, pl.Series]:
     return (owners, found) if written.all() else (owners[written], found.filter(written))
 
 
+def unspaced(texts: pl.Series) -> Array:
+    """How many characters of each text are of a script that leaves no space between words."""
+    sizes = texts.str.len_bytes().to_numpy()
+    if sizes.max(initial=0) < 30 or not texts.str.contains("[^ -~]").any():
+        return np.zeros_like(sizes)
+    return np.where(sizes < 30, 0, texts.str.count_matches(f"[{_UNSPACED}]").to_numpy())
+
+
 def once_each(owners: Array, places: Array, width: int) -> tuple[Array, Array]:
     """The different pairs, in order."""
     pairs = np.sort(owners * width + places)
