@@ -72,6 +72,11 @@ class Words:
         texts = texts.fill_null("")
         if len(texts) > 2000 and texts.head(2000).n_unique() > 1990:
             return Words(np.arange(len(texts), dtype=np.int32), texts)
+        return Words.coded(texts)
+
+    @staticmethod
+    def coded(texts: pl.Series) -> "Words":
+        """With no value repeated."""
         categories = pl.Categories.random()
         coded = texts.cast(pl.Categorical(categories))
         values = categories.to_series()

@@ -154,6 +154,7 @@ class FilePiece:
     is_parquet: bool
     first: int = 0
     rows: int = 0
+    of_rows: int = 0  # in the file
     size: int = 0
 
     def scan(self) -> pl.LazyFrame:
@@ -163,7 +164,14 @@ class FilePiece:
 
     def read(self, as_words: frozenset[str]) -> Batch:
         with _unless_damaged(self.span.name):
-            frame = self.scan().slice(self.first, self.rows).collect()
+            rows = self.scan().slice(self.first, self.rows)
+            names = rows.collect_schema().names()
+            # Polars fetches a whole row group of each column that is asked for, however few the rows.
+            step = max(3, len(names) // 8) if self.rows < self.of_rows else len(names)
+            parts = [
+                rows.select(pl.nth(range(len(names))[at : at + step])) for at in range(0, len(names), step)
+            ]
+            frame = pl.DataFrame([column for part in parts for column in part.collect()])
         return batch_of(frame, self.span.name, as_words)
 
 
@@ -175,6 +183,6 @@ def plan_file(span: Span, is_parquet: bool) -> Plan:
     stretches = _stretches(rows, len(names))
     return Plan(
         span.name,
-        [FilePiece(span, is_parquet, *stretch, len(span) // len(stretches)) for stretch in stretches],
+        [FilePiece(span, is_parquet, *stretch, rows, len(span) // len(stretches)) for stretch in stretches],
         names,
     )

@@ -58,9 +58,10 @@ def plan(span: Span, head: bytes, options: ReadOptions, careful: bool) -> Plan:
         after.line - before.line > 1
         for before, after in zip(records[start:], records[start + 1 :], strict=False)
     )
-    spans = data.cut(
-        PIECE_BYTES * min(1 + body.width // 250, 4), quote.encode() if careful or multiline else None
-    )
+    # Each column costs a little time in each piece, and text takes more memory to parse than numbers do.
+    is_light = len(scheme.floats) == body.width and " " not in separator
+    size = PIECE_BYTES * min(1 + is_light + body.width // 250, 4)
+    spans = data.cut(size, quote.encode() if careful or multiline else None)
     pieces = [TextPiece(piece, data, first_line + 1, scheme, careful) for piece in spans]
     notes = layout.notes(span.name, rows, header, start, footer)
     usual_mark = None if separator == ";" else "."

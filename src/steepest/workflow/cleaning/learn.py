@@ -96,15 +96,17 @@ def learn(placed: Source[Placed], wishes: Sequence[Wish], rows: int, has_header:
     return list(rules.values())
 
 
-def learn_pairs(placed: Source[Placed]) -> list[AnyRule]:
-    indices = placed.reduce(_indices_used, np.union1d)
+def learn_pairs(placed: Source[Placed], width: int) -> list[AnyRule]:
+    indices = np.flatnonzero(placed.reduce(partial(_indices_used, width=width), operator.or_))
     return [Pairs("index:value", 0, tuple(indices.tolist()))] if len(indices) else []
 
 
-def _indices_used(placed: Placed) -> Array:
+def _indices_used(placed: Placed, width: int) -> Array:
     sparse = placed.batch.sparse
     assert sparse
-    return np.unique(sparse.columns[np.repeat(placed.targets.slots >= 0, np.diff(sparse.starts))])
+    used = np.zeros(width, bool)
+    used[sparse.columns[np.repeat(placed.targets.slots >= 0, np.diff(sparse.starts))]] = True
+    return used
 
 
 def _add_each(one: list[Any], other: list[Any]) -> list[Any]:

@@ -113,9 +113,9 @@ def prepare(table: Table, options: CleanOptions, keep: Sequence[str] = ()) -> Pr
         raise InputError(f"{table.name} has {rows.train} {usable} to train on. A model needs at least 2.")
     if by and options.test_size and not rows.test:
         raise InputError(f"Cannot split {table.name} by {shown(by)}: it needs at least two different values.")
-    rules = learn(placed, wishes, rows.train, table.has_header) + (
-        learn_pairs(placed) if table.sparse_width else []
-    )
+    rules = learn(placed, wishes, rows.train, table.has_header)
+    if table.sparse_width:
+        rules += learn_pairs(placed, table.sparse_width)
     cleaning = Cleaning(tuple(rules), label, weight, table.has_header)
     if not cleaning.used:
         reasons = [f"{shown(column.name)} is {column.done}" for column in cleaning.columns[:8]]

@@ -1,6 +1,7 @@
 """A rule for each kind of column: what was learned about it, and how its cells become features."""
 
 import math
+from functools import cached_property, lru_cache
 from typing import ClassVar
 
 import msgspec
@@ -51,11 +52,16 @@ def level_order(key: str) -> tuple[float, str]:
         return np.inf, key
 
 
+@lru_cache(maxsize=16)
+def _enum(known: tuple[str, ...]) -> pl.Enum:
+    return pl.Enum(known)
+
+
 def places_in(known: tuple[str, ...], keys: pl.Series) -> Array:
     """Each key's place among the known ones, or -1."""
     if len(keys) > 200 or len(known) > 200:
         return (
-            keys.cast(pl.Enum(known), strict=False)
+            keys.cast(_enum(known), strict=False)
             .to_physical()
             .cast(pl.Int32)
             .fill_null(-1)
@@ -242,9 +248,11 @@ class Text(Rule, frozen=True, tag="text"):
         column = batch.column(self.name).words()
         if made.watch and not self.missing:
             made.count(self.name, "new_gaps", int(column.counts()[self.reading.gaps(column)].sum()))
-        owners, found = words.split(column, self.reading)
-        places = places_in(self.words, found)
-        owners, places = words.once_each(owners[places >= 0], places[places >= 0], len(self.words))
+        pairs = [
+            words.once_each(owners, places_in(self.words, found), len(self.words))
+            for owners, found in words.split(column, self.reading)
+        ]
+        owners, places = map(np.concatenate, zip(*pairs, strict=True))
         starts = np.append(0, np.cumsum(np.bincount(owners, minlength=len(column.values))))
         by_row = Sparse(starts, places, np.ones(len(places)), len(self.words)).take(
             column.codes.astype(np.int64)
@@ -252,16 +260,15 @@ class Text(Rule, frozen=True, tag="text"):
         made.add_sparse(_entries(by_row), len(self.words))
 
 
-class Pairs(Rule, frozen=True, tag="pairs"):
+class Pairs(Rule, frozen=True, dict=True, tag="pairs"):
     """The columns of a wide LIBSVM file, which stay sparse."""
 
     kind: ClassVar[str] = "number"
     indices: tuple[int, ...]  # those that the training rows use
 
     def __post_init__(self) -> None:
-        self.require(
-            len(self.indices) > 0 and bool((np.diff(self.indices) > 0).all()), "its indices are not in order"
-        )
+        steps = np.diff([-1, *self.indices, libsvm.MAX_INDEX + 1])
+        self.require(len(self.indices) > 0 and bool((steps > 0).all()), "its indices are not in order")
 
     def done(self) -> str:
         return f"{len(self.indices):,} sparse columns, used as they are"
@@ -273,10 +280,15 @@ class Pairs(Rule, frozen=True, tag="pairs"):
         if batch.sparse is None:
             raise InputError(f"{batch.file} is not a LIBSVM file, as the model's table was.")
         rows, columns, values = _entries(batch.sparse)
-        indices = np.array(self.indices)
-        places = np.minimum(np.searchsorted(indices, columns), len(indices) - 1)
-        known = indices[places] == columns
-        made.add_sparse(Entries(rows[known], places[known], values[known]), len(indices))
+        places = self._places.take(columns, mode="clip")
+        known = places >= 0
+        made.add_sparse(Entries(rows[known], places[known], values[known]), len(self.indices))
+
+    @cached_property
+    def _places(self) -> Array:
+        places = np.full(self.indices[-1] + 2, -1, np.int32)
+        places[np.array(self.indices)] = np.arange(len(self.indices))
+        return places
 
 
 def _entries(sparse: Sparse) -> Entries:

@@ -1,14 +1,15 @@
 """What the training rows hold, column by column, in summaries that merge."""
 
 import math
+import operator
 from dataclasses import dataclass
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
 from steepest.kernels.block import Array
-from steepest.tables.batch import Batch, Numbers
+from steepest.tables.batch import Batch, Numbers, Words
 from steepest.tables.reading import Reading
 from steepest.workflow.cleaning import calendar, words
 from steepest.workflow.cleaning.rules import level_keys
@@ -72,13 +73,17 @@ class Variety:
 
     def __add__(self, other: "Variety") -> "Variety":
         counts = self.missing + other.missing, self.filled + other.filled, self.words + other.words
-        return Variety(*counts, self.tally + other.tally)
+        # Once there are too many levels to count, all that matters is that there are.
+        return Variety(*counts, self.tally + other.tally if self.tally.is_whole else self.tally)
 
 
 def count_words(batch: Batch, name: str, reading: Reading, train: Array | None) -> Tally:
     """How many training rows hold each word."""
     column = batch.column(name).words()
-    owners, found = words.split(column, reading)
-    pairs = pl.DataFrame({"owner": owners, "word": found, "rows": column.counts(train)[owners]})
-    counts = pairs.unique(["owner", "word"]).group_by("word").agg(pl.col("rows").sum())
-    return Tally.of(counts["word"], counts["word"], counts["rows"].to_numpy())
+    rows, tallies = column.counts(train), []
+    for owners, found in words.split(column, reading):
+        coded = Words.coded(found)
+        owners, places = words.once_each(owners, coded.codes, max(len(coded.values), 1))
+        counts = np.bincount(places, rows[owners], len(coded.values)).astype(np.int64)
+        tallies.append(Tally.of(coded.values, coded.values, counts))
+    return reduce(operator.add, tallies)

@@ -7,46 +7,47 @@ import polars as pl
 
 from steepest.kernels.block import Array
 
-MOST = 500_000  # different spellings
+MOST = 300_000  # different spellings
+_MOST_BYTES = 16 << 20
 
 
 @dataclass(frozen=True)
 class Tally:
-    """How many rows have each key in each spelling. Past `MOST` spellings the rarest are forgotten."""
+    """How many rows have each key in each spelling. Past its limits, it forgets the rarest."""
 
     keys: pl.Series
     spellings: pl.Series
     counts: Array
+    size: int  # bytes of spellings
     is_whole: bool = True
-    merged: int = 0  # its length when equal spellings were last added up
+    settled: int = 0  # its size when equal spellings were last added up
 
     @staticmethod
     def of(keys: pl.Series, spellings: pl.Series, counts: Array) -> "Tally":
-        used = counts > 0
-        return (
-            Tally(keys, spellings, counts)
-            if used.all()
-            else Tally(keys.filter(used), spellings.filter(used), counts[used])
-        )
+        if not (used := counts > 0).all():
+            keys, spellings, counts = keys.filter(used), spellings.filter(used), counts[used]
+        return Tally(keys, spellings, counts, _size(spellings))
 
     def __add__(self, other: "Tally") -> "Tally":
-        keys, spellings = pl.concat([self.keys, other.keys]), pl.concat([self.spellings, other.spellings])
         joined = Tally(
-            keys,
-            spellings,
+            pl.concat([self.keys, other.keys]),
+            pl.concat([self.spellings, other.spellings]),
             np.append(self.counts, other.counts),
+            self.size + other.size,
             self.is_whole and other.is_whole,
-            self.merged,
+            self.settled,
         )
-        return joined.added_up() if len(keys) > 2 * self.merged + 10_000 else joined
+        return joined.added_up() if joined.size > 1.5 * self.settled + 100_000 else joined
 
     def added_up(self) -> "Tally":
         frame = pl.DataFrame({"key": self.keys, "spelling": self.spellings, "count": self.counts})
         frame = frame.group_by("spelling").agg(pl.col("key").first(), pl.col("count").sum())
-        is_whole = self.is_whole and frame.height <= MOST
-        if frame.height > MOST:
-            frame = frame.filter(pl.col("count") > frame["count"].top_k(MOST // 2).min())
-        return Tally(frame["key"], frame["spelling"], frame["count"].to_numpy(), is_whole, frame.height)
+        room = min(MOST, frame.height * _MOST_BYTES // max(_size(frame["spelling"]), 1))
+        is_whole = self.is_whole and frame.height <= room
+        if frame.height > room:
+            frame = frame.filter(pl.col("count") > frame["count"].top_k(room // 2 + 1).min())
+        size = _size(frame["spelling"])
+        return Tally(frame["key"], frame["spelling"], frame["count"].to_numpy(), size, is_whole, size)
 
     def by_key(self) -> dict[str, tuple[int, str]]:
         """Each key's count and its commonest spelling."""
@@ -62,3 +63,7 @@ class Tally:
             total, usual = found.get(key, (0, spelling))
             found[key] = total + count, usual
         return found
+
+
+def _size(spellings: pl.Series) -> int:
+    return int(spellings.str.len_bytes().to_numpy().sum()) + len(spellings)
