@@ -54,11 +54,64 @@ class Stream(NamedTuple):
     row_bytes: int
     kind: int
     terms: int
+    padded: int  # the terms and the one after them, rounded up to whole vectors
+    scattered: int
     labels: Floats
     weights: Floats
     outputs: int
-    width: int  # weights per output: the intercept, the terms, the scattered columns
     loss: Integers  # the loss as a stage
     entry_places: Integers  # room for one batch's scattered entries
     entry_values: Floats
     scratch: Floats
+
+
+class Rule(NamedTuple):
+    """A descent's weights and how it steps. Dense arrays have `padded` columns, the intercept after the terms."""
+
+    batch: int
+    rate: float  # divided by (1 + decay * steps) ** power
+    decay: float
+    power: float
+    momentum: float
+    weight_unit: float
+    restless: int  # whether the weights move even when a batch's first slopes are zero
+    counters: Floats  # steps so far, rows with a slope
+    shift: Floats  # the rule sees (x - shift) * scale, where x is zero past the terms
+    scale: Floats
+    ridge: Floats
+    lasso: Floats
+    dense: Floats
+    drift: Floats
+    velocity: Floats
+    lag: Floats  # for averaging: the sum of each change times the steps before it
+    anchor: Floats
+    scattered: Floats
+    scattered_ridge: Floats  # one for all, or with an anchor one each
+    scattered_lasso: Floats
+    scattered_lag: Floats
+    scattered_anchor: Floats
+    scattered_drift: Floats
+    rates: Floats  # with an anchor: each scattered column's share of the rate
+    paid: Floats  # without one: the L1 shrinkage that each scattered column has had
+
+
+class Follower(NamedTuple):
+    """The state of online steps at the automatic rate. Dense arrays have `padded` columns."""
+
+    intercept: float  # 1 or 0
+    in_label_units: int
+    tracks_scale: int  # Huber's
+    penalised: int
+    summed: int  # whether penalties are set against the sum of the losses, not their mean
+    ridge: Floats  # the dense terms', then one for all scattered columns
+    lasso: Floats
+    counters: Floats  # rows, their weight, the recent loss, the recent squared slope, Huber's scale
+    means: Floats
+    variances: Floats
+    streaks: Floats
+    intercepts: Floats  # at the means: the current ones, then the averaged ones
+    dense: Floats
+    average: Floats
+    scattered: Floats
+    largest: Floats
+    appearances: Floats

@@ -5,7 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
+from steepest.kernels import double_double
 from steepest.kernels.block import Array
+from steepest.kernels.double_double import Pair
 from steepest.kernels.terms import Terms
 
 
@@ -41,3 +43,23 @@ class Design:
         moved = weights.copy()
         moved[:, 0] += weights[:, 1 : 1 + self.dense] @ (shift - self.shift)
         return moved
+
+    def in_data_units(self, high: Array, low: Array | None = None) -> Array:
+        """Rows of an intercept and a coefficient per feature, for columns neither shifted nor centred.
+
+        An intercept can be a tiny difference of large numbers, so with `low` parts no digit is dropped.
+        """
+        centred = self.terms.centrings if self.terms is not None else ()
+        if low is None and not centred:
+            return self.moved(high, 0.0)
+        weights: Pair = (high.copy(), np.zeros_like(high) if low is None else low.copy())
+        dense = slice(0, 1 + self.dense)
+        origin = np.concatenate([[1.0], -self.shift])
+        products = double_double.multiply((weights[0][:, dense], weights[1][:, dense]), (origin, 0.0))
+        weights[0][:, 0], weights[1][:, 0] = double_double.total(products)
+        for centre, upper, lower in centred:
+            moved = double_double.multiply((weights[0][:, upper], weights[1][:, upper]), (centre, 0.0))
+            result = double_double.subtract((weights[0][:, lower], weights[1][:, lower]), moved)
+            weights[0][:, lower], weights[1][:, lower] = result
+        raw: Array = weights[0] + weights[1]
+        return raw

@@ -5,6 +5,8 @@ These functions serve NumPy arrays, and the hot loops trace them into vector cod
 
 from typing import Any
 
+import numpy as np
+
 Pair = tuple[Any, Any]
 
 
@@ -56,3 +58,10 @@ def divide(a: Pair, b: Pair) -> Pair:
     rough = a[0] / b[0]
     remainder = subtract(a, multiply((rough, 0.0), b))
     return two_sum(rough, remainder[0] / b[0])
+
+
+def total(a: Pair) -> Pair:
+    """The sum of arrays along their last axis."""
+    running = np.cumsum(a[0], axis=-1)
+    errors = two_sum(running[..., :-1], a[0][..., 1:])[1]
+    return two_sum(running[..., -1], errors.sum(axis=-1) + a[1].sum(axis=-1))

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from steepest.errors import InputError
 from steepest.kernels import pool
 from steepest.kernels.arguments import (
     FLOAT32,
@@ -88,11 +89,27 @@ def scattered_part(block: Block) -> Scattered:
     return Scattered(len(block.codes), table, starts, columns, values, places[-1])
 
 
+def _require_match(block: Block, design: Design) -> None:
+    """The loops check no bounds."""
+    if design.terms is None:
+        fits = block.dense_width == design.dense
+    else:
+        columns, categories = design.terms.inputs
+        fits = (
+            len(design.terms) == design.dense
+            and columns <= block.dense_width
+            and categories <= len(block.codes)
+        )
+    if not fits or design.scattered not in (0, block.scattered_width):
+        raise InputError("The model's features do not match the columns of these rows.")
+
+
 class Sweep:
     """The stages that load a block's tiles, ready to be followed by others.
 
     `label_shift` asks for the labels and weights too. `products` says that the later stages multiply
     columns with one another, which takes longer tiles. `raw` loads the inputs but leaves the terms unmade.
+    `doubled` gives every column a twin, for low parts.
     """
 
     def __init__(
@@ -104,20 +121,21 @@ class Sweep:
         curves: int = 0,
         products: bool = False,
         raw: bool = False,
-        room: int = 0,
+        doubled: bool = False,
     ) -> None:
+        _require_match(block, design)
         self.picked, self.rows = block.picked, len(block)
         self.part: Any = scattered_part(block) if design.scattered or block.codes else None
         terms, targets = design.dense, 0 if label_shift is None else len(label_shift)
         self.first_prediction = terms + targets + 2
         self.first_input = self.first_prediction + 2 * outputs + curves + SPARE_COLUMNS
-        inputs = block.dense_width if design.terms is not None or raw else 0
+        inputs = block.dense_width if design.terms is not None else 0
         nodes = 0 if design.terms is None else len(design.terms.program.steps)
         self.first_free = self.first_input + inputs + nodes
-        columns = self.first_free + room
+        columns = self.first_free * (2 if doubled else 1)
 
         self._held: list[Any] = [design, block.dense, block.codes, block.labels, block.weights]
-        if design.terms is None and not raw:
+        if design.terms is None:
             self.loading = self._load(block.dense, design.shift, 1)
         else:
             self.loading = self._load(block.dense, np.zeros(inputs), self.first_input)

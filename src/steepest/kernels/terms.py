@@ -1,6 +1,6 @@
 """Terms: what a model makes of a block's dense columns, while they are in cache."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import combinations, combinations_with_replacement
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from steepest.kernels.block import Array
 
 
 class Factor(NamedTuple):
-    """One factor of a term. Build it with `column`, `ramp` or `level`."""
+    """One factor of a term. Build it with `column`, `ramp`, `fall` or `level`."""
 
     kind: int
     place: int  # which dense column, or for a level which category
@@ -19,7 +19,7 @@ class Factor(NamedTuple):
     high: float = 0.0
 
 
-COLUMN, RAMP, LEVEL, PRODUCT = range(4)
+COLUMN, RAMP, LEVEL, PRODUCT, FALL = range(5)
 Term = tuple[Factor, ...]
 
 
@@ -31,6 +31,11 @@ def column(place: int, centre: float = 0.0) -> Factor:
 def ramp(place: int, low: float, high: float) -> Factor:
     """clip(x, low, high) - low: one piece of a linear spline, flat outside its knots."""
     return Factor(RAMP, place, low, high)
+
+
+def fall(place: int, low: float, high: float) -> Factor:
+    """high - clip(x, low, high): a ramp's mirror image."""
+    return Factor(FALL, place, low, high)
 
 
 def level(category: int, code: int) -> Factor:
@@ -62,6 +67,22 @@ class Terms:
         choose = combinations if interaction_only else combinations_with_replacement
         return Terms(term for size in range(1, degree + 1) for term in choose(factors, size))
 
+    def names(self, columns: Sequence[str]) -> list[str]:
+        """Each term as a product of powers of the named dense columns."""
+
+        def power(term: Term, factor: Factor) -> str:
+            name = f"category{factor.place}" if factor.kind == LEVEL else columns[factor.place]
+            return name if term.count(factor) == 1 else f"{name}^{term.count(factor)}"
+
+        return [" ".join(power(term, factor) for factor in dict.fromkeys(term)) for term in self.terms]
+
+    @cached_property
+    def inputs(self) -> tuple[int, int]:
+        """How many dense columns and how many categories the terms need."""
+        steps = self.program.steps.reshape(-1, 3)
+        dense, categories = steps[~np.isin(steps[:, 0], (LEVEL, PRODUCT)), 1], steps[steps[:, 0] == LEVEL, 1]
+        return int(dense.max(initial=-1)) + 1, int(categories.max(initial=-1)) + 1
+
     @cached_property
     def program(self) -> Program:
         nodes: dict[Term, int] = {}
@@ -79,3 +100,26 @@ class Terms:
 
         outputs = np.array([node(term) for term in self.terms], np.int64)
         return Program(np.array(steps, np.int64), np.array(bounds, np.float64), outputs)
+
+    @cached_property
+    def centrings(self) -> list[tuple[float, Array, Array]]:
+        """Horner steps from a polynomial in centred columns to one in the columns themselves.
+
+        Each step takes centre times the weights at some places from those at others. Place 0 is the
+        intercept. Terms that are not a whole polynomial are their own units, and have no steps.
+        """
+        places = {term: place for place, term in enumerate(((), *self.terms))}
+        powers: dict[Factor, dict[int, list[tuple[int, int]]]] = {}
+        for term in self.terms:
+            for factor in dict.fromkeys(f for f in term if f.kind == COLUMN and f.low):
+                at = term.index(factor)
+                lower = places.get(term[:at] + term[at + 1 :])
+                if lower is None:
+                    return []
+                powers.setdefault(factor, {}).setdefault(term.count(factor), []).append((places[term], lower))
+        return [
+            (factor.low, *np.array(pairs[power]).T)
+            for factor, pairs in powers.items()
+            for lowest in range(1, len(pairs) + 1)
+            for power in range(len(pairs), lowest - 1, -1)
+        ]

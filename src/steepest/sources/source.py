@@ -49,10 +49,13 @@ class Source(ABC, Generic[Part]):
     def shape(self: "Source[Block]") -> "Shape":
         return self.reduce(Shape.of)
 
-    def sample(self: "Source[Block]", rows: int, seed: int = 0) -> Block:
-        """About `rows` rows from all over the source, in their order, in memory. All, if there are no more."""
+    def sample(self: "Source[Block]", rows: int, seed: int = 0, run: int = 1) -> Block:
+        """About `rows` rows from all over the source, in their order, in memory. All, if there are no more.
+
+        Taking neighbours in a `run` is faster, and a little less random.
+        """
         share = rows / max(self.shape.rows, 1)
-        return Block.stack(self.reduce(partial(_draw_compact, share=share, seed=seed)))
+        return Block.stack(self.reduce(partial(_draw, share=share, seed=seed, run=run)))
 
 
 @dataclass(frozen=True)
@@ -61,27 +64,38 @@ class Shape:
 
     rows: int
     weight: float  # the sum of the rows' weights
+    weighted_rows: int  # those of positive weight
+    counts: bool  # whether every weight is a whole number
     entries: int  # category codes and stored sparse values
     dense_width: int
     levels: tuple[int, ...]
     scattered_width: int
     targets: int
+    single: bool  # whether any dense column is float32
 
     @staticmethod
     def of(block: Block) -> "Shape":
         rows = len(block)
-        weight = rows if block.weights is None else block.own(block.weights).sum(dtype=np.float64)
+        weight, weighted_rows, counts = float(rows), rows, True
+        if block.weights is not None:
+            own = block.own(block.weights)
+            weight, weighted_rows = float(own.sum(dtype=np.float64)), int(np.count_nonzero(own > 0))
+            counts = weight.is_integer() and bool((own == np.rint(own)).all())
         entries = rows * len(block.codes)
         if block.sparse:
             entries += len(block.sparse.values) * rows // max(block.stored, 1)
+        columns = block.dense if isinstance(block.dense, tuple) else (block.dense,)
         return Shape(
             rows,
-            float(weight),
+            weight,
+            weighted_rows,
+            counts,
             entries,
             block.dense_width,
             block.levels,
             block.scattered_width,
             block.targets,
+            any(column.dtype == np.float32 for column in columns),
         )
 
     def __add__(self, other: "Shape") -> "Shape":
@@ -89,19 +103,18 @@ class Shape:
             self,
             rows=self.rows + other.rows,
             weight=self.weight + other.weight,
+            weighted_rows=self.weighted_rows + other.weighted_rows,
+            counts=self.counts and other.counts,
             entries=self.entries + other.entries,
         )
 
 
-def draw(block: Block, share: float, seed: int) -> Block:
-    """One row at random from each of evenly spaced stretches, so that sorted rows are covered."""
-    if share >= 1 or not len(block):
-        return block
-    count = max(1, round(share * len(block)))
-    edges = np.arange(count + 1) * len(block) // count
-    offsets = np.random.default_rng(seed).random(count) * np.diff(edges)
-    return block.pick(edges[:-1] + offsets.astype(np.int64))
-
-
-def _draw_compact(block: Block, share: float, seed: int) -> list[Block]:
-    return [draw(block, share, seed).compact()]
+def _draw(block: Block, share: float, seed: int, run: int) -> list[Block]:
+    """One run at random from each of evenly spaced stretches, so that sorted rows are covered."""
+    if share < 1 and len(block) > run:
+        count = max(1, int(share * len(block) / run + 0.5))
+        edges = np.arange(count + 1) * len(block) // count
+        offsets = np.random.default_rng(seed).random(count) * np.maximum(np.diff(edges) - run + 1, 0)
+        rows = (edges[:-1] + offsets.astype(np.int64))[:, None] + np.arange(run)
+        block = block.pick(np.minimum(rows.ravel(), len(block) - 1))
+    return [block.compact()]

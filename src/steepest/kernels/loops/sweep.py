@@ -11,7 +11,7 @@ from steepest.kernels.loops.lanes import LANES
 from steepest.kernels.loops.micro import rows_to_columns
 from steepest.kernels.loops.simd import at, given, load, spread, store
 from steepest.kernels.native import Floats, Integers
-from steepest.kernels.terms import COLUMN, PRODUCT, RAMP
+from steepest.kernels.terms import COLUMN, FALL, PRODUCT, RAMP
 
 _PREFETCH_BYTES = 4096
 _ramp = simd.traced(lambda x, low, high: np.minimum(np.maximum(x, low), high) - low)
@@ -170,6 +170,9 @@ def make_terms(
         elif kind == COLUMN:
             for row in range(0, span, LANES):
                 store(out, row, load(source, row) - low)
+        elif kind == FALL:
+            for row in range(0, span, LANES):
+                store(out, row, (high - low) - _ramp(load(source, row), low, high))
         elif kind == RAMP:
             for row in range(0, span, LANES):
                 store(out, row, _ramp(load(source, row), low, high))

@@ -1,0 +1,120 @@
+"""Handing a block's rows, shuffled or in order, to the loops that take them one at a time."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from steepest.kernels import passes, pool, precise
+from steepest.kernels.arguments import FLOAT32, Scattered, Stream
+from steepest.kernels.block import Array, Block
+from steepest.kernels.design import Design
+from steepest.kernels.losses import Loss
+from steepest.kernels.native import Kernel, address
+from steepest.kernels.sweep import KINDS, has_contiguous_rows, scattered_part
+
+EPOCH, FOLLOW, _SHUFFLE = Kernel("descent.epoch"), Kernel("online.follow"), Kernel("descent.shuffle")
+
+_CALL_CELLS = 1 << 23  # numbers per call, so that Ctrl-C is heard promptly
+_WINDOW_CELLS = 1 << 19
+_RUN = 16  # neighbouring rows that enter a window together, so that columns are read by the cache line
+
+
+def padded(terms: int) -> int:
+    return (terms + 8) & -8
+
+
+def aligned(*shape: int) -> Array:
+    """Zeros that start on a cache line."""
+    size = int(np.prod(shape))
+    memory = np.zeros(size + 8)
+    start = -address(memory) % 64 // 8
+    return memory[start : start + size].reshape(shape)
+
+
+def permutation(count: int, seed: int) -> Array:
+    order = np.empty(count, np.int64)
+    _SHUFFLE(order, count, seed)
+    return order
+
+
+class Feed(NamedTuple):
+    """Rows as the loops take them, with whatever must stay alive meanwhile."""
+
+    rows: Stream
+    part: Scattered
+    held: Any
+
+
+def feed(block: Block, loss: Loss, batch: int = 1, entries: int | None = None) -> Feed:
+    """All stored rows of a block whose dense part is a matrix with contiguous rows, or empty."""
+    dense = block.dense if isinstance(block.dense, np.ndarray) and block.dense_width else np.zeros((1, 0))
+    terms, room = dense.shape[1], batch * (passes.longest_row(block) if entries is None else entries) + 1
+    columns = (4 + 2 * loss.outputs) * (2 * batch + 32)
+    labels, weights = (
+        a if a is None else np.ascontiguousarray(a, np.float64) for a in (block.labels, block.weights)
+    )
+    rows = Stream(
+        block.stored, None, address(dense), dense.strides[0] if terms else 0, KINDS[dense.dtype], terms,
+        padded(terms), block.scattered_width, labels, weights, loss.outputs,
+        np.frombuffer(bytearray(passes.loss_stage(loss)), np.int64), np.empty(room, np.int64), np.empty(room),
+        aligned(columns + (batch + 2) * padded(terms)),
+    )  # fmt: skip
+    return Feed(rows, scattered_part(block), (dense, block))
+
+
+class View(NamedTuple):
+    """What the loops see of a block: its unshifted terms, or the design's features times a matrix."""
+
+    design: Design
+    whitening: Array | None = None  # (new terms, 1 + terms)
+    written_out: bool = False  # scattered columns as dense ones
+
+    def is_direct(self, block: Block) -> bool:
+        if self.whitening is not None or self.written_out or self.design.terms is not None:
+            return False
+        dense = block.dense
+        if isinstance(dense, np.ndarray) and dense.shape[1] == 1:
+            return KINDS[dense.dtype] <= FLOAT32
+        return not block.dense_width or has_contiguous_rows(dense)
+
+    def window(self, block: Block) -> Block:
+        design = replace(self.design, scattered=0)
+        if self.written_out:
+            return precise.written_out(block, self.design)
+        if self.whitening is not None:
+            dense = passes.predict(block, design, self.whitening)
+        else:
+            dense = passes.expand(block, design.shifted_to(np.zeros(design.dense)))
+        return replace(replace(block, dense=()).compact(), dense=dense)
+
+
+def feeds(block: Block, view: View, loss: Loss, batch: int, seed: int | None) -> Iterator[Feed]:
+    """Every row once, in whole batches but for the last: shuffled by the seed, or in order without one."""
+    count, width = len(block), 1 + (view.design.width if view.written_out else view.design.dense)
+    batch = max(1, min(batch, count))
+    if view.is_direct(block):
+        whole = feed(block, loss, batch)
+        order = np.arange(count) if seed is None else permutation(count, seed)
+        order = order if block.picked is None else block.picked[order]
+        size = -(-_CALL_CELLS // (width + len(whole.rows.entry_places) // batch) // batch) * batch
+        for start in range(0, count, size):
+            some = order[start : start + size]
+            yield whole._replace(rows=whole.rows._replace(count=len(some), order=some))
+        return
+    size = -(-max(_WINDOW_CELLS // width, 64) // batch) * batch
+    order = np.arange(count)
+    if seed is not None and count > size:
+        order = (permutation(-(-count // _RUN), seed)[:, None] * _RUN + np.arange(_RUN)).ravel()
+        order = order[order < count]
+
+    def prepare(start: int) -> Feed:
+        window = feed(view.window(block.pick(order[start : start + size])), loss, batch)
+        if seed is None:
+            return window
+        return window._replace(
+            rows=window.rows._replace(order=permutation(window.rows.count, seed + 1 + start))
+        )
+
+    yield from pool.in_order(prepare, range(0, count, size), ahead=0) if count > size else map(prepare, [0])

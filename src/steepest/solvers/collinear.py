@@ -1,0 +1,75 @@
+"""Exactly collinear features: naming them, and picking the least-norm weights among equal fits."""
+
+from functools import partial
+
+import numpy as np
+
+from steepest.kernels import passes
+from steepest.kernels.block import Array, Block
+from steepest.kernels.design import Design
+from steepest.kernels.factor import Factor, inner
+from steepest.solvers.gram import Gram
+from steepest.sources.source import Source
+
+
+def null_vectors(dependent: Array, regressions: Array, squares: Array, noise: Array) -> Array:
+    """Weights that predict nothing, from each dependent feature's regression on the others.
+
+    Entries that are only rounding become zero. On a column of tiny values they would be large numbers,
+    and the least-norm fit would chase them.
+    """
+    null = -regressions
+    null[np.arange(len(dependent)), dependent] = 1
+    parts = null**2 * squares
+    rounding = np.maximum(1e-20 * parts.sum(axis=1), 100 * (null**2 * noise).sum(axis=1))
+    negligible = parts <= rounding[:, None]
+    negligible[:, 0] = negligible[np.arange(len(dependent)), dependent] = False
+    null[negligible] = 0
+    return null
+
+
+def null_of_factor(factor: Factor, matrix: Array, noise: Array) -> Array:
+    dependent, size = factor.dependent, factor.size
+    regressions = factor.solve(matrix[dependent, :size])
+    return null_vectors(dependent, regressions, matrix.diagonal()[:size], noise[:size])
+
+
+def holds_on_rows(null: Array, gram: Gram, source: Source[Block], design: Design) -> bool:
+    """Whether these weights really predict nothing. A Gram matrix in floats shows only half the digits."""
+    squares, noise = gram.high.diagonal()[: gram.width], gram.data_noise()[: gram.width]
+    allowed = (null**2 * (1e-26 * squares + noise)).sum(axis=1)
+    if not (null**2 * squares).any():
+        return True
+    # One irregular mix of them stands for all.
+    mix = (1.5 + np.cos(np.arange(len(null)) ** 2.0)) / np.sqrt(np.where(allowed > 0, allowed, 1))
+    weights = np.einsum("i,ij->j", mix, null)[None]
+    return bool(source.reduce(partial(_squared_predictions, design=design, weights=weights)) <= 6 * len(null))
+
+
+def _squared_predictions(block: Block, design: Design, weights: Array) -> float:
+    values = passes.predict(block, design, weights)[:, 0]
+    return inner(values, values if block.weights is None else values * block.own(block.weights))
+
+
+def least_norm_step(weights: Array, null: Array, design: Design) -> Array:
+    """The move along the null vectors that leaves the smallest coefficients in the data's units."""
+    directions = design.in_data_units(null)[:, 1:]
+    involved = directions.any(axis=0)
+    lengths = np.sqrt((directions**2).sum(axis=1))
+    moving = lengths > 0
+    if not moving.any():
+        return np.zeros_like(weights)
+    basis = directions[moving][:, involved] / lengths[moving, None]
+    amounts = np.linalg.lstsq(basis.T, design.in_data_units(weights)[:, 1:][:, involved].T)[0]
+    step: Array = -np.einsum("ik,ij->kj", amounts / lengths[moving, None], null[moving])
+    return step
+
+
+def groups(null: Array) -> list[list[int]]:
+    """Sets of features, counted from 0, that depend on one another. A lone one is constant."""
+    found: list[set[int]] = []
+    for vector in null:
+        group = set(np.flatnonzero(vector[1:]).tolist())
+        touching = [other for other in found if other & group]
+        found = [other for other in found if not other & group] + [group.union(*touching)]
+    return sorted(sorted(group) for group in found if group)

@@ -1,0 +1,162 @@
+"""L1 penalties and sign constraints: coordinate descent on the Hessian, finished exactly on the support."""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from steepest.kernels.block import Array
+from steepest.kernels.design import Design
+from steepest.kernels.factor import Factor, inner, times
+from steepest.kernels.native import Kernel
+from steepest.kernels.passes import Products
+from steepest.kernels.terms import Terms, column
+from steepest.solvers.curvature import DAMPING, hessian
+from steepest.solvers.newton import Tolerance, label_unit, line_search, steepest_slope
+from steepest.solvers.problem import NO_PRODUCTS, Problem, require_finite
+
+_DESCEND = Kernel("coordinate.descend")
+_ALL_AT_ONCE = 160  # with at most this many unknowns, there is no working set to choose
+WORKING_LIMIT = 2000
+
+
+class Quadratic(NamedTuple):
+    """A quadratic with this Hessian, plus sum(ridge * x**2) / 2 and a corner at zero with these slopes."""
+
+    hessian: Array
+    ridge: Array
+    below: Array
+    above: Array
+
+    def minimise(self, x: Array, gradient: Array, enough: float, exact: bool = True) -> None:
+        """Move `x`, and the Hessian's `gradient` there, until at most `enough` is left to gain."""
+        for _ in range(200):
+            sweeps = 30 + len(x) // 4
+            gain = _DESCEND(
+                self.hessian, len(x), gradient, x, self.ridge, self.below, self.above, enough, sweeps
+            )
+            # Coordinate steps crawl along correlated columns, so a small gain alone proves little.
+            if gain <= enough and not exact:
+                return
+            if self._solve_support(x, gradient) <= enough and gain <= enough:
+                return
+
+    def _solve_support(self, x: Array, gradient: Array) -> float:
+        """Newton steps on the non-zero unknowns, dropping those that reach zero. Returns about the gain."""
+        gained, cornered = 0.0, self.below + self.above > 0
+        for _ in range(max(3, 3000 // (len(x) + 1))):
+            free = np.flatnonzero((x != 0) | ~cornered)
+            own, rows = x[free], self.hessian[free]
+            matrix = rows[:, free]
+            diagonal = np.einsum("ii->i", matrix)
+            diagonal += DAMPING * diagonal + self.ridge[free]
+            corner = np.where(own > 0, self.above[free], np.where(own < 0, -self.below[free], 0.0))
+            slope = gradient[free] + self.ridge[free] * own + corner
+            step = -Factor(matrix, 0.0).solve(slope)
+            crossing = cornered[free] & ((own + step) * own < 0)
+            reach = np.divide(-own, step, out=np.ones_like(own), where=crossing)
+            length = reach.min(initial=1.0)
+            new = np.where(crossing & (reach == length), 0.0, own + length * step)
+            if crossing.sum() > 1:
+                candidates = new, np.where(crossing, 0.0, own + step)
+                new = min(candidates, key=lambda c: inner(c - own, slope + 0.5 * times(matrix, c - own)))
+            gained -= inner(new - own, slope)
+            gradient += times(rows.T, new - own)
+            x[free] = new
+            if not crossing.any():
+                return gained
+        return math.inf
+
+
+class ProximalNewton:
+    """A stepper: each step solves the penalised quadratic model on the features that could be non-zero."""
+
+    def __init__(self, problem: Problem, x: Array, tolerance: Tolerance, floor: Array | float = 0.0) -> None:
+        self.problem, self.tolerance, self.floor = problem, tolerance, floor + np.zeros(len(x))
+        outputs = problem.loss.outputs
+        self.whole = Products.full(problem.design, problem.fits_scale * 1, outputs * (outputs + 1) // 2)
+        self.products = self.whole if problem.count <= _ALL_AT_ONCE or problem.summarised else NO_PRODUCTS
+        self.point = problem.at(x, self.products)
+        require_finite(self.point.value, self.point.gradient)
+        self.x, self.loss = x, self.point.value
+        self.converged = self.too_wide = False
+        self.solved: Array | None = None  # for a quadratic loss: features whose exact optimum this is
+
+    def _working_set(self) -> tuple[Array, bool]:
+        """The intercept, the support and the features that pull hardest; and whether none is left out."""
+        problem, x = self.problem, self.point.x
+        pull = np.abs(problem.weights_of(steepest_slope(problem, self.point))).max(axis=0)
+        held = (problem.weights_of(x) != 0).any(axis=0)
+        held[0] = True
+        pull[held] = np.inf
+        wanted = int((pull > 0).sum())
+        room = min(max(3 * int(held.sum()), 100), WORKING_LIMIT // problem.loss.outputs)
+        self.too_wide = wanted > room and held.sum() > 0.8 * room
+        return np.sort(np.argsort(-pull, kind="stable")[: max(min(wanted, room), 1)]), wanted <= room
+
+    def _hessian_on(self, features: Array) -> Array:
+        problem, design = self.problem, self.problem.design
+        dense, scattered = features[1:][features[1:] <= design.dense], features[features > design.dense]
+        terms = [
+            (column(j),) if design.terms is None else design.terms.terms[j] for j in (dense - 1).tolist()
+        ]
+        kept = np.concatenate([[0], dense, np.arange(1 + design.dense, design.width)])
+        narrow = Design(design.shift[dense - 1], design.scattered, Terms(terms) if design.dense else None)
+        head = 1 + len(dense) + problem.fits_scale
+        slots = np.full(design.scattered, -1)
+        slots[scattered - 1 - design.dense] = head + np.arange(len(scattered))
+        products = self.whole._replace(head=head + len(scattered), slots=slots if len(scattered) else None)
+        part = replace(problem, design=narrow, l2=problem.l2[kept], l1=None)
+        x = np.append(problem.weights_of(self.x)[:, kept], self.x[problem.count :])
+        return hessian(part, part.at(x, products))
+
+    def step(self) -> bool:
+        problem, point = self.problem, self.point
+        unknowns, complete = np.arange(len(point.x)), True
+        if self.products is self.whole:
+            matrix = hessian(problem, point)
+        else:
+            features, complete = self._working_set()
+            if self.too_wide:
+                return True
+            if self.solved is not None and complete and np.isin(features, self.solved).all():
+                self.converged = True
+                return True
+            unknowns = np.append(problem.weights_of(unknowns)[:, features], unknowns[problem.count :])
+            matrix = self._hessian_on(features)
+            self.solved = features if problem.loss.name == "squared" else None
+        require_finite(matrix.trace())
+        spread = np.sqrt(matrix.diagonal() / max(matrix[0, 0], 1e-300))
+        direction = np.zeros(len(point.x))
+        direction[unknowns] = self._target(matrix, unknowns) - point.x[unknowns]
+        target = point.x + direction
+        slope = inner(point.gradient, direction) + problem.l1_penalty(target) - problem.l1_penalty(point.x)
+        size = np.abs(direction[unknowns] * spread).max()
+        close = (
+            size <= 10 * self.tolerance.weights * label_unit(problem, point.value)
+            and -slope < 1e-9 * point.value
+        )
+        if complete and (close or -slope <= max(2 * self.tolerance.gain, 1e-16 * point.value)):
+            self.x, self.loss, self.converged = target, point.value + min(slope, 0) / 2, True
+            return True
+        found = line_search(problem, point, direction, slope, self.products) if slope < 0 else None
+        if found is None:
+            self.converged = -slope <= 1e-9 * point.value
+            return True
+        self.point = found[0]
+        self.x, self.loss = self.point.x, self.point.value
+        self.solved = self.solved if found[1] == 1 else None
+        return False
+
+    def _target(self, matrix: Array, unknowns: Array) -> Array:
+        problem, point = self.problem, self.point
+        diagonal = np.einsum("ii->i", matrix)
+        diagonal += self.floor[unknowns]
+        if not problem.intercept:
+            fixed = (unknowns < problem.count) & (unknowns % problem.design.width == 0)
+            matrix[fixed] = matrix[:, fixed] = 0
+        x, ridge = point.x[unknowns], problem.ridge[unknowns]
+        quadratic = Quadratic(matrix, ridge, problem.slopes[0][unknowns], problem.slopes[1][unknowns])
+        quadratic.minimise(x, point.gradient[unknowns] - ridge * x, 1e-17 * point.value)
+        return x

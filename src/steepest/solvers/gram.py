@@ -1,0 +1,150 @@
+"""The Gram summary: all that least squares needs to know of its rows. Summaries merge."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from steepest.kernels import double_double, passes, precise
+from steepest.kernels.block import Array, Block
+from steepest.kernels.design import Design
+from steepest.kernels.double_double import Pair
+from steepest.kernels.passes import Products
+from steepest.solvers.problem import require_finite
+from steepest.sources.source import Source
+
+EPSILON = 2.0**-52
+# How far rounding in the data may have moved a value, as a share of it.
+_FLOAT64_RESOLUTION, _FLOAT32_RESOLUTION = 4 * EPSILON, 2.0**-23
+
+
+@dataclass(frozen=True, eq=False)
+class Gram:
+    """Weighted sums of products among the features and then the labels, each minus its origin."""
+
+    high: Array
+    low: Array | None  # further digits, if there are any
+    origins: Array  # zero for the one and for scattered columns
+    resolution: Array  # per column: the relative rounding of the data
+    rough: Array  # per column: the squares that were summed in plain floats, which bound the sums' error
+    width: int  # how many of the columns are features
+    rows: int  # those of positive weight
+    counts: bool  # whether every weight is a whole number
+
+    @staticmethod
+    def of(source: Source[Block], design: Design, label_shift: Array, exact: bool = False) -> "Gram":
+        """One pass, in plain floats or `exact`ly in double-double."""
+        origins = np.concatenate([[0.0], design.shift, np.zeros(design.scattered), label_shift])
+        low = None
+        with np.errstate(all="ignore"):
+            if exact:
+                high, low = source.reduce(
+                    partial(precise.gram, design=design, label_shift=label_shift), double_double.add
+                )
+            else:
+                products = Products.full(design, len(label_shift))
+                sums = source.reduce(
+                    partial(passes.add_up, design=design, products=products, label_shift=label_shift)
+                )
+                high = _labels_last(sums.head[0], design, len(label_shift))
+            require_finite(high.trace() * 1e12)
+        resolution = np.full(
+            len(origins), _FLOAT32_RESOLUTION if source.shape.single else _FLOAT64_RESOLUTION
+        )
+        rough = np.zeros(len(origins)) if exact else high.diagonal().copy()
+        return Gram(
+            high,
+            low,
+            origins,
+            resolution,
+            rough,
+            design.width,
+            source.shape.weighted_rows,
+            source.shape.counts,
+        )
+
+    @property
+    def weight(self) -> float:
+        return float(self.high[0, 0])
+
+    @property
+    def pair(self) -> Pair:
+        return self.high, np.zeros_like(self.high) if self.low is None else self.low
+
+    @property
+    def means(self) -> Array:
+        """Of the columns minus their origins."""
+        means: Array = self.high[0] / self.weight
+        return means
+
+    def covariance(self) -> Array:
+        covariance: Array = self.high / self.weight - np.outer(self.means, self.means)
+        return covariance
+
+    def data_noise(self) -> Array:
+        """Per column: the sum of squares that rounding in the data alone could account for."""
+        noise: Array = self.resolution**2 * (self.high.diagonal() + self.weight * self.origins**2)
+        noise[0] = 0
+        return noise
+
+    def about(self, origins: Array) -> "Gram":
+        """The same rows, summed about other origins, with no loss of digits."""
+        if np.array_equal(origins, self.origins):
+            return self
+        add, multiply = double_double.add, double_double.multiply
+        matrix, step = self.pair, double_double.two_sum(self.origins, -origins)
+        sums = matrix[0][0], matrix[1][0]
+        new_sums = add(sums, multiply(step, (sums[0][0], sums[1][0])))
+        for left, right in ((step, sums), (new_sums, step)):
+            matrix = add(matrix, multiply((left[0][:, None], left[1][:, None]), right))
+        # The rough sums' error is carried along by the step, and grows only in proportion to it.
+        return replace(self, high=matrix[0], low=matrix[1], origins=origins)
+
+    def __add__(self, other: "Gram") -> "Gram":
+        """Both sets of rows, about this summary's origins."""
+        high, low = double_double.add(self.pair, other.about(self.origins).pair)
+        return replace(
+            self,
+            high=high,
+            low=low,
+            resolution=np.maximum(self.resolution, other.resolution),
+            rough=self.rough + other.rough,
+            rows=self.rows + other.rows,
+            counts=self.counts and other.counts,
+        )
+
+    def widened(self, places: Array, width: int) -> "Gram":
+        """With the features moved to `places` among `width`; the new ones have been zero so far."""
+        targets = len(self.origins) - self.width
+        places, size = np.concatenate([places, width + np.arange(targets)]), width + targets
+
+        def placed(old: Array) -> Array:
+            new = np.zeros((size,) * old.ndim)
+            new[np.ix_(*[places] * old.ndim)] = old
+            return new
+
+        matrices = placed(self.high), None if self.low is None else placed(self.low)
+        return Gram(
+            *matrices,
+            placed(self.origins),
+            placed(self.resolution),
+            placed(self.rough),
+            width,
+            self.rows,
+            self.counts,
+        )
+
+    def squared_errors(self, weights: Array) -> Array:
+        """The weighted sum of squared residuals of each target's weights, about this summary's origins."""
+        width = self.width
+        fitted = np.einsum("ij,kj->ki", self.high[:width, :width], weights) - 2 * self.high[width:, :width]
+        errors: Array = np.maximum(self.high.diagonal()[width:] + (fitted * weights).sum(axis=1), 0)
+        return errors
+
+
+def _labels_last(head: Array, design: Design, targets: int) -> Array:
+    if not design.scattered or not targets:
+        return head
+    dense = 1 + design.dense
+    order = np.r_[:dense, dense + targets : len(head), dense : dense + targets]
+    return head[np.ix_(order, order)]

@@ -1,0 +1,232 @@
+"""Stochastic and mini-batch descent at the automatic rate.
+
+Each epoch works in standardised or whitened columns, takes implicit steps, and measures every slope against
+the epoch's starting point, whose full gradient is known (variance reduction). An epoch that ends worse than
+it began is shortened or dropped, so the loss never rises.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from steepest.kernels import streams
+from steepest.kernels.arguments import Rule
+from steepest.kernels.block import Array, Block
+from steepest.kernels.factor import Factor, inner, times
+from steepest.kernels.losses import Loss
+from steepest.kernels.passes import Products
+from steepest.solvers.problem import Point, Problem, require_finite
+from steepest.solvers.textbook import from_kernel, to_kernel
+
+_CHEAP_HEAD, _WHITEN_LIMIT = 48, 2000  # dense terms
+_CONTRACTION = 8.0  # how many e-folds an epoch should bring the flattest direction; more only adds noise
+_MEMORY = 8
+
+
+@dataclass(frozen=True, eq=False)
+class _Coordinates:
+    """u = transform @ [1, terms]; the transform is a matrix if it whitens, else a centre and a scale each."""
+
+    scales: Array  # the one's first
+    centres: Array
+    flattest: float  # about the least curvature in these coordinates
+    whitening: Array | None = None
+    matrix: Array | None = None  # the curvature that was whitened
+
+    def gradient(self, own: Array) -> Array:
+        if self.whitening is not None:
+            return np.array([times(self.whitening, row) for row in own])
+        return (own - np.outer(own[:, 0], self.centres)) * self.scales
+
+    def weights(self, own: Array) -> Array:
+        if self.matrix is not None:
+            return self.gradient(np.array([times(self.matrix, row) for row in own]))
+        moved = own.copy()
+        moved[:, 0] += times(own, self.centres)
+        return np.divide(moved, self.scales, out=np.zeros_like(moved), where=self.scales > 0)
+
+    def step(self, change: Array) -> Array:
+        if self.whitening is not None:
+            return np.array([times(self.whitening.T, row) for row in change])
+        step: Array = change * self.scales
+        step[:, 0] -= times(step, self.centres)
+        return step
+
+
+def _through(rule: Rule, block: Block, view: streams.View, loss: Loss, seed: int | None) -> Rule:
+    moving = rule._replace(
+        batch=max(1, min(rule.batch, len(block))), dense=streams.aligned(*rule.dense.shape),
+        scattered=rule.scattered.copy(), counters=rule.counters.copy(),
+    )  # fmt: skip
+    moving.dense[:] = rule.dense
+    own_seed = None if seed is None else seed + int(rule.counters[0])
+    for rows, part, _held in streams.feeds(block, view, loss, rule.batch, own_seed):
+        streams.EPOCH(rows, part, moving)
+    return moving._replace(batch=rule.batch)
+
+
+def _appearances(block: Block) -> Array:
+    counts = [
+        np.bincount(block.own(c) + 1, minlength=n + 1)[1:]
+        for c, n in zip(block.codes, block.levels, strict=True)
+    ]
+    if block.sparse:
+        sparse = block.sparse if block.picked is None else block.sparse.take(block.picked)
+        counts.append(np.bincount(sparse.columns, minlength=sparse.width))
+    return np.concatenate(counts)
+
+
+class Guarded:
+    """A stepper whose step is one epoch."""
+
+    def __init__(self, problem: Problem, x: Array, batch: int, seeds: np.random.Generator | None) -> None:
+        self.problem, self.seeds, self.rows = problem, seeds, problem.source.shape.rows
+        self.batch, self.caution, self.epochs = min(batch, self.rows), 1.0, 0
+        self.struggling, self.pairs = False, list[tuple[Array, Array]]()
+        self.frequencies = np.zeros(0)
+        if problem.design.scattered:
+            self.frequencies = np.maximum(problem.source.reduce(_appearances), 1) / self.rows
+        self._choose_products()
+        self.point = problem.at(x, self.products)
+        require_finite(self.point.value, self.point.sums.moments)
+        self.first_moments = self._moments()
+
+    @property
+    def x(self) -> Array:
+        return self.point.x
+
+    @property
+    def loss(self) -> float:
+        return self.point.value
+
+    def _choose_products(self) -> None:
+        dense = self.problem.design.dense
+        head = 1 + dense if dense <= (_WHITEN_LIMIT if self.struggling else _CHEAP_HEAD) else 0
+        self.products = Products(head, moments=True, curves=self.problem.loss.outputs)
+
+    def struggle(self) -> None:
+        """Progress is poor: from now on whiten the dense terms, whatever it costs."""
+        if not self.struggling:
+            self.struggling = True
+            self._choose_products()
+            self.point = self.problem.at(self.x, self.products)
+
+    def change_problem(self, problem: Problem) -> None:
+        self.problem, self.pairs = problem, []
+        self.point = problem.at(self.x, self.products)
+
+    def _moments(self) -> Array:
+        moments: Array = self.point.sums.moments.mean(axis=0) / self.problem.total_weight
+        return moments
+
+    def _coordinates(self, sums: Array, squares: Array) -> _Coordinates:
+        problem, dense = self.problem, 1 + self.problem.design.dense
+        centres = sums[:dense] / max(sums[0], 1e-300) * problem.intercept
+        centres[0] = 0
+        spreads = (
+            np.maximum(squares[:dense] - centres * sums[:dense], 1e-14 * squares[:dense]) + problem.l2[:dense]
+        )
+        scales = np.divide(1, np.sqrt(spreads), out=np.zeros(dense), where=spreads > 1e-300)
+        scales[0] *= problem.intercept
+        if self.point.sums.head is None or problem.kinked:
+            return _Coordinates(scales, centres, 0.1)
+        matrix = self.point.sums.head.mean(axis=0)[:dense, :dense] / problem.total_weight
+        diagonal = np.einsum("ii->i", matrix)
+        diagonal += squares[:dense] - diagonal + problem.l2[:dense]
+        diagonal[0] *= problem.intercept
+        factor = Factor(matrix)
+        flattest = 1 / factor.inverse_norm(spreads)
+        if not self.struggling and self.rows * flattest >= 8 * _CONTRACTION * max(dense, self.batch):
+            return _Coordinates(scales, centres, min(flattest, 0.3) if problem.design.scattered else flattest)
+        whitening = factor.solve(np.eye(dense), half=True).T.copy()
+        return _Coordinates(scales, centres, 0.1 if problem.design.scattered else 1.0, whitening, matrix)
+
+    def _direction(self) -> Array:
+        """Where one epoch leads from the current point."""
+        problem, dense = self.problem, 1 + self.problem.design.dense
+        # A loss that has gone flat on most rows can curve again within the epoch.
+        sums, squares = self._moments() + 1e-3 * self.first_moments * (problem.loss.name != "squared")
+        frame = self._coordinates(sums, squares)
+        weights, gradient = problem.weights_of(self.x), problem.weights_of(self.point.gradient)
+        spreads, frequencies = squares[dense:] + problem.l2[dense:], self.frequencies
+        trace = (
+            dense + np.divide(squares[dense:], spreads, out=np.zeros(len(spreads)), where=spreads > 0).sum()
+        )
+        stable = 1 / (2 * trace / self.batch + (1 if frame.flattest == 1 else np.sqrt(trace)))
+        rate = self.caution * min(stable, _CONTRACTION * self.batch / (self.rows * frame.flattest))
+        start = frame.weights(weights[:, :dense])
+        l1 = np.zeros(problem.design.width) if problem.l1 is None else problem.l1
+        if frame.whitening is None:
+            terms, lay_out = dense - 1, partial(to_kernel, terms=dense - 1)
+            shift = lay_out(np.concatenate([[-1.0], problem.design.shift + frame.centres[1:]]))
+            scale, ridge = lay_out(frame.scales), problem.l2[:dense] * frame.scales**2
+        else:
+            # The whitened one is a column like the others, so the kernel's own intercept stays unused.
+            terms = dense
+
+            def lay_out(values: Array) -> Array:  # type: ignore[misc]
+                return to_kernel(np.insert(values, 0, 0.0, axis=-1), dense)
+
+            shift, scale = lay_out(np.zeros(dense)), lay_out(np.ones(dense))
+            ridge = times(frame.whitening**2, problem.l2[:dense])
+        scattered, ridges = weights[:, dense:].copy(), problem.l2[dense:] / frequencies
+        stiffness = spreads + rate * ridges
+        rule = Rule(
+            self.batch, rate, 0.0, 0.0, 0.0, self.rows / problem.total_weight, True, np.zeros(2), shift, scale,
+            lay_out(ridge), None if problem.l1 is None else lay_out(l1[:dense] * frame.scales), lay_out(start),
+            lay_out(frame.gradient(gradient[:, :dense]) - ridge * start), None, None, lay_out(start),
+            scattered, ridges, l1[dense:] / frequencies, None, scattered,
+            gradient[:, dense:] / frequencies - ridges * scattered,
+            np.divide(1, stiffness, out=np.zeros(len(spreads)), where=stiffness > 1e-300), None,
+        )  # fmt: skip
+        seed = None if self.seeds is None else int(self.seeds.integers(1 << 62))
+        view = streams.View(problem.design, frame.whitening)
+        rule = problem.source.scan(
+            partial(_through, view=view, loss=problem.loss_at(self.x), seed=seed), rule, seed
+        )
+        ended = from_kernel(rule.dense, terms, rule.scattered[:, :0])[:, terms - dense + 1 :]
+        direction = np.hstack([frame.step(ended - start), rule.scattered - scattered])
+        if problem.l1 is not None:
+            direction[:, 1:dense] = np.where(ended[:, 1:] == 0, -weights[:, 1:dense], direction[:, 1:dense])
+        return np.append(direction, self._scale_step())
+
+    def _scale_step(self) -> list[float]:
+        """Huber's scale moves to where it would be best if the same rows stayed inliers."""
+        if not self.problem.fits_scale:
+            return []
+        return [self.x[-1] * (np.clip(np.sqrt(max(1 - self.point.gradient[-1], 0)), 0.3, 2) - 1)]
+
+    def _try(self, x: Array) -> bool:
+        """Move there if it is better. Either way, learn the curvature along the way."""
+        if self.problem.positive:
+            self.problem.weights_of(x)[:, 1:] = np.maximum(self.problem.weights_of(x)[:, 1:], 0)
+        trial = self.problem.at(x, self.products)
+        if trial.value <= 100 * self.loss:
+            self.pairs = [*self.pairs[1 - _MEMORY :], (x - self.x, trial.gradient - self.point.gradient)]
+        better = trial.value < self.loss
+        self.point = trial if better else self.point
+        return bool(better)
+
+    def _extrapolate(self, before: Point) -> None:
+        """Go to the best point that the latest moves span, as their gradients foretell it."""
+        pairs = self.pairs if self.problem.loss.name == "squared" else self.pairs[-2:]
+        if not pairs or self.problem.kinked or self.problem.fits_scale:
+            return
+        steps, changes = map(np.array, zip(*reversed(pairs), strict=True))
+        matrix, pulls = np.einsum("ik,jk->ij", steps, changes), times(steps, self.point.gradient)
+        amounts = -Factor((matrix + matrix.T) / 2, 1e-8).solve(pulls)
+        if -inner(amounts, pulls) / 2 > 0.1 * (before.value - self.loss):
+            self._try(self.x + times(steps.T, amounts))
+
+    def step(self) -> bool:
+        before, direction = self.point, self._direction()
+        self.epochs += 1
+        if self._try(self.x + direction):
+            self.caution = min(1.0, self.caution * 1.2)
+        else:
+            self.caution = max(self.caution / 3, 1e-9)
+            if not self.problem.summarised or self.problem.kinked:
+                any(self._try(before.x + share * direction) for share in (0.3, 0.03))
+        self._extrapolate(before)
+        return False
