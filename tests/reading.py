@@ -1,10 +1,12 @@
 """Small tables for tests, and what was read from them as plain lists."""
 
 import math
+import pickle
 
 import numpy as np
 
 from steepest.kernels.block import Block
+from steepest.sources.memory import MemorySource
 from steepest.tables.options import ReadOptions
 from steepest.tables.read import read_table
 from steepest.workflow.cleaning import CleanOptions, prepare
@@ -55,3 +57,19 @@ def small_pieces(monkeypatch, size=2000):
         monkeypatch.setattr(f"steepest.tables.{module}.PIECE_BYTES", size)
     monkeypatch.setattr("steepest.tables.frames.PIECE_CELLS", 1)
     monkeypatch.setattr("steepest.sources.spill.BUDGET", 5 * size)
+
+
+class Shipped(MemorySource):
+    """Pickles what a cluster would."""
+
+    def __init__(self, parts, chain=()):
+        super().__init__(*pickle.loads(pickle.dumps((parts, chain))))
+
+    def map(self, work):
+        return Shipped(self._parts, (*self._chain, work))
+
+    def reduce(self, work, *merge):
+        return super().reduce(*pickle.loads(pickle.dumps((work, *merge))))
+
+    def keep(self):
+        return Shipped(list(self))

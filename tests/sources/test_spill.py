@@ -77,7 +77,8 @@ def test_a_full_disk_is_named(monkeypatch):
 def test_a_killed_process_leaves_no_file(tmp_path):
     script = (
         "import os, signal, numpy; from steepest.sources.spill import SpillSource;"
-        "kept = SpillSource([9999] * 3, budget=0).map(numpy.ones).keep(); os.kill(os.getpid(), signal.SIGKILL)"
+        "kept = SpillSource([9999] * 3, budget=0).map(numpy.ones).keep();"
+        "os.kill(os.getpid(), signal.SIGKILL)"
     )
     done = subprocess.run([sys.executable, "-c", script], env={**os.environ, "TMPDIR": str(tmp_path)})
     assert done.returncode == -signal.SIGKILL

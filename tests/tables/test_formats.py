@@ -12,6 +12,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from reading import columns_of, saved
+from support import shared
 
 from steepest.errors import InputError
 from steepest.sources.memory import MemorySource
@@ -51,6 +52,17 @@ def test_workbook_cells_keep_their_types_and_digits(tmp_path):
     assert next(iter(table.batches)).place(1).endswith("book.xlsx, row 7")
 
 
+def test_numbers_typed_as_text_in_a_workbook(tmp_path):
+    rows = [["a", "b", "c"], ["1,5", "1.720", 1.234], ["2", "18", 2]]
+    found = columns_of(read_table(workbook(tmp_path / "book.xlsx", Data=rows)))
+    assert found == {"a": [1.5, 2], "b": [1720, 18], "c": [1.234, 2]}
+
+
+def test_a_table_under_a_page_of_prose():
+    table = read_table(shared("nist/Longley.dat"))
+    assert (table.rows, table.names) == (16, ("y", "x1", "x2", "x3", "x4", "x5", "x6"))
+
+
 def test_the_sheet_is_chosen_or_found(tmp_path):
     path = workbook(
         tmp_path / "b.xlsx", Empty=[], About=[["Notes"]], One=[["a", "b"], [1, 2]], Two=[["c", "d"], [3, 4]]
@@ -67,7 +79,8 @@ def test_the_sheet_is_chosen_or_found(tmp_path):
     "content",
     [
         '{"a": 1, "b": {"c": "x"}}\n\n{"b": {"c": "y"}, "d": true}\n{"a": 2.5}\n',
-        '{"a": "1", "b": {"c": "x"}}\n{"a": NaN, "b": {"c": "y"}, "d": true}\r\n{"a": 2.5, "b": null}',
+        '// made up\n{"a": "1", "b": {"c": "x"}}\n'
+        '{"a": NaN, "b": {"c": "y"}, "d": true}\r\n{"a": 2.5, "b": null}',
         '[\n{"a": 1, "b": {"c": "x"}},\n{"b": {"c": "y"}, "d": true}, {"a": 2.5}]',
         '{"count": 3, "rows": [{"a": 1, "b": {"c": "x"}}, {"b": {"c": "y"}, "d": true}, {"a": 2.5}]}',
     ],
@@ -109,7 +122,8 @@ def test_frames_of_every_type():
     )
     wanted = {
         "small": [1, 2], "gappy": [1, None], "mixed": [1.5, 2], "level": ["a", ""], "ok": ["True", ""],
-        "when": [108000, None], "day": [86400, None], "long": [90, None], "money": [1.25, None], "text": ["x", ""],
+        "when": [108000, None], "day": [86400, None], "long": [90, None], "money": [1.25, None],
+        "text": ["x", ""],
         "7": ["[1]", "[2]"],
     }  # fmt: skip
     assert columns_of(read_table(frame)) == wanted
@@ -186,7 +200,8 @@ def test_standard_input_needs_no_heavy_import(tmp_path):
     workbook(tmp_path / "b.xlsx", One=[["a"], [1]])
     script = (
         "import sys; from steepest.tables.read import read_table; import steepest.workflow.cleaning;"
-        "print(read_table('-').rows, read_table('b.xlsx').rows, {'pandas', 'pyarrow', 'numba'} & set(sys.modules))"
+        "print(read_table('-').rows, read_table('b.xlsx').rows,"
+        "{'pandas', 'pyarrow', 'numba'} & set(sys.modules))"
     )
     piped = gzip.compress("x,é\n1,2\n3,4\n".encode("utf-16"))
     done = subprocess.run([sys.executable, "-c", script], input=piped, cwd=tmp_path, capture_output=True)
@@ -201,5 +216,6 @@ def test_written_cells_stay_text_and_numbers_keep_their_digits():
     ]
     assert write_csv(stream, ["=name", "=name"], parts) == 6
     assert stream.getvalue().decode().splitlines() == [
-        "'=name,'=name (2)", "'=1+1,0.30000000000000004", '"-1,5",', "'@a,-1e-300", "'-a+b,1", '"x,""y""",2', ",3",
+        "'=name,'=name (2)", "'=1+1,0.30000000000000004", '"-1,5",', "'@a,-1e-300",
+        "'-a+b,1", '"x,""y""",2', ",3",
     ]  # fmt: skip

@@ -1,13 +1,11 @@
 """Files of many pieces."""
 
 import gzip
-import pickle
 
 import pytest
-from reading import columns_of, saved, small_pieces
+from reading import Shipped, columns_of, saved, small_pieces
 
 from steepest.errors import InputError
-from steepest.sources.memory import MemorySource
 from steepest.tables.read import read_table
 
 ROWS = 1500
@@ -75,19 +73,6 @@ def test_json_keys_may_first_appear_late(tmp_path):
     lines = [f'{{"a": {row}, "b": 2}}' if row == 1200 else f'{{"a": {row}}}' for row in range(ROWS)]
     found = columns_of(read_table(saved(tmp_path, "\n".join(lines))))
     assert found["b"] == [2 if row == 1200 else None for row in range(ROWS)]
-
-
-class Shipped(MemorySource):
-    """Pickles what a cluster would."""
-
-    def __init__(self, parts, chain=()):
-        super().__init__(*pickle.loads(pickle.dumps((parts, chain))))
-
-    def map(self, work):
-        return Shipped(self._parts, (*self._chain, work))
-
-    def keep(self):
-        return Shipped(list(self))
 
 
 def test_pieces_can_be_read_elsewhere(tmp_path):

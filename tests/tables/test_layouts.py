@@ -28,6 +28,11 @@ SAME = {
     "comments": "# made by a logger, v2, today\n# 1,2,3\n" + PLAIN.replace("4\n", "4\n# a pause\n"),
     "commented header": "# " + PLAIN,
     "units": HEADER + ",m2,$\n" + ROWS,
+    "dashes for units": HEADER + ",-,-\n" + ROWS,
+    "long description": "".join("Some words" + ", 1" * (n % 6) + "\n" for n in range(30)) + PLAIN,
+    "footnotes": PLAIN + "=====\nEstimates\nMore\n",
+    "ARFF": "% a, b\n@relation r\n@attribute town {a,b,c}\n@attribute 'size' real\n@ATTRIBUTE price real\n\n"
+    + ("@data\n" + ROWS + "%\n%\n"),
     "units in brackets": HEADER + "(name),(m2),($)\n" + ROWS,
     "footer": PLAIN + "\nSource: the land registry, 2024\nAll rights reserved\n",
     "padded footer": PLAIN + ",,\nPrices are in millions,,\n",
@@ -103,6 +108,8 @@ def test_what_is_skipped_is_said(tmp_path):
         ('x,note\n1,"open\n2,plain\n3,shut"\n', {"x": [1, 2, 3], "note": ['"open', "plain", 'shut"']}),
         ('x,note\n1,"a\nb, c"\n2,"say ""hi"""\n', {"x": [1, 2], "note": ["a\nb, c", 'say "hi"']}),
         ('x,note\n1,"say \\"hi\\", then"\n2,b\n', {"x": [1, 2], "note": ['say "hi", then', "b"]}),
+        ('x,note\n1,"a\n2, b"\n3,"c\n, d"\n', {"x": [1, 3], "note": ["a\n2, b", "c\n, d"]}),
+        (",a\n1,b\n,c\n2,d\n", {"1": [None, 1, None, 2], "2": ["a", "b", "c", "d"]}),
         ("x,note\n1,'tis\n2,dogs'\n", {"x": [1, 2], "note": ["'tis", "dogs'"]}),
         ("x\ty\n1\ta, b\n2\tc, d\n", {"x": [1, 2], "y": ["a, b", "c, d"]}),
         ("x;y\n1.234;2,5\n950;1\n", {"x": [1234, 950], "y": [2.5, 1]}),
@@ -118,6 +125,22 @@ def test_what_is_skipped_is_said(tmp_path):
 )
 def test_small_tables(tmp_path, content, wanted):
     assert columns_of(read(tmp_path, content)) == wanted
+
+
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        ("cp1251", ["город", "Москва", "Казань", "Новосибирск"]),
+        ("gb18030", ["城市名称", "北京市", "上海市", "广州市"]),
+        ("cp932", ["都市の名前", "東京都", "大阪府", "さいたま市"]),
+        ("cp949", ["도시 이름", "서울특별시", "부산광역시", "대구광역시"]),
+        ("cp1252", ["Größe (°C)", "São Paulo", "Besançon", "Åre"]),
+        ("utf-8", ["città", "Łódź", "北京市", "�"]),
+    ],
+)
+def test_encodings(tmp_path, encoding, words):
+    content = f"{words[0]},x\n" + "".join(f"{word},{n}\n" for n, word in enumerate(words[1:] * 5))
+    assert columns_of(read(tmp_path, content.encode(encoding)))[words[0]] == words[1:] * 5
 
 
 def test_options_settle_what_cannot_be_told(tmp_path):
@@ -142,9 +165,9 @@ def test_options_settle_what_cannot_be_told(tmp_path):
         ("", "table.csv is empty"),
         (" \n\n", "is empty"),
         ("x,y\n", "has no rows"),
-        ("x,y\n1,2\n3\n4,5\n", "table.csv, line 3: 1 cells?, not 2: column 'y'"),
+        ("x,y\n1,2\n3\n4,5\n", "table.csv, line 3: 1 of 2 cells: column 'y'"),
         ('x,y\n1,"a\nb"\n\n3,c,d\n4,e\n', "line 5: 3 cells, not 2: 'd' has no column"),
-        ("1,2\n3,4,5\n6,7,8\n9,1,2\n", "line 1: 2 cells, not 3"),
+        ("1,2\n3,4,5\n6,7,8\n9,1,2\n", "line 1: 2 of 3 cells"),
         ("a,b,c,d\n1,2,3\n4,5,6\n", "line 1: the header has 4 cells"),
         (PLAIN[:-7], "line 5: .* cut short"),
         (PLAIN + "New York", "line 6: .* cut short"),

@@ -2,9 +2,10 @@ import datetime as dt
 
 import msgspec
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
-from reading import matrix_of, prepared, saved, small_pieces
+from reading import Shipped, matrix_of, prepared, saved, small_pieces
 from support import shared
 
 from steepest.errors import InputError
@@ -110,6 +111,15 @@ def test_options_choose_columns_and_kinds():
         learned(columns, ReadOptions(kinds={"d": "number"}))
 
 
+def test_a_frame_s_own_categories_stay_categories():
+    table = pd.DataFrame({"x": pd.Categorical([1, 2, 1, 2]), "y": pd.Categorical([3, 1, 2, 3])})
+    cleaning = prepared(table, label="y", test_size=0).cleaning
+    assert (cleaning.feature_names, cleaning.label.values.tolist()) == (["x=1", "x=2"], [1, 2, 3])
+    days = [dt.date(2024, 1, 1), dt.date(2024, 1, 2)] * 2
+    found = learned({"x": days}, ReadOptions(kinds={"x": "category"}))
+    assert found.cleaning.feature_names == ["x=2024-01-01", "x=2024-01-02"]
+
+
 def test_held_out_rows_teach_nothing():
     def table(spoil):
         return pl.DataFrame(
@@ -128,6 +138,29 @@ def test_held_out_rows_teach_nothing():
     assert (matrix_of(after.test)[1] == -5).all()
     assert after.cleaning == before.cleaning
     np.testing.assert_array_equal(matrix_of(after.train)[0], matrix_of(before.train)[0])
+
+
+@pytest.mark.parametrize(
+    "options", [{"label": "y"}, {"label": "level"}, {"label": "y", "split_by": "day"}, {"group": "level"}]
+)
+def test_uneven_and_empty_parts_on_other_machines_change_nothing(options):
+    table = pl.DataFrame(
+        {
+            "id": range(200),
+            "x": [None, *NOISE[1, 1:].tolist()],
+            "level": ["a", "b"] * 95 + ["c"] * 10,
+            "day": [f"2024-01-{row % 28 + 1:02}" for row in range(200)],
+            "note": [f"note {row} w{row % 9}" for row in range(200)],
+            "y": NOISE[0],
+        }
+    )
+    parts = Shipped(list(enumerate([table[:0], table[:1], table[1:190], table[:0], table[190:]])))
+    found, wanted = prepared(parts, **options), prepared(table, **options)
+    assert (found.rows, found.cleaning.feature_names) == (wanted.rows, wanted.cleaning.feature_names)
+    np.testing.assert_allclose(matrix_of(found.train)[0], matrix_of(wanted.train)[0], rtol=1e-13)
+    np.testing.assert_array_equal(
+        matrix_of(found.cleaning.read(parts).blocks)[0], matrix_of(found.everything)[0]
+    )
 
 
 def test_clean_numbers_are_not_copied():
@@ -184,18 +217,22 @@ def test_a_saved_cleaning_is_checked():
         ("classic/auto-mpg.data", "1", 398, 9, {"4": "number", "5": "number", "9": "text"}),
         ("classic/winequality-red.csv", "quality", 1599, 12, {"fixed acidity": "number"}),
         ("classic/housing.csv", "median_house_value", 20640, 10, {"ocean_proximity": "category"}),
-        ("classic/AmesHousing.csv", "saleprice", 2930, 82, {"Order": "ignored", "PID": "ignored", "Alley": "category"}),
+        ("classic/AmesHousing.csv", "saleprice", 2930, 82,
+         {"Order": "ignored", "PID": "ignored", "Alley": "category"}),
         ("classic/SMSSpamCollection", "1", 5574, 2, {"2": "text"}),
         ("classic/Advertising.csv", "Sales", 200, 5, {"(column 1)": "ignored"}),
         ("classic/heart_scale", "1", 270, 14, {"14": "number"}),
         ("messy/AirQualityUCI.csv", "CO(GT)", 9357, 15, {"Date": "date", "Time": "date", "AH": "number"}),
         ("messy/bank.csv", "y", 4521, 17, {"month": "category", "pdays": "number"}),
         ("messy/WA_Fn-UseC_-Telco-Customer-Churn.csv", "Churn", 7043, 21, {"TotalCharges": "number"}),
-        ("messy/SeoulBikeData.csv", "Rented Bike Count", 8760, 14, {"Temperature(°C)": "number", "Date": "date"}),
+        ("messy/SeoulBikeData.csv", "Rented Bike Count", 8760, 14,
+         {"Temperature(°C)": "number", "Date": "date"}),
         ("messy/adult.data", "15", 32561, 15, {"1": "number", "2": "category"}),
-        ("messy/API_SP.DYN.LE00.IN_DS2_en_csv_v2.csv", "2014", 264, 61, {"1960": "number", "2016": "ignored"}),
+        ("messy/API_SP.DYN.LE00.IN_DS2_en_csv_v2.csv", "2014", 264, 61,
+         {"1960": "number", "2016": "ignored"}),
         ("messy/ENB2012_data.xlsx", "Y1", 768, 10, {"X1": "number"}),
-        ("messy/world-data-2023.csv", "Life expectancy", 195, 35, {"GDP": "number", "Density (P/Km2)": "number"}),
+        ("messy/world-data-2023.csv", "Life expectancy", 195, 35,
+         {"GDP": "number", "Density (P/Km2)": "number"}),
         ("messy/train.csv", "Survived", 891, 12, {"PassengerId": "ignored", "Name": "text", "Age": "number"}),
     ],
 )  # fmt: skip

@@ -56,6 +56,22 @@ def test_without_a_header_the_label_may_be_left_out(apply):
         apply("1,2,3,4\n", training, "1")
 
 
+def test_without_a_header_columns_may_be_named_by_number(apply):
+    training = "1,2,4,a\n2,3,1,b\n5,1,2,a\n"
+    assert (
+        rows(apply("1,2,3\n7,8,9\n", training, "4"))
+        == rows(apply("3,1,2\n9,7,8\n", training, "4"))
+        == [[7, 8, 9]]
+    )
+
+
+def test_each_line_of_a_file_of_text_is_a_row(apply):
+    messages = "".join(f"{'ab'[n % 2]}\tsome {('hot', 'cold')[n % 2]} words {n}\n" for n in range(30))
+    for new in ("hot tea\ncold tea\n", "2\nhot tea\ncold tea\n", "a\thot tea\nb\tcold tea\n"):
+        assert rows(apply(new, messages, "1")) == [[0, 1], [1, 0]]
+    assert rows(apply("text\nhot, cold\n", "y\ttext\n" + messages)) == [[1, 1]]
+
+
 def test_a_narrow_libsvm_file_may_lack_columns(apply):
     assert rows(apply("2:5 900:1\n", "1 1:1 3:2\n-1 2:1\n1 1:3\n", "1")) == [[0, 5, 0]]
 
@@ -88,6 +104,8 @@ def test_truths_match_in_any_spelling(apply):
     ("new", "options", "message"),
     [
         ("x,code\n1,A1\n\nlots,A1\n", {}, "new.csv, line 4, column 'x': 'lots' is not a number.*--bad-cells"),
+        ("x,code\nlots,\n1,A1\n2,A1\n", {}, "line 2, column 'x': 'lots'"),
+        ("x,code\n1,A1\n2,A1\nlots,\n", {}, "line 4, column 'x': 'lots'"),
         ("x,cod\n1,A1\n", {}, "new.csv has no column 'code'.*Did you mean 'cod'"),
         ("a,b\n1,2\n", {}, "lacks columns that the model needs: 'x', 'code'"),
         ("1,2\n3,4\n", {}, "no header"),

@@ -11,7 +11,6 @@ import polars as pl
 
 from steepest.kernels.block import Array, Sparse
 from steepest.tables import cells
-from steepest.tables.dates import DAY
 
 Form = Literal["number", "date", "time"]
 
@@ -39,7 +38,7 @@ class Numbers:
         moments = (values * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us"))
         if self.form == "time":
             return moments.dt.to_string("%H:%M:%S%.f")
-        return moments.dt.to_string("%Y-%m-%d %H:%M:%S%.f" if (values % DAY).any() else "%Y-%m-%d")
+        return moments.dt.to_string("%Y-%m-%d %H:%M:%S%.f").str.strip_suffix(" 00:00:00")
 
     def words(self) -> "Words":
         values = np.unique(self.values)
@@ -120,6 +119,7 @@ class Batch:
     lines: Array | None = None  # each row's line within the batch, unless they are 0, 1, 2...
     sparse: Sparse | None = None  # the entries of a LIBSVM file
     skipped: Mapping[str, int] = field(default_factory=dict)  # lines that are not rows, by what they are
+    categories: frozenset[str] = frozenset()  # the columns whose type says that they are
     index: int = 0  # the batch's place in the table
     first_row: int = 0  # in the whole table, counted from 0
     first_line: int = 1  # in the file

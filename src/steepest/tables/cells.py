@@ -40,6 +40,7 @@ def keys(cells: pl.Series) -> pl.Series:
     folded = folded.str.strip_chars(PADDING)
     if folded.str.contains("  |[^ -~]").any():
         folded = folded.str.normalize("NFKC").str.replace_all(r"\s+", " ")
+        folded = folded.str.replace_many(list("‘’“”–"), list("''\"\"-"))
     if (padded := folded.str.contains(_PADDED_NUMBER)).any():
         plain = folded.str.replace(r"^\+?(-?)0*([0-9]+?)(?:\.0*|(\.[0-9]*[1-9])0*)?$", "${1}${2}${3}")
         folded = plain.zip_with(padded, folded)

@@ -14,7 +14,7 @@ from steepest.tables.batch import Batch
 from steepest.tables.names import fold, is_unnamed, shown
 from steepest.tables.plan import MAX_CELL, BadPiece
 from steepest.tables.records import Dialect, Record, lines_of
-from steepest.tables.spans import Span
+from steepest.tables.spans import Lines
 from steepest.tables.text import utf8
 
 Rows = tuple[pl.DataFrame, Array | None]  # and the line of each, unless they are 0, 1, 2...
@@ -74,16 +74,10 @@ def _count_in_cells(frame: pl.DataFrame, character: str) -> Array:
 
 
 @dataclass(frozen=True)
-class TextPiece:
-    span: Span
-    whole: Span  # all the file's rows
-    first_line: int  # of `whole`
+class TextPiece(Lines):
+    lines_above: int  # the titles and the header
     scheme: Scheme
     careful: bool  # it was cut outside any quotes
-
-    @property
-    def size(self) -> int:
-        return len(self.span)
 
     def read(self, as_words: frozenset[str]) -> Batch:
         scheme = self.scheme
@@ -175,7 +169,7 @@ class TextPiece:
         names = self.scheme.names
         width, is_last = len(names), self.span.end == self.whole.end
         needed = max((place + 1 for place, name in enumerate(names) if not is_unnamed(name)), default=1)
-        for record in self.scheme.dialect.records(lines, width, self._is_row):
+        for record in self.scheme.dialect.records(lines, width, self._are_rows):
             line, cells, unclosed = record
             at_cut = is_last and line == len(lines) - 1 and not ends_cleanly
             if unclosed and (not (is_last or self.careful) or (at_cut and not self._has_strays(lines))):
@@ -184,7 +178,7 @@ class TextPiece:
                 yield record
             elif not layout.filled(cells):
                 continue
-            elif cells[0].lstrip().startswith(("#", "//")):
+            elif cells[0].lstrip().startswith(("#", "//", "%")):
                 skipped["comment line"] += 1
             elif len(cells) > width and layout.filled(cells[width:]):
                 advice = "A cell that holds the separator needs quotes around it"
@@ -199,7 +193,7 @@ class TextPiece:
                 )
                 raise self._fault(
                     line,
-                    f"{len(cells)} cells, not {width}: column {shown(names[len(cells)])} has none. {advice}",
+                    f"{len(cells)} of {width} cells: column {shown(names[len(cells)])} has none. {advice}",
                 )
             else:
                 yield Record(line, (cells + [""] * width)[:width])
@@ -207,12 +201,15 @@ class TextPiece:
     def _has_strays(self, lines: list[str]) -> bool:
         return any(line.count(self.scheme.quote) % 2 for line in lines[:-1]) and self.scheme.separator == "\t"
 
-    def _is_row(self, cells: list[str]) -> bool:
-        """Whether a line inside quotes is a row in its own right, so that the quotes are strays."""
+    def _are_rows(self, lines: list[list[str]]) -> bool:
+        """Whether the lines inside two quotes are plainly rows of their own, and the quotes strays."""
         scheme = self.scheme
-        if len(cells) != len(scheme.names) or not (scheme.floats or scheme.separator == "\t"):
+        if any(len(cells) != len(scheme.names) for cells in lines):
             return False
-        return all(layout.type_of(cells[place]) in (layout.NUMBER, layout.EMPTY) for place in scheme.floats)
+        found = [layout.type_of(cells[place]) for cells in lines for place in scheme.floats]
+        return set(found) <= {layout.NUMBER, layout.EMPTY} and (
+            scheme.separator == "\t" or found.count(layout.NUMBER) > 2
+        )
 
     def _check_sizes(self, frame: pl.DataFrame, lines: Array | None, data: bytes) -> None:
         for name, column in zip(self.scheme.names, frame if len(data) > MAX_CELL else (), strict=False):
@@ -224,5 +221,4 @@ class TextPiece:
                 )
 
     def _fault(self, line: int, what: str) -> BadPiece:
-        line += self.first_line + self.whole.lines_before(self.span)
-        return BadPiece(f"{self.span.name}, line {line:,}: {what}.")
+        return BadPiece(f"{self.place(self.lines_above + line)}: {what}.")

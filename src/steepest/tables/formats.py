@@ -102,7 +102,7 @@ def _plan(span: Span, options: ReadOptions, careful: bool) -> Plan:
     if magic:
         return frames.plan_file(span, magic == _PARQUET)
     head = sniff.head_of(span)
-    if re.match(rb'\s*(?:\{\s*["}]|\[\s*[{\]])', head):
+    if re.match(rb'(?:\s*(?:#|//|```).*\n)*\s*(?:\{\s*["}]|\[\s*[{\]])', head):
         return json_lines.plan(span, head)
     if re.match(rb"(?i)\s*<(?:!doctype|html|\?xml|table)", head):
         raise InputError(f"{span.name} is a web page or XML, not a table. Save the table itself as CSV.")

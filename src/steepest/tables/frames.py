@@ -36,7 +36,8 @@ def to_polars(frame: Any) -> pl.DataFrame:
         frame = frame.rename_columns(list(distinct(frame.column_names, NAME)))
     if isinstance(frame, np.ndarray) and frame.ndim == 2:
         return pl.DataFrame(dict(zip(by_position(frame.shape[1]), frame.T, strict=True)))
-    if not (isinstance(frame, Mapping | list) or hasattr(frame, "__arrow_c_stream__")):
+    is_arrow = hasattr(frame, "__arrow_c_stream__") and not hasattr(frame, "dtype")
+    if not (isinstance(frame, Mapping | list) or is_arrow):
         raise InputError(
             f"A table is a path, a glob or a pandas, Polars or Arrow frame, not a {type(frame).__name__}."
         )
@@ -60,7 +61,8 @@ def _from_pandas(column: Any) -> pl.Series:
         codes, values = column.factorize()
     except TypeError:  # lists and the like have no hash
         codes, values = column.map(str, na_action="ignore").factorize()
-    return pl.Series([*map(str, values), None], dtype=pl.String).gather(codes)
+    texts = pl.Series([*map(str, values), None], dtype=pl.String)
+    return (texts.cast(pl.Categorical) if column.dtype.name == "category" else texts).gather(codes)
 
 
 def flattened(frame: pl.DataFrame) -> pl.DataFrame:
@@ -84,7 +86,9 @@ def batch_of(frame: pl.DataFrame, file: str, as_words: frozenset[str]) -> Batch:
         name: _column(series, file, bool(as_words) and fold(name) in as_words)
         for name, series in zip(names, frame, strict=True)
     }
-    return Batch(frame.height, columns, file, "row", frame.height)
+    kinds = zip(names, frame.dtypes, strict=True)
+    categories = frozenset(name for name, kind in kinds if isinstance(kind, pl.Categorical | pl.Enum))
+    return Batch(frame.height, columns, file, "row", frame.height, categories=categories)
 
 
 def _column(series: pl.Series, file: str, as_written: bool) -> Column:

@@ -11,25 +11,21 @@ from steepest.errors import InputError
 from steepest.tables import frames
 from steepest.tables.batch import Batch
 from steepest.tables.plan import PIECE_BYTES, Plan
-from steepest.tables.spans import Span
+from steepest.tables.spans import Lines, Span
 from steepest.tables.text import utf8
 
+_COMMENTS = (b"#", b"//", b"```")
 _MAX_DOCUMENT = 256 << 20
 
 
 @dataclass(frozen=True)
-class LinesPiece:
-    span: Span
-    whole: Span
-
-    @property
-    def size(self) -> int:
-        return len(self.span)
-
+class LinesPiece(Lines):
     def read(self, as_words: frozenset[str]) -> Batch:
         data = utf8(self.span.read())
         lines = data.removesuffix(b"\n").split(b"\n")
-        places = [place for place, line in enumerate(lines) if line.strip()]
+        places = [
+            place for place, line in enumerate(lines) if line.strip() and not line.startswith(_COMMENTS)
+        ]
         try:
             frame = pl.read_ndjson(data, infer_schema_length=None)
         except pl.exceptions.PolarsError:
@@ -49,9 +45,7 @@ class LinesPiece:
             fault = "each line must be a JSON object"
         except (ValueError, RecursionError) as error:
             fault = f"not valid JSON at character {getattr(error, 'colno', 1)}"
-        raise InputError(
-            f"{self.span.name}, line {self.whole.lines_before(self.span) + place + 1:,}: {fault}."
-        )
+        raise InputError(f"{self.place(place)}: {fault}.")
 
 
 @dataclass(frozen=True)

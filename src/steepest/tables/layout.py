@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from steepest.tables import cells, dates, numbers
 from steepest.tables.names import fold, shown
@@ -13,12 +13,9 @@ Row = Sequence[str]
 EMPTY, NUMBER, DATE, WORD = "", "number", "date", "word"
 
 _GAPS = frozenset(cells.NUMBER_GAPS)
-_NOTE = re.compile(
-    r"(?i)[#*©†]|//|```|(?:data )?sources?\b|notes?\b|copyright|data from|(?:last )?(?:updated|"
-    r"generated|exported|downloaded|printed|created|extracted)\b|end of|"
-    r"\(?\d+ (?:rows?|records?)\b|[-=_]{3,}$"
+_UNIT = re.compile(
+    r"(?i)[(\[].*[)\]]|[-–$€£%]?|°[cf]?|[cmk]?[mglsw][23²³]?(?:/[a-z0-9²³]+)?|years?|days?|usd|eur"
 )
-_TOTAL = re.compile(r"(?i)(?:grand )?(?:totals?|sum|summe|gesamt|average|mean)\b[^0-9]{0,12}")
 _RULER = re.compile(r"[-=:+| ]*(?:--|==)[-=:+| ]*")
 
 
@@ -83,12 +80,26 @@ def _column_type(found: list[str]) -> str:
     )
 
 
+def after_prose(rows: Sequence[Row], width: int) -> int:
+    """Where to look for a table, under a long description of which some lines are as wide by chance."""
+    written = [place for place, row in enumerate(rows) if len(row) > 1 or row[0].strip()]
+    runs = [
+        list(run) for is_even, run in groupby(written, lambda place: len(rows[place]) == width) if is_even
+    ]
+    first = max(runs, key=len)[0] if runs else 0
+    above = [place for place in written if place < first]
+    odd = sum(len(rows[place]) != width for place in above)
+    return above[-1] if odd >= 8 and odd >= 0.6 * len(above) else 0
+
+
 def find_start(rows: Sequence[Row], body: Body, options: ReadOptions) -> tuple[int | None, int]:
     """The header's place among the rows, if there is one, and that of the first row of data."""
     full = _full_rows(rows, body)
     header = None if options.header is False else _named_row(rows, body, options.expected)
     if header is None and full:
         header = _likely_header(rows, body, full)
+        if options.by_position:
+            header = _header_by_position(rows, body, full[0], header, options.expected)
         if options.header and header is None:
             header = full[0]
     if header is None or options.header is False:
@@ -142,6 +153,22 @@ def _named_row(rows: Sequence[Row], body: Body, expected: Sequence[str]) -> int 
     return best
 
 
+def _header_by_position(
+    rows: Sequence[Row], body: Body, first: int, likely: int | None, expected: Sequence[str]
+) -> int | None:
+    """Where columns are known as 1, 2, 3, a header holds those names, or words over numbers."""
+    names = [cell.strip() for cell in rows[first]]
+    is_numbered = all(map(str.isdecimal, names)) and len(set(names)) == len(names) and len(body.rows) > 1
+    if (
+        is_numbered
+        and len(set(expected) - set(names)) <= 1
+        and set(expected) & set(names)
+        and (len(names) > 2 or WORD in body.types)
+    ):
+        return first
+    return likely if likely is not None and body.judge(rows[likely])[1] else None
+
+
 def _likely_header(rows: Sequence[Row], body: Body, full: list[int]) -> int | None:
     if not _is_data(rows[full[-1]], body):
         first = next((place for place in full if not _is_comment(rows[place])), full[0])
@@ -162,7 +189,11 @@ def _could_be_names(row: Row, body: Body) -> bool:
     fits, misfits = body.judge(row)
     if misfits and not body.recurs(row, (NUMBER, DATE)):
         return True
-    return not fits and not body.recurs(row, (WORD, NUMBER, DATE)) and max(map(len, row)) <= 80
+    # Of the columns of numbers, only an index goes without a name.
+    is_indexed = all(other[0].strip() for other in body.sample)
+    if fits or any(kind in (NUMBER, DATE) for kind in body.types[is_indexed:]):
+        return False
+    return not body.recurs(row, (WORD, NUMBER, DATE)) and max(map(len, row)) <= 80
 
 
 def _is_numbered_header(row: Row, body: Body) -> bool:
@@ -173,6 +204,8 @@ def _is_numbered_header(row: Row, body: Body) -> bool:
     if body.judge(row)[1] and len(set(named)) == len(named) and _rising(row):
         return True
     others = [other for other in body.sample if other is not row]
+    if _are_years(row) and len(named) == len(row) and WORD in body.types and len(others) > 3:
+        return not any(map(_are_years, others))
     return bool(others) and _counts_up(row) and not any(map(_counts_up, others[:5]))
 
 
@@ -185,12 +218,17 @@ def _rising(row: Row) -> bool:
     return values in (sorted(values), sorted(values, reverse=True))
 
 
+def _are_years(row: Row) -> bool:
+    values = _plain_numbers(row)
+    return bool(values) and all(value.is_integer() and 1800 <= value <= 2100 for value in values)
+
+
 def _counts_up(row: Row) -> bool:
     values = _plain_numbers(row)
     steps = {round(after - before, 6) for before, after in pairwise(values)}
     if not steps or 0 in steps:
         return False
-    if all(value.is_integer() and 1800 <= value <= 2100 for value in values):
+    if _are_years(row):
         return _rising(row)
     return len(steps) == 1 and (
         len(values) >= 5 or [cell.strip() for cell in row if cell][:3] == ["0", "1", "2"]
@@ -200,8 +238,9 @@ def _counts_up(row: Row) -> bool:
 def _first_of_headless(rows: Sequence[Row], body: Body, full: list[int], header: int | None) -> int:
     start = header if header is not None else full[0] if full else 0
     # A short row of numbers is a fault to report, not a title to skip.
-    while start and len(rows[start - 1]) > 1 and body.judge(rows[start - 1]) > (0, body.width):
-        if type_of(rows[start - 1][0]) != body.types[0]:
+    while start and len(row := rows[start - 1]) > 1 and type_of(row[0]) == body.types[0]:
+        fits, misfits = body.judge(row)
+        if misfits or not fits:
             break
         start -= 1
     return start
@@ -211,51 +250,13 @@ def _is_subheading(row: Row, body: Body) -> bool:
     """Whether a row under the header is a ruler, or holds units."""
     if filled(row) and _RULER.fullmatch("".join(row)) and len("".join(row)) >= 3 * len(row):
         return True
+    if filled(row) > 1 and set("".join(row)) <= set("-– ") and not any("-" in other for other in body.sample):
+        return True
     fits, misfits = body.judge(row)
     if fits or not misfits or body.recurs(row, (WORD, NUMBER, DATE)):
         return False
-    has_words = any(kind == WORD and type_of(cell) for cell, kind in zip(row, body.types, strict=False))
-    return misfits > 1 or not has_words or all(cell.strip()[:1] in "([" for cell in row)
-
-
-def footer_length(rows: Sequence[Row], body: Body, ends_cleanly: bool = True) -> int:
-    """How many of a table's last rows are notes or totals, counting the empty rows among them."""
-    end = len(rows)
-    for place in reversed(range(max(1, len(rows) - 30), len(rows))):
-        row = rows[place]
-        if not filled(row):
-            continue
-        apart = any(not filled(above) for above in rows[max(0, place - 5) : place])
-        if not (_is_total(row, body, rows[:place]) or _is_note(row, body, apart, ends_cleanly)):
-            break
-        end = place
-    return len(rows) - end
-
-
-def _is_total(row: Row, body: Body, above: Sequence[Row]) -> bool:
-    words = [cell.strip() for cell in row if type_of(cell) == WORD]
-    if len(words) != 1 or not _TOTAL.fullmatch(words[0]) or NUMBER not in body.types:
-        return False
-    if next(cell.strip() for cell in row if cell.strip()) != words[0]:
-        return False
-    # As a table's only word, "Average" may well be a grade.
-    if words[0].lower().startswith(("av", "me")) and body.types[0] == WORD and body.types.count(WORD) == 1:
-        return False
-    return not any(words[0] in other for other in (*above, *body.rows) if other != row)
-
-
-def _is_note(row: Row, body: Body, apart: bool, ends_cleanly: bool) -> bool:
-    first = row[0].strip()
-    if body.width == 1:
-        return body.types[0] in (NUMBER, DATE) and type_of(first) == WORD and _NOTE.match(first) is not None
-    if type_of(first) != WORD or (len(row) == body.width and body.judge(row)[0] and not first.endswith(":")):
-        return False
-    lone, short = filled(row) == 1, len(row) < body.width
-    if _NOTE.match(first) and (lone or len(row) != body.width or body.judge(row)[1]):
-        return True
-    if body.types[0] in (NUMBER, DATE):
-        return (lone or short) and (apart or " " in first or first.isalpha())
-    return lone and (apart or (short and ends_cleanly and len(first.split()) > 2))
+    # One word among numbers is a bad cell, unless it is plainly a unit.
+    return misfits > 1 or all(_UNIT.fullmatch(cell.strip()) for cell in row)
 
 
 def notes(

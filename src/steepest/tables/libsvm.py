@@ -15,7 +15,7 @@ from steepest.tables.names import shown
 from steepest.tables.plan import PIECE_BYTES, Plan
 from steepest.tables.profile import Profile
 from steepest.tables.reading import Reading, Verdict
-from steepest.tables.spans import Span
+from steepest.tables.spans import Lines, Span
 from steepest.tables.table import Table
 from steepest.tables.text import utf8
 
@@ -43,14 +43,7 @@ def is_libsvm(head: bytes) -> bool:
 
 
 @dataclass(frozen=True)
-class PairsPiece:
-    span: Span
-    whole: Span
-
-    @property
-    def size(self) -> int:
-        return len(self.span)
-
+class PairsPiece(Lines):
     def read(self, as_words: frozenset[str]) -> Batch:
         lines = pl.Series(utf8(self.span.read()).removesuffix(b"\n").split(b"\n")).cast(pl.String)
         lines = lines.str.replace_all(r"#.*|qid:\S+", "").str.strip_chars()
@@ -65,11 +58,9 @@ class PairsPiece:
         values = right.cast(pl.Float64, strict=False).to_numpy()
         if (bad := (indices < 0) | (indices > MAX_INDEX) | ~np.isfinite(values)).any():
             entry = int(bad.argmax())
-            line = (
-                self.whole.lines_before(self.span) + places[np.searchsorted(starts, entry, "right") - 1] + 1
-            )
+            line = int(places[np.searchsorted(starts, entry, "right") - 1])
             raise InputError(
-                f"{self.span.name}, line {line:,}: {shown(tokens[entry])} is not an index "
+                f"{self.place(line)}: {shown(tokens[entry])} is not an index "
                 f"(at most {MAX_INDEX:,}), a colon and a finite number."
             )
         sparse = Sparse(starts, indices.astype(np.int32), values, int(indices.max(initial=0)) + 1)

@@ -80,7 +80,9 @@ def _values(cells: pl.Series, mark: str) -> Array:
 
 def unit_of(cell: str) -> str:
     """The unit after a number: "kg" for 12 kg."""
-    found = re.fullmatch(r"[-+]?[0-9][0-9.,]*\s?([^\W\d_](?:[^\W\d_]|[/²³]){0,9}|°[cf]?)", cell.lower())
+    found = re.fullmatch(
+        r"[-+]?[0-9][0-9.,]*\s?([^\W\d_](?:[^\W\d_]|[/²³]){1,9}|[ghklmsvw]|°[cf]?)", cell.lower()
+    )
     return found[1] if found and not marks_of(cell) else ""
 
 

@@ -32,6 +32,7 @@ class Profile:
     either_order: int = 0  # dates that are another date in the other order
     times: int = 0
     serials: int = 0  # numbers that could stand for dates, in a column named like one
+    declared: int = 0  # cells whose type is a category
     variety: int = 0  # the most different numbers or dates among one batch's words
     strays: tuple[str, ...] = ()  # the first few keys that are neither numbers nor dates
     units: frozenset[str] = frozenset()  # that follow all of a batch's numbers; "" for none

@@ -107,6 +107,8 @@ def _parse(
     index, piece = task
     batch = replace(piece.read(as_words), index=index)
     profiles = {name: Profile.of(name, column, missing) for name, column in batch.columns.items()}
+    for name in batch.categories:
+        profiles[name].declared = profiles[name].filled
     if meter:
         meter.add(batch.rows, piece.size)
     width = batch.sparse.width if batch.sparse else 0

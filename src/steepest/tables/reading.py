@@ -159,6 +159,8 @@ def _is_most(count: int, profile: Profile) -> bool:
 def _form(profile: Profile) -> Literal["number", "date", "time", "words", "empty"]:
     if not profile.filled:
         return "words" if profile.written else "empty"
+    if _is_most(profile.numbers, profile) and profile.declared:
+        return "words"
     if _is_most(profile.numbers, profile) and len(profile.units) == 1:
         return "date" if profile.serials == profile.numbers else "number"
     as_dates = max(profile.day_first, profile.month_first)

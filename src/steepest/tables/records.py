@@ -11,6 +11,8 @@ from steepest.tables.plan import MAX_CELL
 if TYPE_CHECKING:
     from _csv import Reader
 
+AreRows = Callable[[list[list[str]]], bool]
+
 
 class Record(NamedTuple):
     line: int  # the first, counted from 0
@@ -27,11 +29,11 @@ class Dialect:
         self,
         lines: Sequence[str],
         width: int | None = None,
-        is_row: Callable[[list[str]], bool] | None = None,
+        are_rows: AreRows | None = None,
     ) -> Iterator[Record]:
         """A quote that does not close properly is an ordinary character.
 
-        So is one that would swallow lines which `is_row` takes for rows of their own.
+        So is one that would swallow lines which `are_rows` takes for rows of their own.
         """
         csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL))
         place = 0
@@ -39,12 +41,12 @@ class Dialect:
             if self.quote not in lines[place]:
                 record, used = Record(place, lines[place].split(self.separator)), 1
             else:
-                record, used = self._quoted(lines, place, width, is_row)
+                record, used = self._quoted(lines, place, width, are_rows)
             yield record
             place += used
 
     def _quoted(
-        self, lines: Sequence[str], place: int, width: int | None, is_row: Callable[[list[str]], bool] | None
+        self, lines: Sequence[str], place: int, width: int | None, are_rows: AreRows | None
     ) -> tuple[Record, int]:
         line = lines[place]
         reader = self._reader((lines[index] + "\n" for index in range(place, len(lines))), strict=True)
@@ -54,7 +56,7 @@ class Dialect:
         except csv.Error as error:
             unclosed = "end of data" in str(error)
         used = reader.line_num
-        swallows = used > 1 and is_row and all(is_row(self._bare(one)) for one in lines[place : place + used])
+        swallows = used > 1 and are_rows and are_rows(list(map(self._bare, lines[place : place + used])))
         if cells is not None and width in (None, len(cells)) and not swallows:
             return Record(place, cells), used
         choices = [self._bare(line), self._lenient(line)]

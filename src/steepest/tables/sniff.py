@@ -3,13 +3,15 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import islice
 
 from steepest.errors import InputError
 from steepest.tables import layout, numbers
 from steepest.tables.delimited import Scheme, TextPiece, tabbed
+from steepest.tables.footer import footer_length
 from steepest.tables.layout import Body, Row
-from steepest.tables.names import by_position, check_width, distinct
+from steepest.tables.names import by_position, check_width, distinct, fold
 from steepest.tables.options import ReadOptions
 from steepest.tables.plan import MAX_CELL, PIECE_BYTES, Plan
 from steepest.tables.records import Dialect, Record, lines_of
@@ -34,18 +36,25 @@ def head_of(span: Span) -> bytes:
 
 
 def plan(span: Span, head: bytes, options: ReadOptions, careful: bool) -> Plan:
-    raw = head.split(b"\n", _LINES)[:_LINES]
+    count = _LINES + head.lower().count(b"@attribute")
+    raw = head.split(b"\n", count)[:count]
     lines = lines_of(utf8(b"\n".join(raw)).decode())
     separator = _NAMED.get(options.separator or "", options.separator)
     if declared := re.fullmatch(r'(?i)"?sep=(.)"?[,;\t]*', lines[0]):
         separator, lines[0] = separator or declared[1], ""
-    quote = _quote(lines)
-    separator = separator or _separator(lines, quote)
+    if arff := _arff_header(lines):
+        separator, lines[: len(arff)] = separator or ",", arff
+        options = replace(options, header=True)
+    quote = _quote(lines[len(arff) :])
+    separator = separator or ("\0" if _names_one_column(lines, options) else _separator(lines, quote))
     records = _records(lines, separator, quote)
     rows = [record.cells for record in records]
     check_width(width := _width(rows), span.name)
-    body = Body.of(rows, width, 1500 if len(span) < PIECE_BYTES // 8 else 10_000)
-    header, start = layout.find_start(rows, body, options)
+    prose = layout.after_prose(rows, width)
+    if " " in separator and len(rows[prose]) == width + 1 and rows[prose][0].endswith(":"):
+        del rows[prose][0]  # a caption before the names
+    body = Body.of(rows[prose:], width, 1500 if len(span) < PIECE_BYTES // 8 else 10_000)
+    header, start = layout.find_start([[""]] * prose + rows[prose:], body, options)
     if header is None and options.header is None and " " not in separator:
         _refuse_odd_header(span.name, records[: start + 1], body)
     names = by_position(body.width) if header is None else _names(span.name, records[header], body)
@@ -62,12 +71,19 @@ def plan(span: Span, head: bytes, options: ReadOptions, careful: bool) -> Plan:
     is_light = len(scheme.floats) == body.width and " " not in separator
     size = PIECE_BYTES * min(1 + is_light + body.width // 250, 4)
     spans = data.cut(size, quote.encode() if careful or multiline else None)
-    pieces = [TextPiece(piece, data, first_line + 1, scheme, careful) for piece in spans]
+    pieces = [TextPiece(piece, data, first_line, scheme, careful) for piece in spans]
     notes = layout.notes(span.name, rows, header, start, footer)
     usual_mark = None if separator == ";" else "."
     return Plan(
         span.name, pieces, names, first_line + 1, header is not None, notes, scheme.mark, marks, usual_mark
     )
+
+
+def _arff_header(lines: Sequence[str]) -> list[str]:
+    """In place of a Weka file's declarations, empty lines and a header."""
+    end = next((place for place, line in enumerate(lines) if line.strip().lower() == "@data"), 0)
+    found = re.findall(r"""(?im)^\s*@attribute\s+(?:'([^']*)'|"([^"]*)"|(\S+))""", "\n".join(lines[:end]))
+    return [*[""] * end, ",".join("".join(name).replace(",", " ") for name in found)] if found else []
 
 
 def _quote(lines: Sequence[str]) -> str:
@@ -83,13 +99,25 @@ def _records(lines: Sequence[str], separator: str, quote: str) -> list[Record]:
 
 
 def _width(rows: Sequence[Row]) -> int:
-    """The commonest number of cells, where lower rows count for more and a title counts for little."""
+    """The commonest number of cells. Rows like the one before count for more, and comments for little."""
     votes: dict[int, float] = {}
-    for place, row in enumerate(rows):
+    before = 0
+    for row in rows:
         if len(row) > 1 or row[0].strip():
-            weight = 0.1 if row[0].startswith(("#", "@", "%")) else 1 if len(row) > 1 else 0.01
-            votes[len(row)] = votes.get(len(row), 0) + weight * (1 + (place > 8))
+            weight = 0.01 if len(row) == 1 else 0.1 if row[0].startswith(("#", "%")) else 1
+            is_numeric = layout.type_of(row[-1]) == layout.NUMBER == layout.type_of(row[0])
+            votes[len(row)] = votes.get(len(row), 0) + weight * (
+                2 + 4 * is_numeric if len(row) == before else 1
+            )
+            before = len(row)
     return max(votes, key=votes.__getitem__, default=1)
+
+
+def _names_one_column(lines: Sequence[str], options: ReadOptions) -> bool:
+    """Whether the first line is an expected name and no title, so that commas below belong to cells."""
+    name = fold(lines[0][:200])
+    is_expected = name in map(fold, options.expected[:2]) and not name.isdigit()
+    return is_expected and not any(name in map(fold, re.split(r'[,;\t|"]', line)) for line in lines[1:10])
 
 
 def _separator(lines: Sequence[str], quote: str) -> str:
@@ -116,13 +144,15 @@ def _score(lines: Sequence[str], separator: str, quote: str) -> tuple[int, float
         return None
     tail = [cell for row in even[-5:] for cell in row[:100]]
     share = sum(layout.type_of(cell) == layout.NUMBER and not cell.endswith(",") for cell in tail) / len(tail)
-    is_steady = len(even) >= 0.7 * (len(rows) - rows.index(even[0]))
+    below = rows[max(layout.after_prose(rows, width), rows.index(even[0])) :]
+    is_steady = sum(len(row) == width for row in below) >= 0.7 * len(below)
     if " " in separator:
         is_listed = 3 * sum(
             cell.endswith((",", ";")) or "," in cell.strip("0123456789,.-") for cell in tail
         ) >= len(tail)
         is_plain = share > 0 or len(even) == len(rows) > 3
         likely = is_steady and is_plain and not is_listed and (width > 2 or len(rows[0]) > 1)
+        share -= 0.5  # any text has spaces
     else:
         likely = is_steady or len(rows[0]) > 1
     return (len(even) - len(rows), share) if likely else None
@@ -156,6 +186,8 @@ def _names(file: str, header: Record, body: Body) -> tuple[str, ...]:
             _refuse_odd_header(file, [header, header], body)
             cells.append("")
     cells[0] = re.sub(r"^#\s+(?!of\b)(?=\S)", "", cells[0])
+    if all(re.fullmatch("'.*'", cell) for cell in cells):
+        cells = [cell[1:-1] for cell in cells]
     return distinct(cells, file)
 
 
@@ -165,7 +197,7 @@ def _without_footer(data: Span, body: Body, separator: str, quote: str) -> tuple
     raw = tail.split(b"\n")
     records = _records(lines_of(utf8(tail).decode()), separator, quote)
     rows = [record.cells for record in records]
-    count = layout.footer_length(rows, body, tail.endswith(b"\n"))
+    count = footer_length(rows, body, tail.endswith(b"\n"))
     size = sum(len(line) + 1 for line in raw[: records[-count].line]) if count else len(tail)
     # The tail may have begun inside a quoted cell, whose last lines are then no notes.
     if tail[size:].count(quote.encode()) % 2:

@@ -102,10 +102,24 @@ class Span:
             start = end
         return pieces
 
-    def lines_before(self, piece: "Span") -> int:
-        starts = range(0, piece.start - self.start, PIECE_BYTES)
-        before = self.part(0, piece.start - self.start)
-        return sum(before.part(start, start + PIECE_BYTES).read().count(b"\n") for start in starts)
+
+@dataclass(frozen=True)
+class Lines:
+    """Some whole lines of a text file."""
+
+    span: Span
+    whole: Span  # all the file's rows
+
+    @property
+    def size(self) -> int:
+        return len(self.span)
+
+    def place(self, line: int) -> str:
+        """Where a line is, counted from 0 here. It takes a pass over all the lines before."""
+        before = self.whole.part(0, self.span.start - self.whole.start)
+        starts = range(0, len(before), PIECE_BYTES)
+        line += sum(before.part(start, start + PIECE_BYTES).read().count(b"\n") for start in starts)
+        return f"{self.span.name}, line {line + 1:,}"
 
 
 def _to_closing_line(data: bytes, quote: bytes) -> int:

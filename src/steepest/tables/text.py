@@ -7,8 +7,11 @@ import re
 from steepest.errors import InputError
 from steepest.tables.spans import Span, Spool
 
-# With more candidates, a Western file with one accented letter comes out as Baltic or Chinese.
-_NARROW = ["utf_8", "cp1252", "latin_1"]
+# Given a free choice, a Western file with one accented letter comes out as Baltic or Chinese. So other
+# scripts are candidates only where whole words are outside ASCII.
+_WESTERN = ["utf_8", "cp1252", "latin_1"]
+_EASTERN = ["utf_8", "cp1251", "gb18030", "cp932", "cp949", "cp1252"]
+_FOREIGN_WORD = re.compile(rb"[\x80-\xff]{4}")
 _WIDE = ["utf_16", "utf_32", "utf_16_le", "utf_16_be"]
 _CONTROLS = re.compile("[\x01-\x08\x0e-\x19]")
 _WRAPPED = re.compile(rb'(?m)^"((?:[^"\n]|"")*+)"\r?$')
@@ -26,9 +29,10 @@ def _encoding(data: bytes, candidates: list[str]) -> str | None:
 
 def utf8(data: bytes) -> bytes:
     """Whole lines of an ASCII-based encoding, in UTF-8."""
-    if data.isascii() or (encoding := _encoding(data, _NARROW) or "latin_1") == "utf_8":
+    if data.isascii():
         return data
-    return data.decode(encoding).encode()
+    encoding = _encoding(data, _EASTERN if _FOREIGN_WORD.search(data, 0, _HEAD) else _WESTERN) or "latin_1"
+    return data if encoding == "utf_8" else data.decode(encoding).encode()
 
 
 def as_lines(span: Span, encoding: str | None, spool: Spool) -> Span:
@@ -52,7 +56,7 @@ def as_lines(span: Span, encoding: str | None, spool: Spool) -> Span:
 
 
 def _is_wrapped(head: bytes) -> bool:
-    """Whether each line is one quoted cell, as when a spreadsheet that expects semicolons saves a CSV again."""
+    """Whether each line is one quoted cell, as a spreadsheet that expects semicolons leaves a CSV."""
     lines = head.splitlines()[:-1]
     if len(lines) < 2 or not all(map(_WRAPPED.fullmatch, lines)):
         return False

@@ -6,8 +6,9 @@ from typing import Any
 import polars as pl
 
 from steepest.errors import InputError
-from steepest.tables import grid, layout
+from steepest.tables import grid, layout, numbers
 from steepest.tables.batch import Batch
+from steepest.tables.footer import footer_length
 from steepest.tables.names import by_position, distinct, fold, listed, shown
 from steepest.tables.options import ReadOptions
 from steepest.tables.plan import Plan
@@ -45,13 +46,20 @@ def plan(span: Span, options: ReadOptions) -> Plan:
     names = by_position(cells.width) if header is None else distinct(rows[header], span.name)
     cells = cells.slice(start)
     tail = cells.tail(_ROWS).fill_null("").rows()
-    footer = tail[len(tail) - layout.footer_length(tail, body) :]
+    footer = tail[len(tail) - footer_length(tail, body) :]
     notes = layout.notes(span.name, rows, header, start, footer)
     if others:
         notes = (f"Read sheet {shown(sheet)} of {span.name}; --sheet chooses among {listed(others)}.", *notes)
     numeric = frozenset(
         place for place, kind in enumerate(body.types) if kind in (layout.NUMBER, layout.EMPTY)
     )
+    if options.mark == "," or any(numbers.marks_of(cell) == "," for row in body.sample for cell in row):
+        # Beside text with decimal commas, only a cell that is stored as a number surely has a decimal point.
+        stored = book.load_sheet(
+            sheet, header_row=None, skip_rows=start, n_rows=min(cells.height - len(footer), 1000)
+        )
+        typed = {column.name for column in stored.to_polars() if column.dtype.is_numeric()}
+        numeric = frozenset(place for place in numeric if cells.columns[place] in typed)
     piece = SheetPiece(cells.head(cells.height - len(footer)), names, numeric, span.name, len(span))
     return Plan(span.name, [piece], names, start + 1, header is not None, notes)
 

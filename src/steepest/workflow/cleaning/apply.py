@@ -12,7 +12,7 @@ from msgspec import structs
 from steepest.errors import InputError
 from steepest.kernels.block import Array
 from steepest.tables.batch import Batch
-from steepest.tables.names import by_position, listed, shown, split_names
+from steepest.tables.names import listed, shown, split_names
 from steepest.tables.options import ReadOptions
 from steepest.tables.read import Progress, Spread, read_table
 from steepest.tables.reading import Reading
@@ -86,7 +86,14 @@ def _options(cleaning: "Cleaning", options: ReadOptions, keep: Sequence[str]) ->
     kinds = {name: _KINDS[reading.form] for name, reading in readings.items() if cleaning.has_header}
     verbatim = (*([keep] if isinstance(keep, str) else map(str, keep)), *split_names(keep))
     sparse = any(isinstance(rule, Pairs) for rule in cleaning.rules)
-    return replace(options, kinds=kinds, expected=tuple(readings), verbatim=verbatim, sparse=sparse)
+    return replace(
+        options,
+        kinds=kinds,
+        expected=tuple(readings),
+        by_position=not cleaning.has_header,
+        verbatim=verbatim,
+        sparse=sparse,
+    )
 
 
 def _match(cleaning: "Cleaning", table: Table, labelled: bool) -> dict[str, str]:
@@ -96,7 +103,7 @@ def _match(cleaning: "Cleaning", table: Table, labelled: bool) -> dict[str, str]
     weight = [cleaning.weight.name] if cleaning.weight and labelled else []
     find: Callable[[str], str | None] = table.finder.get
     is_positional = not table.label and not (cleaning.has_header and table.has_header)
-    if is_positional and (table.names == by_position(len(table.names)) or not all(map(find, needed))):
+    if is_positional and not (table.has_header and all(map(find, needed))):
         find = _by_position(cleaning, table, needed, label).get
     names = {
         name: found for name in (*needed, *label * labelled, *weight) if (found := find(name)) is not None
@@ -189,8 +196,8 @@ def _largest(batch: Batch, name: str, reading: Reading) -> float:
 
 def _rescalings(cleaning: "Cleaning") -> list[str]:
     return [
-        f"Column {shown(name)} holds {'fractions' if reading.scale > 1 else 'percentages'}, which were read as "
-        f"{'percentages' if reading.scale > 1 else 'fractions'}, like the training table's."
+        f"Column {shown(name)} holds {'fractions' if reading.scale > 1 else 'percentages'}, "
+        f"which were read as {'percentages' if reading.scale > 1 else 'fractions'}, as in training."
         for name, reading in _readings(cleaning).items()
         if reading.scale != 1
     ]

@@ -13,12 +13,10 @@ _LEAST_ROWS = 30
 
 def giveaways(cleaning: Cleaning, sample: Block) -> dict[str, str]:
     """A sentence for each such column, judged on a compact sample of training rows."""
-    if (
-        cleaning.label is None
-        or sample.labels is None
-        or len(sample) < _LEAST_ROWS
-        or not np.ptp(sample.labels)
-    ):
+    # A table's only column is there to predict the label.
+    if cleaning.label is None or sample.labels is None or len(cleaning.used) < 2:
+        return {}
+    if len(sample) < _LEAST_ROWS or not np.ptp(sample.labels):
         return {}
     labels = sample.labels.astype(np.float64)
     dense = np.array(sample.dense, np.float64).reshape(-1, len(sample))
@@ -39,9 +37,6 @@ def giveaways(cleaning: Cleaning, sample: Block) -> dict[str, str]:
     columns = [feature.column for feature in cleaning.dense] + [
         levels.column for levels in cleaning.categories
     ]
-    # A table's only column is there to predict the label.
-    if len(cleaning.used) < 2:
-        return {}
     return {
         column: f"Column {shown(column)} all but gives the label away. If it will not be known when you "
         "predict, leave it out with --ignore."

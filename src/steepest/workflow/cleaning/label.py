@@ -47,7 +47,10 @@ class Label(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
         """The classes as a program would want them: integers, floats, truths or strings."""
         if self.is_truth and {name.lower() for name in self.classes} == {"true", "false"}:
             return np.array([key == "true" for key in self.keys])
-        if self.reading.form != "number" or self.against_rest:
+        if not all(
+            np.isfinite(level_order(name)[0]) and name == key
+            for name, key in zip(self.classes, self.keys, strict=True)
+        ):
             return np.array(self.classes, object)
         numbers = np.array(self.classes, np.float64)
         return (

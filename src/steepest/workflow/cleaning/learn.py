@@ -2,9 +2,9 @@
 
 import operator
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import polars as pl
@@ -154,32 +154,33 @@ def _identifiers(placed: Source[Placed], wishes: Sequence[Wish], has_header: boo
         suspects = [name for name in numeric[:1] if name == "1" and len(inputs) > 2]
     if not suspects or len(inputs) == 1:
         return set()
-    heads = placed.reduce(partial(_first_rows, names=suspects), _join_each)
-    return {name for name, values in heads.items() if _is_identifier(values, has_header)}
-
-
-def _first_rows(placed: Placed, names: Sequence[str]) -> dict[str, Array]:
-    count = max(0, _FIRST_ROWS - placed.batch.first_row)
-    train = placed.targets.slots[:count] >= 0
-    columns = {name: placed.batch.column(name) for name in names}
+    rows, *columns = placed.reduce(partial(_first_rows, names=suspects), _side_by_side)
     return {
-        name: column.values[:count][train] for name, column in columns.items() if isinstance(column, Numbers)
+        name
+        for name, values in zip(suspects, columns, strict=True)
+        if _is_identifier(values, rows, has_header)
     }
 
 
-def _join_each(one: Mapping[str, Array], other: Mapping[str, Array]) -> dict[str, Array]:
-    return {name: np.append(values, other[name]) for name, values in one.items()}
+def _first_rows(placed: Placed, names: Sequence[str]) -> Array:
+    """The numbers of the first training rows, and under them the columns' values."""
+    batch = placed.batch
+    rows = np.flatnonzero(placed.targets.slots[: max(0, _FIRST_ROWS - batch.first_row)] >= 0)
+    columns = (cast(Numbers, batch.column(name)) for name in names)
+    return np.array([rows + batch.first_row, *(column.values[rows] for column in columns)], np.float64)
 
 
-def _is_identifier(values: Array, is_named: bool) -> bool:
-    values = values[~np.isnan(values)]
-    if not len(values) or (values % 1).any() or len(np.unique(values)) < 0.9 * len(values):
+def _side_by_side(one: Array, other: Array) -> Array:
+    return np.hstack([one, other])
+
+
+def _is_identifier(values: Array, rows: Array, is_named: bool) -> bool:
+    known = values[~np.isnan(values)]
+    if not len(known) or (known % 1).any() or len(np.unique(known)) < 0.9 * len(known):
         return False
     # With no header every name is empty, so it must also look the part: a count of rows, or a long code.
-    counts_rows = (
-        values.min() < 10 and bool((np.diff(values) > 0).all()) and values.max() < 2 * len(values) + 10
-    )
-    return is_named or counts_rows or bool(values.max() >= 1e6 and values.min() > 0)
+    counts_rows = len(rows) > 5 and bool((values == rows).all() or (values == rows + 1).all())
+    return is_named or counts_rows or bool(known.max() >= 1e6 and known.min() > 0)
 
 
 def _number(wish: Wish, seen: Extent, rows: int) -> AnyRule:
@@ -187,7 +188,7 @@ def _number(wish: Wish, seen: Extent, rows: int) -> AnyRule:
     if not seen.count or (seen.low == seen.high and seen.count == rows):
         return Ignored(name, seen.missing, "constant" if seen.count else "empty")
     low, high, gap_share = float(seen.low), float(seen.high), 1 - seen.count / rows
-    mean = min(max(float(seen.total) / seen.count, low), high)
+    mean = min(high, max(low, seen.total / seen.count))
     if reading.form == "number":
         return Number(name, seen.missing, reading, low, high, mean, gap_share)
     terms = {}

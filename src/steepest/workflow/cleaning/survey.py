@@ -33,7 +33,7 @@ class Extent(NamedTuple):
             values = values[~np.isnan(values)]
         if not len(values):
             return Extent(column.gaps, 0, 0.0, math.inf, -math.inf)
-        total = np.add.reduce(values, dtype=np.float64)
+        total = float(np.einsum("i->", values, dtype=np.float64))
         extent = Extent(column.gaps, len(values), total, np.minimum.reduce(values), np.maximum.reduce(values))
         if column.form == "number":
             return extent

@@ -17,7 +17,7 @@ _STRETCH_BYTES = 2 << 20
 
 
 def split(column: Words, reading: Reading) -> Iterator[tuple[Array, pl.Series]]:
-    """Every word of every value, with the value that it is in: a stretch of values at a time, to save memory."""
+    """Every word of every value, with the value that it is in. They come in stretches, to save memory."""
     places = np.flatnonzero(~reading.gaps(column))
     count = 1 + int(column.values.str.len_bytes().sum()) // _STRETCH_BYTES
     for stretch in np.array_split(places, count):
