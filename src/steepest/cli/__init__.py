@@ -1,1 +1,5 @@
-"""The steepest command."""
+"""The `steepest` command. Nothing heavy is imported before a command runs."""
+
+from steepest.cli.shell import main
+
+__all__ = ["main"]

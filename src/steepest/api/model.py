@@ -1,0 +1,204 @@
+"""The model that `steepest.fit` returns."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from typing import Any, BinaryIO, Self
+
+import numpy as np
+
+from steepest.api import options as keywords
+from steepest.api import record
+from steepest.api.results import Result
+from steepest.api.session import check_outputs, cluster, warn
+from steepest.errors import InputError, TrainingWarning
+from steepest.files import PathLike, replacing
+from steepest.kernels.block import Array, Block
+from steepest.models import file
+from steepest.models.inference import Summary
+from steepest.solvers.loop import History
+from steepest.tables.output import Cells, write_csv
+from steepest.workflow import progress, updating
+from steepest.workflow.cleaning import Cleaned
+from steepest.workflow.fitted import KIND, Fitted
+from steepest.workflow.predicting import Predicting
+
+
+class Model:
+    """A table's cleaning, a linear model, and what testing found.
+
+    Every method that takes a table takes what `steepest.fit` does, with its options for reading
+    (`sheet`, `missing`, `bad_cells` and so on) and `scheduler`. Columns match by name.
+    """
+
+    def __init__(self, fitted: Fitted, inputs: Sequence[str] = ()) -> None:
+        self.fitted = fitted
+        self._inputs = {os.path.abspath(path) for path in inputs if path != "-"}
+
+    @property
+    def task(self) -> str:
+        return self.fitted.label.task
+
+    @property
+    def classes(self) -> Array | None:
+        """In the order of `predict_proba`. Of two, the second is the positive one."""
+        return self.fitted.label.values if self.fitted.label.classes else None
+
+    @property
+    def status(self) -> str:
+        """One of "converged", "too_slow", "oscillating", "diverged" and "not_separable"."""
+        return self.fitted.linear.status
+
+    @property
+    def diagnosis(self) -> str:
+        return self.fitted.linear.diagnosis
+
+    @property
+    def history(self) -> History:
+        return self.fitted.linear.history
+
+    @property
+    def verdict(self) -> str:
+        return self.fitted.verdict.text
+
+    @property
+    def coefficients(self) -> dict[str, Any]:
+        """Each term's weight, in the data's units. With more than two classes, such a dict for each."""
+        return record.coefficients(self.fitted)
+
+    @property
+    def intercept(self) -> Any:
+        return record.intercept(self.fitted)
+
+    @property
+    def scores(self) -> Result | None:
+        """The metrics on the held-out rows."""
+        test = self.fitted.assessment.test
+        return None if test is None else Result(test, self.fitted, self.fitted.origin.rows)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        return record.of(self.fitted)
+
+    def summary(self, level: float = 0.95) -> Summary:
+        """Standard errors, p-values and intervals. After a penalty or a search it refuses, and says why."""
+        return self.fitted.summary(level)
+
+    def predict(self, table: Any, threshold: float | None = None, **options: Any) -> Array:
+        """A number or a class for each row. `threshold` is the probability that makes a row positive."""
+        values = self._gathered(Predicting(self.fitted, threshold).values, table, options)
+        return values if self.classes is None else self.classes[values]
+
+    def predict_proba(self, table: Any, **options: Any) -> Array:
+        """(rows, classes)."""
+        if self.classes is None:
+            raise InputError(
+                "This model predicts a number, so it has no probabilities. Try predict_interval."
+            )
+        return self._gathered(Predicting(self.fitted).probabilities, table, options)
+
+    def predict_interval(self, table: Any, level: float = 0.95, **options: Any) -> Array:
+        """For each row, the bounds that its label falls between with this chance: (rows, 2)."""
+        return self._gathered(Predicting(self.fitted, level=level).bounds, table, options)
+
+    def explain(self, table: Any, **options: Any) -> dict[str, Array]:
+        """`base` and each `share_<column>`, which add up to the prediction, or for classes to its log odds."""
+        work = Predicting(self.fitted, explained=True)
+        shares = self._gathered(work.shares, table, options).T
+        return dict(zip(work.names[-len(shares) :], shares, strict=True))
+
+    def write_predictions(
+        self,
+        table: Any,
+        out: PathLike | BinaryIO,
+        *,
+        keep: str | Sequence[str] = (),
+        threshold: float | None = None,
+        interval: float | None = None,
+        explain: bool = False,
+        **options: Any,
+    ) -> int:
+        """Stream what `steepest predict` writes to a path or a binary file. Returns the number of rows."""
+        work = Predicting(self.fitted, threshold, interval, explain)
+        if isinstance(out, str | os.PathLike):
+            self._check_output("--out", out, table)
+        with self._reading(table, options, keep=keywords.several(keep)) as new:
+            # The model's own columns keep their names, whatever the kept ones are called.
+            kept = [f"{name} (input)" if name in work.names else name for name in new.kept]
+            with replacing(out) if isinstance(out, str | os.PathLike) else nullcontext(out) as stream:
+                return write_csv(stream, [*kept, *work.names], _metered(new, work))
+
+    def test(self, table: Any, **options: Any) -> Result:
+        """The metrics on a table's labelled rows, as a dict with `intervals`, `baseline` and `verdict`."""
+        with self._reading(table, options, labelled=True) as new:
+            return Result(updating.scores_on(self.fitted, new), self.fitted, new.rows)
+
+    def update(self, table: Any, **options: Any) -> Self:
+        """Score the new rows, then learn from them: exactly for least squares, otherwise by online steps.
+
+        The cleaning and the terms stay. `fitted.updates[-1]` has the scores, and says which way it went.
+        """
+        with self._reading(table, options, labelled=True) as new:
+            progress.announce("Training")
+            self.fitted = updating.update(self.fitted, new)
+        if self.status != "converged":
+            warn([self.diagnosis], TrainingWarning)
+        return self
+
+    def save(self, path: PathLike) -> None:
+        """Write the model as JSON, for `steepest.load` and the command."""
+        self._check_output("The model", path)
+        file.save(path, KIND, self.fitted)
+
+    def report(self, path: PathLike) -> None:
+        """Write one self-contained HTML page about the five steps."""
+        self._check_output("The report", path)
+        raise InputError("Reports are not available.")
+
+    def __repr__(self) -> str:
+        from steepest.api.display import as_text
+
+        return as_text(self.fitted)
+
+    def _repr_html_(self) -> str:
+        from steepest.api.display import as_html
+
+        return as_html(self.fitted)
+
+    def _check_output(self, what: str, path: PathLike, table: Any = None) -> None:
+        check_outputs({what: path}, [table, *filter(os.path.isfile, self._inputs)])
+
+    @contextmanager
+    def _reading(
+        self, table: Any, options: dict[str, Any], labelled: bool = False, keep: Sequence[str] = ()
+    ) -> Iterator[Cleaned]:
+        given = keywords.tidied(options, also=("scheduler",))
+        with cluster(given.get("scheduler")) as spread:
+            new = self.fitted.cleaning.read(
+                table,
+                keywords.reading(given),
+                labelled=labelled,
+                keep=keep,
+                spread=spread,
+                progress=progress.meter("Reading"),
+            )
+            self._inputs |= {os.path.abspath(path) for path in new.table.paths if path != "-"}
+            warn(new.warnings)
+            yield new
+
+    def _gathered(self, work: Callable[[Block], Array], table: Any, options: dict[str, Any]) -> Array:
+        with self._reading(table, options) as new:
+            return np.concatenate(list(new.blocks.map(work)))
+
+
+def _metered(new: Cleaned, work: Predicting) -> Iterator[list[Cells]]:
+    meter, done = progress.meter("Predicting"), 0
+    for cells in new.parts.map(work.cells):
+        yield cells
+        done += len(cells[0])
+        if meter:
+            meter(done, done, new.rows.read)
+
+
+def restore(payload: Any, path: PathLike) -> Model:
+    return Model(file.decode(payload, Fitted, path))

@@ -1,0 +1,119 @@
+"""A model as plain data: what `--json` prints."""
+
+import math
+from dataclasses import asdict
+from typing import Any
+
+from steepest.errors import InputError
+from steepest.models.metrics import Scores
+from steepest.workflow.cleaning import Label, Rows
+from steepest.workflow.fitted import Fitted
+
+
+def of(fitted: Fitted) -> dict[str, Any]:
+    origin, linear, assessment = fitted.origin, fitted.linear, fitted.assessment
+    transform, folds = fitted.predictor.transform, assessment.cross_validated
+    record = {
+        "task": fitted.label.task,
+        "status": linear.status,
+        "diagnosis": linear.diagnosis,
+        "verdict": fitted.verdict.text,
+        "label": fitted.label.name,
+        "classes": list(fitted.label.classes) or None,
+        "model": linear.recipe.model,
+        "alpha": linear.recipe.alpha,
+        "solver": linear.solver,
+        "solver_reason": linear.reason,
+        "rows": of_rows(origin.rows),
+        "split": "table" if origin.test_table else origin.split,
+        "columns": {
+            column.name: {"kind": column.kind, "missing": column.missing, "done": column.done}
+            for column in fitted.cleaning.columns
+        },
+        "label_transform": transform and transform.name,
+        "intercept": intercept(fitted),
+        "coefficients": coefficients(fitted),
+        "collinear": fitted.collinear,
+        **of_scores(assessment.test, fitted.label),
+        "train": assessment.train.values,
+        "cross_validation": folds and {"folds": assessment.folds, **folds.values},
+        "improve": fitted.improvement and [asdict(step) for step in fitted.improvement.steps],
+        "self_training": fitted.self_training and asdict(fitted.self_training),
+        "refit": fitted.refitted,
+        "updates": [
+            {"table": each.table, "rows": each.rows.test, "exact": each.exact, "before": each.before.values}
+            for each in fitted.updates
+        ],
+        "loss": linear.history.loss.tolist(),
+        "warnings": list(origin.warnings),
+        "command": origin.command,
+    }
+    return strict(record)  # type: ignore[no-any-return]
+
+
+def of_update(fitted: Fitted) -> dict[str, Any]:
+    """The model after its latest update. `rows` and `test` are the new rows', scored before it learned them."""
+    update = fitted.updates[-1]
+    rows = {**of_rows(update.rows), "train": update.rows.test}
+    return {
+        **of(fitted),
+        "rows": rows,
+        "exact": update.exact,
+        **strict(of_scores(update.before, fitted.label)),
+    }
+
+
+def of_rows(rows: Rows) -> dict[str, Any]:
+    counts = {"read": rows.read, "train": rows.train, "test": rows.test, "unlabelled": rows.unlabelled}
+    return {**counts, "set_aside": dict(rows.set_aside)}
+
+
+def of_scores(scores: Scores | None, label: Label) -> dict[str, Any]:
+    record: dict[str, Any] = dict.fromkeys(("test", "baseline", "intervals"))
+    if scores is not None:
+        unknown = dict.fromkeys(("accuracy", "log_loss", "auc") if label.classes else ("r2", "rmse", "mae"))
+        record = {
+            name: unknown | values
+            for name, values in (("test", scores.values), ("baseline", scores.baseline))
+        }
+        record["intervals"] = scores.intervals
+    if label.classes:
+        record["confusion"] = None if scores is None or scores.confusion is None else _whole(scores.confusion)
+    return record
+
+
+def _whole(weights: Any) -> Any:
+    return (weights if (weights % 1).any() else weights.astype(int)).tolist()
+
+
+def inference(fitted: Fitted) -> dict[str, dict[str, float]] | None:
+    """Each term's standard error, p-value and 95% interval, where they are honest."""
+    try:
+        summary = fitted.summary()
+    except InputError:
+        return None
+    names = ("estimate", "std_error", "p_value", "lower", "upper")
+    rows = [{name: strict(float(summary[name][row])) for name in names} for row in range(len(summary.term))]
+    return dict(zip(summary.term, rows, strict=True))
+
+
+def _per_class(fitted: Fitted, values: list[Any]) -> Any:
+    return values[0] if len(values) == 1 else dict(zip(fitted.label.classes, values, strict=True))
+
+
+def intercept(fitted: Fitted) -> Any:
+    return _per_class(fitted, fitted.linear.intercepts.tolist())
+
+
+def coefficients(fitted: Fitted) -> Any:
+    rows = fitted.linear.coefficients.tolist()
+    return _per_class(fitted, [dict(zip(fitted.features.names, row, strict=True)) for row in rows])
+
+
+def strict(value: Any) -> Any:
+    """The same with None for NaN and infinities, which JSON lacks."""
+    if isinstance(value, dict):
+        return {key: strict(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [strict(each) for each in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,137 @@
+"""Text for a terminal: coloured there, plain when piped. Users' text can never act as an escape code."""
+
+import json
+import math
+import os
+import re
+import shutil
+import sys
+import textwrap
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+import click
+
+MOST_WIDTH = 110
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def safe(text: object) -> str:
+    """Control characters, spelled out."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], str(text))
+
+
+def width() -> int:
+    columns = shutil.get_terminal_size((MOST_WIDTH, 24)).columns if sys.stdout.isatty() else MOST_WIDTH
+    return max(40, min(columns, MOST_WIDTH))
+
+
+def heading(text: str) -> list[str]:
+    return ["", click.style(safe(text), bold=True)]
+
+
+def paragraph(text: str, colour: str | None = None, indent: str = "  ") -> list[str]:
+    lines = textwrap.wrap(
+        safe(text),
+        width(),
+        initial_indent=indent,
+        subsequent_indent=indent,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+    return [click.style(line, fg=colour) if colour else line for line in lines]
+
+
+def grid(header: Sequence[str], rows: Iterable[Sequence[object]], align: str, most: int = 48) -> list[str]:
+    """Aligned columns; `align` has "<" or ">" for each. Cells are cut to `most`, but for the last."""
+    table = [[_cut(safe(cell), most) for cell in row[:-1]] + [safe(row[-1])] for row in (header, *rows)]
+    widths = [max(map(_cells, column)) for column in zip(*table, strict=True)]
+    lines = ["  " + "  ".join(map(_padded, row, widths, align)).rstrip() for row in table]
+    return [click.style(lines[0], dim=True), *lines[1:]] if any(header) else lines[1:]
+
+
+def _cells(text: str) -> int:
+    """How much of a line the text takes."""
+    if text.isascii():
+        return len(text)
+    return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
+
+
+def _cut(text: str, most: int) -> str:
+    # A term's name often differs from its neighbours' only at the end.
+    return text if len(text) <= most else f"{text[: most - most // 2 - 3]}...{text[-(most // 2) :]}"
+
+
+def _padded(text: str, size: int, side: str) -> str:
+    padding = " " * (size - _cells(text))
+    return text + padding if side == "<" else padding + text
+
+
+def curve(values: Sequence[float], name: str = "loss", first_epoch: int = 0, height: int = 8) -> list[str]:
+    """Values against epoch, on a log scale if they span more than a hundredfold."""
+    finite = [value for value in values if math.isfinite(value)]
+    if len(finite) < 2:
+        return []
+    low, high = min(finite), max(finite)
+    logarithmic = low > 0 and high > 100 * low
+    heights = [math.log(value) for value in finite] if logarithmic else finite
+    floor, span = min(heights), max(heights) - min(heights) or 1.0
+    columns = min(60, width() - 20)
+    rows = [[" "] * columns for _ in range(height)]
+    marks = '_-"' if not _can_print("▁─▔") else "▁─▔"
+    for column in range(columns):
+        epoch, part = divmod(column * (len(heights) - 1) / (columns - 1), 1)
+        value = heights[int(epoch)] * (1 - part) + heights[math.ceil(epoch + part)] * part
+        row, third = divmod(round((value - floor) / span * (3 * height - 1)), 3)
+        rows[height - 1 - row][column] = marks[third]
+    labels = [f"{high:.4g}", *[""] * (height - 2), f"{low:.4g}"]
+    labels[height // 2 - 1] = name
+    last = f"epoch {first_epoch + len(finite) - 1:,}"
+    return [
+        *(
+            f"  {label:>10} |{click.style(''.join(row).rstrip(), fg='cyan')}"
+            for label, row in zip(labels, rows, strict=True)
+        ),
+        f"  {'':>10} +{'-' * columns}",
+        f"  {'':>10}  {first_epoch}{'(log scale)' * logarithmic:^{columns - 1 - len(last)}}{last}",
+    ]
+
+
+def bar(share: float, size: int = 12) -> str:
+    return ("■" if _can_print("■") else "#") * round(size * share)
+
+
+def _can_print(text: str) -> bool:
+    return b"?" not in text.encode(sys.stdout.encoding or "ascii", "replace")
+
+
+def show(lines: Iterable[str]) -> None:
+    text = "\n".join(lines).strip("\n")
+    click.echo(text if _can_print("²") else text.replace("R²", "R2"), color=_colour())
+
+
+def _colour() -> bool | None:
+    """None leaves it to Click, which colours terminals only."""
+    return False if os.environ.get("NO_COLOR") else None
+
+
+def show_json(record: object) -> None:
+    click.echo(json.dumps(record, indent=2, allow_nan=False))
+
+
+_status_width = 0
+
+
+def status(text: str) -> None:
+    """A passing line on standard error, which the next one overwrites."""
+    global _status_width
+    if text or _status_width:
+        click.echo(f"\r{text:<{_status_width}}\r", nl=False, err=True)
+    _status_width = len(text)
+
+
+def say(text: str, prefix: str = "", colour: str | None = None) -> None:
+    """A message on standard error."""
+    status("")
+    opening = click.style(f"{prefix}: ", fg=colour, bold=True) if prefix else ""
+    click.echo(opening + safe(text), err=True, color=_colour())

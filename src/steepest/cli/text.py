@@ -1,0 +1,190 @@
+"""What the commands print for people, step by step."""
+
+from collections.abc import Sequence
+
+from steepest.api.results import Result
+from steepest.cli import terminal, weights
+from steepest.cli.terminal import grid, heading, paragraph
+from steepest.models.metrics import Scores
+from steepest.workflow import wording
+from steepest.workflow.cleaning import Cleaning, Label
+from steepest.workflow.fitted import Fitted
+from steepest.workflow.verdict import against_baseline
+from steepest.workflow.wording import counted, metric, number
+
+MOST_COLUMNS = 100
+_MOST_CLASSES = 12
+_VERDICT_COLOURS = {"good": "green", "diverged": "red", "no_better": "red"}
+
+
+def of_fit(fitted: Fitted) -> list[str]:
+    return _steps(fitted, MOST_COLUMNS, weights.strongest(fitted))
+
+
+def of_model(fitted: Fitted, everything: bool) -> list[str]:
+    lines = _steps(fitted, len(fitted.cleaning.rules) if everything else MOST_COLUMNS, [])
+    if fitted.updates:
+        lines += heading("Updates")
+        lines += [line for each in fitted.updates[-5:] for line in paragraph(wording.update_sentence(each))]
+        lines += paragraph("The scores above are from before the first update.")
+    if fitted.origin.warnings:
+        lines += heading("Warnings")
+        lines += [line for sentence in fitted.origin.warnings for line in paragraph(sentence, "yellow")]
+    lines += [*heading("Command"), f"  {terminal.safe(fitted.origin.command)}"]
+    return [*lines, *heading("Weights"), *weights.in_full(fitted, everything)]
+
+
+def of_test(result: Result) -> list[str]:
+    rows = ", ".join([f"{result.rows.test:,} scored", *wording.set_aside(result.rows)])
+    return [
+        *paragraph(f"{counted(result.rows.read, 'row')}: {rows}."),
+        "",
+        *_scores(result.label, result.scores, "model", {}),
+        "",
+        *paragraph(result.verdict),
+    ]
+
+
+def of_update(fitted: Fitted) -> list[str]:
+    update = fitted.updates[-1]
+    return [
+        *heading("Test, before learning"),
+        *_scores(fitted.label, update.before, "new rows", {}),
+        *paragraph(against_baseline(update.before, fitted.baseline, "On the new rows").text),
+        *heading("Train"),
+        *paragraph(f"{wording.update_sentence(update)} The model has now seen {fitted.linear.rows:,} rows."),
+        "",
+        *weights.strongest(fitted),
+    ]
+
+
+def written(status: str, out: str | None, report: str | None) -> list[str]:
+    saved = f"Saved the model to {out}." if out else "To keep the model, add --out MODEL.json."
+    if status == "diverged":
+        saved = "No model was saved."
+    return ["", terminal.safe(saved + (f" The report is in {report}." if report else ""))]
+
+
+def _steps(fitted: Fitted, most_columns: int, terms: list[str]) -> list[str]:
+    verdict = fitted.verdict
+    return [
+        *heading("1. Get"),
+        *paragraph(f"{fitted.origin.table}, {wording.rows_sentence(fitted)}"),
+        *heading("2. Clean"),
+        *columns(fitted.cleaning, most_columns),
+        *heading("3. Train"),
+        *_training(fitted),
+        *(["", *terms] if terms else []),
+        *heading("4. Test"),
+        *_testing(fitted),
+        *heading("5. Improve"),
+        *_improving(fitted),
+        *heading("Verdict"),
+        *paragraph(verdict.text, _VERDICT_COLOURS.get(verdict.kind, "yellow")),
+    ]
+
+
+def columns(cleaning: Cleaning, most: int = MOST_COLUMNS) -> list[str]:
+    """Each column's kind, gaps and cleaning. Of very many, those to which something was done come first."""
+    every = listed = cleaning.columns
+    if len(every) > most:
+        listed = sorted(every, key=lambda column: column.kind == "number" and not column.missing)[: most // 2]
+    rows = [(column.name, column.kind, f"{column.missing:,}", column.done) for column in listed]
+    lines = grid(("column", "kind", "missing", "what was done"), rows, "<<><", 36)
+    if len(every) > most:
+        lines += paragraph(f"... and {len(every) - len(listed):,} more, which --json and `show --all` list.")
+    return lines
+
+
+def _training(fitted: Fitted) -> list[str]:
+    linear = fitted.linear
+    lines = paragraph(wording.task_sentence(fitted)) + paragraph(wording.model_sentence(fitted))
+    lines += paragraph(wording.solver_sentence(fitted))
+    if linear.status != "converged":
+        lines += paragraph(f"Status: {linear.status.replace('_', ' ')}. {linear.diagnosis}", "red")
+    elif linear.solver != "exact":
+        lines += paragraph(linear.diagnosis)
+    if linear.recipe.descent is not None and not fitted.updates:
+        mistakes = linear.history.mistakes
+        drawn = (
+            terminal.curve(linear.history.loss.tolist())
+            if mistakes is None
+            else terminal.curve(mistakes.tolist(), "mistakes", 1)
+        )
+        lines += ["", *drawn] if drawn else []
+    if fitted.self_training:
+        lines += paragraph(wording.self_training_sentence(fitted.self_training))
+    return lines
+
+
+def _testing(fitted: Fitted) -> list[str]:
+    assessment = fitted.assessment
+    named = {
+        "held out": assessment.test,
+        f"{assessment.folds}-fold": assessment.cross_validated,
+        "training": assessment.train,
+    }
+    (title, first), *others = [(name, scores) for name, scores in named.items() if scores]
+    lines = _scores(fitted.label, first, title, dict(others))
+    if assessment.cross_validated and fitted.searched:
+        lines += paragraph(
+            "The folds are of the rows that the search used, so their scores are a little kind."
+        )
+    if fitted.refitted:
+        lines += paragraph("After this test, the model was trained again on every row.")
+    return lines
+
+
+def _scores(label: Label, scores: Scores, title: str, others: dict[str, Scores]) -> list[str]:
+    of_what = f" of {label.classes[1]}" if len(label.classes) == 2 else " (class mean)"
+    rows = [
+        (
+            wording.METRICS[name] + of_what * (name in ("precision", "recall")),
+            metric(name, value),
+            " to ".join(metric(name, end) for end in scores.intervals.get(name, ())),
+            metric(name, scores.baseline.get(name)),
+            *(metric(name, other.values.get(name)) for other in others.values()),
+        )
+        for name, value in scores.values.items()
+    ]
+    lines = grid(("", title, "95% interval", "baseline", *others), rows, "<>>>" + ">" * len(others), 30)
+    return (
+        lines
+        if scores.confusion is None
+        else [*lines, "", *_confusion(label.classes, scores.confusion.tolist())]
+    )
+
+
+def _confusion(classes: Sequence[str], weights: list[list[float]]) -> list[str]:
+    def amount(weight: float) -> str:
+        return f"{weight:,.0f}" if weight % 1 == 0 else number(weight)
+
+    if len(classes) <= _MOST_CLASSES and sum(max(min(len(name), 20), 5) + 2 for name in classes) < 85:
+        rows = [(name, *map(amount, row)) for name, row in zip(classes, weights, strict=True)]
+        return grid(("actual \\ predicted", *classes), rows, "<" + ">" * len(classes), 20)
+    slips = [
+        (-weight, a, p) for a, row in enumerate(weights) for p, weight in enumerate(row) if weight and a != p
+    ]
+    worst = [(classes[a], classes[p], amount(-weight)) for weight, a, p in sorted(slips)[:8]]
+    return grid(("most confused: actual", "predicted", "rows"), worst, "<<>") if worst else []
+
+
+def _improving(fitted: Fitted) -> list[str]:
+    found = fitted.improvement
+    if found is None:
+        return paragraph("Skipped.")
+    if not found.steps:
+        return paragraph("There was nothing to try: the rows are too few, or the options settle the model.")
+    rows = [
+        (step.name, f"{step.gain:+.1%}", f"{step.noise:.1%}", "kept" if step.kept else "no", step.detail)
+        for step in found.steps
+    ]
+    outcome = (
+        f"took the {found.measure} from {number(found.start_loss)} to {number(found.loss)}"
+        if found.changed
+        else "found no gain beyond noise"
+    )
+    return [
+        *paragraph(f"Cross-validation on {counted(found.rows, 'training row')} {outcome}."),
+        *grid(("step", "gain", "noise", "", "what was tried"), rows, "<>><<"),
+    ]

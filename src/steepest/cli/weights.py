@@ -1,0 +1,100 @@
+"""A model's weights, as text."""
+
+import numpy as np
+
+from steepest.cli import terminal
+from steepest.cli.terminal import grid, paragraph
+from steepest.errors import InputError
+from steepest.kernels.block import Array
+from steepest.models.inference import Summary
+from steepest.tables.names import listed
+from steepest.workflow import wording
+from steepest.workflow.fitted import Fitted
+from steepest.workflow.wording import number
+
+AFTER_FIT, AFTER_SHOW = 15, 200  # the most terms that are listed
+_SIDE_BY_SIDE = 6  # classes
+
+
+def strongest(fitted: Fitted) -> list[str]:
+    if fitted.linear.status == "diverged":
+        return []
+    places = _chosen(fitted, AFTER_FIT)
+    lines = _plain(fitted, places, AFTER_FIT) + _note(fitted, places, "`steepest show` lists more")
+    return lines + _collinear(fitted)
+
+
+def in_full(fitted: Fitted, everything: bool) -> list[str]:
+    places = _chosen(fitted, len(fitted.features.names) if everything else AFTER_SHOW)
+    try:
+        lines, closing = _with_errors(fitted.summary(), places), []
+    except InputError as reason:
+        lines, closing = _plain(fitted, places, len(places)), paragraph(str(reason))
+    return lines + _note(fitted, places, "--all lists every one") + _collinear(fitted) + closing
+
+
+def _chosen(fitted: Fitted, most: int) -> Array:
+    """Every term in its own order, or if there are too many the strongest, strongest first."""
+    influence = fitted.features.influence(fitted.linear)
+    return (
+        np.arange(len(influence)) if len(influence) <= most else np.argsort(-influence, kind="stable")[:most]
+    )
+
+
+def _note(fitted: Fitted, places: Array, more: str) -> list[str]:
+    count, zeros = len(fitted.features.names), np.count_nonzero(~fitted.linear.coefficients.any(axis=0))
+    sentence = f"Weights are in the data's units, and add up to {wording.weight_unit(fitted)}."
+    if zeros and fitted.linear.recipe.l1_ratio:
+        sentence += f" The penalty set {zeros:,} to zero."
+    if len(places) < count:
+        sentence += f" These are the {len(places)} strongest of {count:,} terms; {more}."
+    return paragraph(sentence)
+
+
+def _plain(fitted: Fitted, places: Array, room: int) -> list[str]:
+    linear, names, classes = fitted.linear, fitted.features.names, fitted.label.classes
+    if len(linear.weights) > _SIDE_BY_SIDE and room == AFTER_FIT:
+        return _for_each_class(fitted)
+    rows = [["intercept", *map(number, linear.intercepts)]]
+    rows += [[names[place], *map(number, linear.coefficients[:, place])] for place in places]
+    if len(linear.weights) > 1:
+        return grid(("term", *classes), rows, "<" + ">" * len(classes))
+    influence = np.nan_to_num(fitted.features.influence(linear)[places])
+    bars = ["", *(terminal.bar(share) for share in influence / max(influence.max(initial=0), 1e-300))]
+    return grid(
+        ("term", "weight", "effect"), [[*row, bar] for row, bar in zip(rows, bars, strict=True)], "<><", 56
+    )
+
+
+def _for_each_class(fitted: Fitted) -> list[str]:
+    linear, names = fitted.linear, fitted.features.names
+    pulls = linear.weights[:AFTER_FIT, 1:] * fitted.features.spreads
+    rows = [
+        (name, ", ".join(f"{names[place]} ({number(own[place])})" for place in np.argsort(-pull)[:3]))
+        for name, own, pull in zip(fitted.label.classes, linear.coefficients, pulls, strict=False)
+    ]
+    return grid(("class", "terms that speak most for it (weight)"), rows, "<<")
+
+
+def _with_errors(summary: Summary, places: Array) -> list[str]:
+    rows = [
+        (
+            summary.term[row],
+            number(summary.estimate[row], 6),
+            number(summary.std_error[row]),
+            " to ".join(filter(None, map(number, (summary.lower[row], summary.upper[row])))),
+            "<0.0001" if summary.p_value[row] < 1e-4 else f"{summary.p_value[row]:.4f}".replace("nan", ""),
+        )
+        for row in (0, *(places + 1))
+    ]
+    return grid(("term", "weight", "std. error", "95% interval", "p-value"), rows, "<>>>>")
+
+
+def _collinear(fitted: Fitted) -> list[str]:
+    sentences = [
+        f"Collinear: {listed(group, 6)}. The rows cannot tell their weights apart."
+        if group[1:]
+        else f"The term {listed(group)} is constant, so it has no weight of its own."
+        for group in fitted.collinear[:5]
+    ]
+    return [line for sentence in sentences for line in paragraph(sentence, "yellow")]

@@ -1,0 +1,31 @@
+"""Two sources as one."""
+
+import operator
+from collections.abc import Callable, Iterator
+from itertools import chain
+
+from steepest.sources.source import Part, Result, Source, State
+
+
+class Joined(Source[Part]):
+    """The parts of one source, then those of another."""
+
+    def __init__(self, first: Source[Part], second: Source[Part]) -> None:
+        self._first, self._second = first, second
+
+    def __iter__(self) -> Iterator[Part]:
+        return chain(self._first, self._second)
+
+    def map(self, work: Callable[[Part], Result]) -> "Joined[Result]":
+        return Joined(self._first.map(work), self._second.map(work))
+
+    def keep(self) -> "Joined[Part]":
+        return Joined(self._first.keep(), self._second.keep())
+
+    def reduce(
+        self, work: Callable[[Part], Result], merge: Callable[[Result, Result], Result] = operator.add
+    ) -> Result:
+        return merge(self._first.reduce(work, merge), self._second.reduce(work, merge))
+
+    def scan(self, step: Callable[[State, Part], State], state: State, seed: int | None = None) -> State:
+        return self._second.scan(step, self._first.scan(step, state, seed), seed)

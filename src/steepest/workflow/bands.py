@@ -1,0 +1,74 @@
+"""Prediction intervals for any regression model, from the errors that it makes on rows it has not seen."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from steepest.errors import InputError
+from steepest.kernels.block import Array, Block
+from steepest.models.distributions import critical_value
+from steepest.models.inference import prediction_interval, why_no_inference
+from steepest.workflow.predictor import Predictor
+
+FORMULA_ROWS = 200  # fewer cannot show the shape of the errors' tails, so least squares takes them as normal
+_KEPT = 1999
+
+
+@dataclass(frozen=True, eq=False)
+class Band:
+    """Errors in rising order: a new one is as likely to fall in any of the gaps that they leave.
+
+    They are in the units of the transformed label, and for counts in units of the root of the prediction.
+    """
+
+    errors: Array
+
+    @staticmethod
+    def of(errors: Array) -> "Band":
+        errors = np.sort(errors[np.isfinite(errors)])
+        return Band(errors if len(errors) <= _KEPT else _at(errors, np.arange(1, _KEPT + 1) / (_KEPT + 1)))
+
+    def reach(self, level: float) -> Array:
+        """The errors that a new one falls between with this chance."""
+        count = len(self.errors)
+        if count < 2:
+            raise InputError("This model had too few rows to give prediction intervals.")
+        inner = _at(self.errors, np.array([1 - level, 1 + level]) / 2)
+        if (count + 1) * (1 - level) >= 2 - 1e-9:
+            return inner
+        # The ends lie beyond every known error, so they are taken from a normal distribution.
+        half = critical_value(level, count - 1) * self.errors.std(ddof=1) * np.sqrt(1 + 1 / count)
+        lower, upper = self.errors.mean() + np.array([-half, half])
+        return np.array([min(lower, inner[0]), max(upper, inner[1])])
+
+
+def _at(errors: Array, shares: Array) -> Array:
+    return np.asarray(np.interp(shares * (len(errors) + 1), np.arange(1, len(errors) + 1), errors))
+
+
+@np.errstate(all="ignore")
+def errors_of(predictor: Predictor, labels: Array, raw: Array) -> Array:
+    centre, unit = _centre_and_unit(predictor, raw)
+    return np.asarray(
+        ((predictor.transform.forward(labels) if predictor.transform else labels) - centre) / unit
+    )
+
+
+def _centre_and_unit(predictor: Predictor, raw: Array) -> tuple[Array, Array | float]:
+    if predictor.linear.recipe.loss == "poisson":
+        return np.exp(raw[:, 0]), np.exp(raw[:, 0] / 2)
+    return np.minimum(raw[:, 0], predictor.transform.ceiling if predictor.transform else np.inf), 1.0
+
+
+@np.errstate(all="ignore")
+def bounds(block: Block, predictor: Predictor, band: Band, level: float, searched: bool) -> Array:
+    """(rows, 2), in the label's units. `searched` says whether the labels had a part in choosing the model."""
+    linear = predictor.linear
+    few = linear.design.width < linear.rows < FORMULA_ROWS
+    if few and linear.recipe.loss == "squared" and not searched and why_no_inference(linear) is None:
+        return prediction_interval(linear, block, level)
+    centre, unit = _centre_and_unit(predictor, predictor.raw(block))
+    ends: Array = (centre + band.reach(level)[:, None] * unit).T
+    if predictor.transform:
+        return predictor.transform.undo(ends)
+    return np.maximum(ends, 0.0) if linear.recipe.loss == "poisson" else ends

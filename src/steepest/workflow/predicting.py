@@ -1,0 +1,78 @@
+"""The columns that `steepest predict` writes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from steepest.errors import InputError
+from steepest.kernels.block import Array, Block
+from steepest.models.recipe import require
+from steepest.tables.output import Cells
+from steepest.workflow import bands, explain
+from steepest.workflow.cleaning import Part
+from steepest.workflow.fitted import Fitted
+
+
+@dataclass(frozen=True)
+class Predicting:
+    """A model with what is asked of it. Bad wishes are refused here, before any row is read."""
+
+    fitted: Fitted
+    threshold: float | None = None
+    level: float | None = None  # of prediction intervals
+    explained: bool = False
+
+    def __post_init__(self) -> None:
+        classes = len(self.fitted.label.classes)
+        if self.threshold is not None:
+            require("--threshold", self.threshold, "a probability from 0 to 1", 0, 1)
+            if classes != 2:
+                found = f"has {classes}" if classes else "predicts a number"
+                raise InputError(f"--threshold is for a model with two classes, and this one {found}.")
+        if self.level is not None:
+            require("The level of --interval", self.level, "between 0 and 1, such as 0.95", 1e-300, 1 - 1e-16)
+            if classes:
+                raise InputError("--interval is for regression. A classifier gives probabilities instead.")
+
+    @cached_property
+    def names(self) -> list[str]:
+        names = ["prediction", *(f"probability_{name}" for name in self.fitted.label.classes)]
+        names += ["lower", "upper"] * (self.level is not None)
+        if self.explained:
+            names += ["base", *(f"share_{column}" for column in self.fitted.features.by_column)]
+        return names
+
+    def values(self, block: Block) -> Array:
+        """A number for each row, or its class's code."""
+        return self._values(self.fitted.predictor.raw(block))
+
+    def _values(self, raw: Array) -> Array:
+        if self.threshold is None:
+            return self.fitted.predictor.values(raw)
+        return np.asarray(self.fitted.predictor.probabilities(raw)[:, 1] >= self.threshold).view(np.uint8)
+
+    def probabilities(self, block: Block) -> Array:
+        return self.fitted.predictor.probabilities(self.fitted.predictor.raw(block))
+
+    def bounds(self, block: Block) -> Array:
+        assert self.fitted.band and self.level
+        return bands.bounds(block, self.fitted.predictor, self.fitted.band, self.level, self.fitted.searched)
+
+    def shares(self, block: Block) -> Array:
+        return explain.shares(block, self.fitted.predictor, self.fitted.features)
+
+    def cells(self, part: Part) -> list[Cells]:
+        """The kept columns, then one for each of `names`."""
+        predictor, classes = self.fitted.predictor, self.fitted.label.classes
+        raw = predictor.raw(part.block)
+        values = self._values(raw)
+        cells: list[Cells] = [*part.kept, pl.Series(classes).gather(values) if classes else values]
+        if classes:
+            cells += list(predictor.probabilities(raw).T)
+        if self.level is not None:
+            cells += list(self.bounds(part.block).T)
+        if self.explained:
+            cells += list(self.shares(part.block).T)
+        return cells

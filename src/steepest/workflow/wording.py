@@ -1,0 +1,148 @@
+"""A fitted model in sentences and numbers for people. The terminal, notebooks and the report share them."""
+
+import math
+
+from steepest.workflow.cleaning import Rows
+from steepest.workflow.fitted import Fitted, Update
+from steepest.workflow.self_train import SelfTraining
+
+METRICS = {
+    "r2": "R²",
+    "rmse": "RMSE",
+    "mae": "MAE",
+    "pinball": "pinball loss",
+    "accuracy": "accuracy",
+    "log_loss": "log loss",
+    "auc": "AUC",
+    "precision": "precision",
+    "recall": "recall",
+}
+_MODELS = {
+    "linear": "Least squares",
+    "elasticnet": "Elastic net",
+    "lasso": "Lasso",
+    "perceptron": "Perceptron",
+    "adaline": "Adaline",
+}
+_SOLVERS = {
+    "exact": "the normal equation",
+    "newton": "Newton's method",
+    "coordinate": "coordinate descent",
+    "batch": "batch gradient descent",
+    "minibatch": "mini-batch gradient descent",
+    "sgd": "stochastic gradient descent",
+    "online": "online steps",
+}
+_SCALES = {"standard": "standardised columns", "minmax": "min-max scaled columns", "none": "columns as given"}
+
+
+def number(value: float | None, digits: int = 4) -> str:
+    """About `digits` figures, with no exponent at everyday sizes. Nothing for a number that is not known."""
+    if value is None or math.isnan(value):
+        return ""
+    if 10**digits - 1 <= abs(value) < 1e12 or 1000 <= abs(value) < 10**digits:
+        return f"{value:,.0f}"
+    return f"{value + 0.0:#.{digits}g}".rstrip(".") if value else "0"
+
+
+def metric(name: str, value: float | None) -> str:
+    if value is None:
+        return ""
+    if name in ("accuracy", "precision", "recall"):
+        return f"{value:.1%}"
+    return f"{round(value, 3) + 0.0:.3f}" if name in ("r2", "auc") and value > -100 else number(value)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def set_aside(rows: Rows) -> list[str]:
+    return [f"{count:,} set aside ({reason})" for reason, count in rows.set_aside.items()]
+
+
+def rows_sentence(fitted: Fitted) -> str:
+    origin, rows = fitted.origin, fitted.origin.rows
+    how = {
+        "random": "at random",
+        "stratified": "at random within each class",
+        "time": f"as the latest by {origin.split_column}",
+        "group": f"in whole groups of {origin.split_column}",
+    }[origin.split]
+    tested = f"{rows.test:,} held out {how}" if rows.test else "none held out"
+    if origin.test_table:
+        tested = f"{rows.test:,} to test on from {origin.test_table}"
+    return f"{counted(rows.read, 'row')}: {', '.join([f'{rows.train:,} to train on', tested, *set_aside(rows)])}."
+
+
+def task_sentence(fitted: Fitted) -> str:
+    classes = fitted.label.classes
+    sentence = f"The task is {fitted.label.task}, {fitted.origin.task_reason}."
+    if len(classes) == 2:
+        return f"{sentence} The positive class is {classes[1]}, against {classes[0]}."
+    return f"{sentence} There are {len(classes)} classes." if classes else sentence
+
+
+def model_name(fitted: Fitted) -> str:
+    recipe = fitted.linear.recipe
+    if recipe.model == "quantile":
+        return f"Quantile regression at {recipe.shape:g}"
+    return _MODELS.get(recipe.model, f"{recipe.model.capitalize()} regression")
+
+
+def model_sentence(fitted: Fitted) -> str:
+    recipe = fitted.linear.recipe
+    sentence = f"{model_name(fitted)} of {target(fitted)} on {counted(len(fitted.features.names), 'term')}"
+    if recipe.alpha:
+        sentence += f", with alpha = {recipe.alpha:.3g} on {_SCALES[recipe.scale]}"
+        sentence += ", chosen by cross-validation" * fitted.alpha_searched
+    if fitted.class_weights:
+        weights = zip(fitted.label.classes[:8], fitted.class_weights, strict=False)
+        sentence += f". Class weights: {', '.join(f'{name} {weight:.3g}' for name, weight in weights)}"
+    return sentence + "."
+
+
+def target(fitted: Fitted) -> str:
+    """The label as the model is trained on it."""
+    name, transform = fitted.label.name, fitted.predictor.transform
+    if transform is None:
+        return name
+    return f"{transform.name}({name}{f' + {transform.shift:.4g}' if transform.shift else ''})"
+
+
+def weight_unit(fitted: Fitted) -> str:
+    """What the weights add up to."""
+    recipe, classes = fitted.linear.recipe, fitted.label.classes
+    if len(classes) > 2:
+        return "each class's score"
+    if classes:
+        return f"the {'log odds' if recipe.loss == 'logistic' else 'score'} of {classes[1]}"
+    return f"log({fitted.label.name})" if recipe.loss == "poisson" else target(fitted)
+
+
+def solver_sentence(fitted: Fitted) -> str:
+    linear = fitted.linear
+    name = _SOLVERS.get(linear.solver)
+    return f"Solver: {linear.solver}{f' ({name})' if name else ''}, because {linear.reason}."
+
+
+def update_sentence(update: Update) -> str:
+    how = (
+        "The update is exact: the weights are those of one fit to all the rows."
+        if update.exact
+        else "It took online steps, so the weights are not exactly those of one fit to all the rows."
+    )
+    aside = "".join(f", {phrase}" for phrase in set_aside(update.rows))
+    return f"Learned from {counted(update.rows.test, 'row')} of {update.table}{aside}. {how}"
+
+
+def self_training_sentence(found: SelfTraining) -> str:
+    if found.accuracy is None or found.log_loss is None:
+        return (
+            "Self-training was not tried: it needs rows with no label, and enough labelled ones to check it."
+        )
+    return (
+        f"Self-training on {counted(found.guessed, 'guessed label')} was {'kept' if found.kept else 'not kept'}: "
+        f"in cross-validation, accuracy went from {found.accuracy[0]:.1%} to {found.accuracy[1]:.1%} and log loss "
+        f"from {number(found.log_loss[0])} to {number(found.log_loss[1])}."
+    )
