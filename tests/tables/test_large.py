@@ -6,6 +6,7 @@ import pytest
 from reading import Shipped, columns_of, saved, small_pieces
 
 from steepest.errors import InputError
+from steepest.tables.options import ReadOptions
 from steepest.tables.read import read_table
 
 ROWS = 1500
@@ -67,6 +68,15 @@ def test_quoted_line_breaks_survive_any_cut(tmp_path):
 def test_a_deep_bad_row_has_its_line(tmp_path, odd):
     with pytest.raises(InputError, match=f"line {1202 + odd.count(chr(10)):,}: "):
         read_table(late(tmp_path, str, odd))
+
+
+def test_a_mistyped_label_is_refused_before_any_row_is_read(tmp_path):
+    calls = []
+    with pytest.raises(InputError, match="no column 'rows'.*Did you mean 'row'"):
+        read_table(
+            late(tmp_path, str, "1"), ReadOptions(label="rows"), progress=lambda *call: calls.append(call)
+        )
+    assert not calls
 
 
 def test_json_keys_may_first_appear_late(tmp_path):

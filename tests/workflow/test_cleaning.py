@@ -98,6 +98,9 @@ def test_only_a_name_makes_a_unique_number_an_identifier():
     }
     used = [name for name, kind in kinds(learned(columns)).items() if kind != "ignored"]
     assert used == ["y", "year", "dose", "paid", "Number of staff", "shop_id"]
+    assert (
+        kinds(learned({"tweet_id": range(2**62, 2**62 + 2000, 10), "x": NOISE[1]}))["tweet_id"] == "ignored"
+    )
     assert learned(columns, features=["ID"]).cleaning.feature_names == ["id"]
 
 

@@ -25,7 +25,8 @@ class ReadOptions:
     bad_cells: str = "refuse"  # --bad-cells refuse|missing
 
     expected: tuple[str, ...] = ()  # columns that the caller will ask for, which helps to find the header
-    by_position: bool = False  # they come from a table that had no header
+    label: str | None = None  # checked against the header at once, not after a long read
+    by_position: bool = False  # `expected` come from a table that had no header
     verbatim: tuple[str, ...] = ()  # columns to hold exactly as written: those of --keep
     sparse: bool | None = None  # whether a LIBSVM file stays sparse; by default its width decides
 

@@ -59,6 +59,13 @@ def read_table(
         )
 
     plans = formats.plan_all(files, options, careful=False)
+    if (
+        options.label is not None
+        and plans[0].names
+        and len(plans[0].pieces) + len(plans) > 2
+        and not plans[0].label
+    ):
+        Finder(plans[0].names, name).find(options.label, "--label")
     try:
         return read(plans)
     except BadPiece:

@@ -90,6 +90,7 @@ def _options(cleaning: "Cleaning", options: ReadOptions, keep: Sequence[str]) ->
         options,
         kinds=kinds,
         expected=tuple(readings),
+        label=None,
         by_position=not cleaning.has_header,
         verbatim=verbatim,
         sparse=sparse,

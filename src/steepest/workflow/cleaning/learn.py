@@ -176,7 +176,10 @@ def _side_by_side(one: Array, other: Array) -> Array:
 
 def _is_identifier(values: Array, rows: Array, is_named: bool) -> bool:
     known = values[~np.isnan(values)]
-    if not len(known) or (known % 1).any() or len(np.unique(known)) < 0.9 * len(known):
+    if not len(known) or (known % 1).any():
+        return False
+    # Past 2**53, different codes round to one float.
+    if len(np.unique(known)) < 0.9 * len(known) and known.max() < 2**53:
         return False
     # With no header every name is empty, so it must also look the part: a count of rows, or a long code.
     counts_rows = len(rows) > 5 and bool((values == rows).all() or (values == rows + 1).all())

@@ -47,4 +47,5 @@ class CleanOptions:
             *self.ignore,
             *options.kinds,
         ]
-        return replace(options, expected=tuple(str(name) for name in named if name is not None))
+        expected = tuple(str(name) for name in named if name is not None)
+        return replace(options, expected=expected, label=self.label)
