@@ -236,7 +236,7 @@ def _category(wish: Wish, seen: Variety, rows: int) -> AnyRule | None:
     if len(common) >= len(found) - 1 or (not common and len(found) <= 10):
         common = ranked
     if not common:
-        return Ignored(name, seen.missing, "an identifier")
+        return Ignored(name, seen.missing, "every value is rare")
     keys = tuple(sorted(common, key=lambda key: (key == "", level_order(key))))
     levels = tuple(found[key][1] if key else GAP for key in keys)
     return Category(name, seen.missing, wish.reading, keys, levels, len(found) - len(keys), is_truth)
