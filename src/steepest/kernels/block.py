@@ -25,6 +25,15 @@ class Sparse(NamedTuple):
         entries = np.repeat(self.starts[rows] - starts[:-1], counts) + np.arange(starts[-1])
         return Sparse(starts, self.columns[entries], self.values[entries], self.width)
 
+    def stretch(self, start: int, stop: int) -> "Sparse":
+        entries = slice(self.starts[start], self.starts[stop])
+        return Sparse(
+            self.starts[start : stop + 1] - entries.start,
+            self.columns[entries],
+            self.values[entries],
+            self.width,
+        )
+
     @staticmethod
     def stack(parts: "Sequence[Sparse]") -> "Sparse":
         """Rows of compact parts, one after another."""
@@ -94,17 +103,28 @@ class Block:
         rows = np.flatnonzero(rows) if rows.dtype == bool else np.ascontiguousarray(rows, np.int64)
         return replace(self, picked=rows if self.picked is None else self.picked[rows])
 
+    def stretch(self, start: int, stop: int) -> Self:
+        """The rows from `start` up to `stop`, as views."""
+        if self.picked is not None:
+            return replace(self, picked=self.picked[start:stop])
+        return self._with_rows(
+            slice(start, stop), stop - start, self.sparse and self.sparse.stretch(start, stop)
+        )
+
     def compact(self) -> Self:
         """A copy that stores the picked rows only."""
         rows = self.picked
         if rows is None:
             return self
+        return self._with_rows(rows, len(rows), self.sparse and self.sparse.take(rows))
+
+    def _with_rows(self, rows: Array | slice, count: int, sparse: Sparse | None) -> Self:
         return replace(
             self,
-            stored=len(rows),
+            stored=count,
             dense=tuple(c[rows] for c in self.dense) if isinstance(self.dense, tuple) else self.dense[rows],
             codes=tuple(codes[rows] for codes in self.codes),
-            sparse=self.sparse and self.sparse.take(rows),
+            sparse=sparse,
             labels=None if self.labels is None else self.labels[rows],
             weights=None if self.weights is None else self.weights[rows],
             picked=None,

@@ -44,7 +44,7 @@ def gram(block: Block, design: Design, label_shift: Array) -> Pair:
         flat = Design(np.concatenate([design.shift, np.zeros(design.scattered)]))
         total: Pair = (np.zeros((design.width + len(label_shift),) * 2), 0.0)
         for start in range(0, max(len(block), 1), step):
-            rows = block.pick(np.arange(start, min(start + step, len(block)))).compact()
+            rows = block.stretch(start, min(start + step, len(block)))
             total = double_double.add(total, gram(written_out(rows, design), flat, label_shift))
         return total
     precise = _PreciseSweep(block, design, label_shift)

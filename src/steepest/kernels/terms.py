@@ -67,6 +67,10 @@ class Terms:
         choose = combinations if interaction_only else combinations_with_replacement
         return Terms(term for size in range(1, degree + 1) for term in choose(factors, size))
 
+    def uncentred(self) -> "Terms":
+        """The terms that coefficients in the data's units multiply."""
+        return Terms(tuple(column(f.place) for f in term) for term in self.terms) if self.centrings else self
+
     def names(self, columns: Sequence[str]) -> list[str]:
         """Each term as a product of powers of the named dense columns."""
 

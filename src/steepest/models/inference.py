@@ -69,6 +69,14 @@ class Summary:
         return f"<table>{rows}</table><p>{html.escape(' '.join(self._notes()))}</p>"
 
 
+def rank(model: LinearModel) -> int:
+    """How many features are independent of the others and of the intercept."""
+    features, intercept = model.design.width - 1, model.recipe.intercept
+    if model.summary is None or not model.collinear:
+        return min(features, model.rows - intercept)
+    return int(exact.regress(model.summary, np.zeros(features + 1), intercept)[1][1:].sum())
+
+
 def why_no_inference(model: LinearModel) -> str | None:
     recipe = model.recipe
     if recipe.alpha or recipe.positive:
@@ -188,6 +196,6 @@ def prediction_interval(model: LinearModel, block: Block, level: float = 0.95) -
 def leverages(block: Block, model: LinearModel, root: Array) -> Array:
     step, out = max(1, _LEVERAGE_CELLS // len(root)), np.empty(len(block))
     for start in range(0, len(block), step):
-        rows = passes.predict(block.pick(np.arange(start, min(start + step, len(block)))), model.design, root)
+        rows = passes.predict(block.stretch(start, min(start + step, len(block))), model.design, root)
         out[start : start + step] = np.einsum("ij,ij->i", rows, rows)
     return out

@@ -1,6 +1,6 @@
 """A fitted linear model."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -48,6 +48,18 @@ class LinearModel:
     @property
     def intercepts(self) -> Array:
         return self.in_data_units[:, 0]
+
+    def with_coefficients(self, in_data_units: Array) -> "LinearModel":
+        """The model with weights set by hand. What described the fitted ones is dropped."""
+        terms = self.design.terms and self.design.terms.uncentred()
+        design, weights = (
+            Design(np.zeros(self.design.dense), self.design.scattered, terms),
+            in_data_units.copy(),
+        )
+        return replace(
+            self, design=design, weights=weights, in_data_units=weights, summary=None, curvature=None, moments=None,
+            rules=[], streams=[],
+        )  # fmt: skip
 
     def decision(self, block: Block) -> Array:
         """Raw predictions: (rows, outputs)."""

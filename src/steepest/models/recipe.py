@@ -109,8 +109,9 @@ class Recipe:
         if model in ("perceptron", "adaline") and fields.get("solver", "auto") == "auto":
             fields["solver"] = "sgd" if model == "perceptron" else "batch"
         return Recipe(
-            model, loss, classes=classes, alpha=0.0 if alpha is None else alpha,
-            l1_ratio=share if l1_ratio is None else l1_ratio, alpha_unit=unit, summed=summed, **fields,
+            model, classes=classes, alpha=0.0 if alpha is None else alpha,
+            l1_ratio=share if l1_ratio is None else l1_ratio,
+            **{"loss": loss, "alpha_unit": unit, "summed": summed} | fields,
         )  # fmt: skip
 
     def with_alpha(self, alpha: float) -> "Recipe":

@@ -64,6 +64,12 @@ def train(
     return assemble(setup, solutions, gram if len(solutions) == 1 else None)
 
 
+def from_summary(setup: Setup, gram: Gram) -> LinearModel:
+    """A model with a squared loss and an L1 penalty or a constraint, from the setup's Gram summary."""
+    problem = Summarised.of(setup.problem(setup.recipe.losses()[0]), gram)
+    return assemble(setup, [to_optimum(setup.recipe, problem, None)], gram)
+
+
 def _can_start(start: LinearModel, setup: Setup, outputs: int) -> bool:
     old, new = start.design, setup.design
     same_terms = (old.terms and old.terms.terms) == (new.terms and new.terms.terms) and old.dense == new.dense
@@ -131,8 +137,8 @@ def _by_descent(
     scale = recipe.scale
     if recipe.loss == "perceptron" and not settings.by_hand:
         # The rate only rescales a perceptron that starts at zero. What it needs is columns of one size.
-        settings, scale = replace(settings, learning_rate=1.0), "standard" if scale == "none" else scale
-    if settings.by_hand:
+        scale = "standard" if scale == "none" else scale
+    if settings.by_hand or recipe.loss == "perceptron":
         state = Textbook.start(*setup.scaling(scale), problem.loss.outputs, problem.design.width)
         if start is not None:
             state.weights = (

@@ -1,7 +1,6 @@
 """Going on training with new rows: exactly from a least-squares summary, otherwise by online steps."""
 
 import copy
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -43,19 +42,22 @@ def is_exact(model: LinearModel) -> bool:
     """Whether `update` gives the model that one fit to all the rows would."""
     recipe = model.recipe
     if model.rows:
-        return model.summary is not None
+        return model.summary is not None and recipe.descent is None
     single = recipe.is_least_squares or len(model.weights) == 1
     return (
         recipe.loss == "squared" and recipe.descent is None and single and model.design.width <= CROSSOVER + 1
     )
 
 
-def update(model: LinearModel, source: Source[Block]) -> LinearModel:
-    """The model after learning from these rows too. The given one is left as it was."""
+def update(model: LinearModel, source: Source[Block], row_by_row: bool = False) -> LinearModel:
+    """The model after learning from these rows too. The given one is left as it was.
+
+    `row_by_row` makes a hand-set descent step after every row, whatever its batch size.
+    """
     if not source.shape.weight > 0:
         return model
     setup = Setup(model.recipe, source, model.design)
-    return _absorbed(model, setup) if is_exact(model) else _stepped(model, setup)
+    return _absorbed(model, setup) if is_exact(model) else _stepped(model, setup, row_by_row)
 
 
 def _absorbed(model: LinearModel, setup: Setup) -> LinearModel:
@@ -82,7 +84,11 @@ def hand_settings(model: LinearModel) -> GradientDescent | None:
     settings = model.recipe.descent
     if settings is not None and not settings.by_hand:
         # An automatic perceptron that has been fitted goes on in the columns' scaling that it had.
-        return replace(settings, learning_rate=1.0) if model.rules else None
+        return (
+            replace(settings, learning_rate=1.0, average=True)
+            if model.rules and model.recipe.loss == "perceptron"
+            else None
+        )
     return settings
 
 
@@ -99,7 +105,7 @@ def starting_rules(model: LinearModel, fits: int) -> list[Textbook]:
 def starting_streams(model: LinearModel, fits: int, source: Source[Block]) -> list[Online]:
     design = model.design
     if model.streams:
-        return copy.deepcopy(model.streams)
+        return [stream.copy() for stream in model.streams]
     if not model.rows:
         return [Online.start(design, len(model.weights) // fits) for _ in range(fits)]
     moments = model.moments
@@ -127,7 +133,7 @@ def _largest(block: Block, design: Design) -> float:
     return float(np.max([np.abs(part, dtype=np.float64).max(initial=0) for part in parts], initial=0))
 
 
-def _stepped(model: LinearModel, setup: Setup) -> LinearModel:
+def _stepped(model: LinearModel, setup: Setup, row_by_row: bool) -> LinearModel:
     recipe, shape, settings = model.recipe, setup.shape, hand_settings(model)
     if recipe.positive:
         raise InputError("Online steps cannot keep the weights positive; fit all the rows at once instead.")
@@ -144,6 +150,7 @@ def _stepped(model: LinearModel, setup: Setup) -> LinearModel:
         return with_streams(grown, streams, summed / shape.weight)
     l2, l1 = penalties(recipe, model.design.width, grown.total_weight, model.units)
     rules, before = [], 0.0
+    settings = replace(settings, batch_size=1) if row_by_row else settings
     with np.errstate(all="ignore"):
         for (loss, rows), rule in zip(fits, starting_rules(model, len(fits)), strict=True):
             loss = replace(loss, scale=model.scale or 1.0) if loss.name == "huber" else loss
@@ -174,7 +181,7 @@ def _online_outcome(model: LinearModel, loss: float) -> Outcome:
 def with_streams(model: LinearModel, streams: list[Online], loss: float) -> LinearModel:
     designs, weights = zip(*(stream.model(model.design) for stream in streams), strict=True)
     stepped = _with_weights(model, designs[0], np.vstack(weights), _online_outcome(model, loss), loss)
-    return replace(stepped, streams=streams, scale=float(streams[0].counters[4]))
+    return replace(stepped, rules=[], streams=streams, scale=float(streams[0].counters[4]))
 
 
 def with_rules(
@@ -196,29 +203,4 @@ def with_rules(
         earlier = [] if model.history.mistakes is None else model.history.mistakes[1 - HISTORY_LIMIT :]
         mistakes = np.append(earlier, sum(rule.counters[1] for rule in rules)).astype(np.int64)
         stepped = replace(stepped, history=replace(stepped.history, mistakes=mistakes))
-    return replace(stepped, rules=rules)
-
-
-def widened(model: LinearModel, old_levels: Sequence[int], new_levels: Sequence[int]) -> LinearModel:
-    """The same model with more levels at the end of its categories, each of weight zero."""
-    added = np.subtract(new_levels, old_levels)
-    if not added.any():
-        return model
-    dense = 1 + model.design.dense
-    ends = np.repeat(dense + np.cumsum(old_levels), added)
-
-    def grown(values: Array, first: int = 0) -> Array:
-        return np.insert(values, ends - first, 0.0, axis=-1)
-
-    design = replace(model.design, scattered=model.design.scattered + len(ends))
-    places = np.flatnonzero(grown(np.ones(model.design.width)))
-    return replace(
-        model, design=design, weights=grown(model.weights), in_data_units=grown(model.in_data_units), curvature=None,
-        summary=model.summary and model.summary.widened(places, design.width),
-        moments=None if model.moments is None else grown(model.moments),
-        rules=[replace(r, weights=grown(r.weights), velocity=grown(r.velocity), lag=grown(r.lag)) for r in model.rules],
-        streams=[
-            replace(s, **{name: grown(getattr(s, name), dense) for name in ("scattered", "largest", "appearances")})
-            for s in model.streams
-        ],
-    )  # fmt: skip
+    return replace(stepped, rules=rules, streams=[])

@@ -219,6 +219,10 @@ def by_hand(
     if problem.fits_scale:
         # The plain rule has no step for the scale, so it is given the one that belongs to the optimum.
         problem = replace(problem, loss=replace(problem.loss, scale=float(optimum.reach(problem).x[-1])))
+    # An automatic perceptron steps at a rate of 1, and ends on its average if it finds no separation.
+    steadied = not settings.by_hand and not settings.average
+    if not settings.by_hand:
+        settings = replace(settings, learning_rate=1.0, average=True)
     problem, watch = _prepared(problem, settings, label_shift)
     with np.errstate(all="ignore"):
         stepper = _ByHand(problem, settings, state)
@@ -232,6 +236,8 @@ def by_hand(
         else:
             outcome = doctor.judge(losses, stepper.x, stepper.zigzags)
     state = stepper.best if outcome.status == "diverged" else stepper.state
+    if steadied and outcome.status == "converged":
+        state.lag[:] = 0
     history = watch.history(np.minimum(losses, np.finfo(float).max).tolist(), stepper.mistakes)
     solution = Solution(
         state.model(settings.average), outcome, history, settings.name, scale=problem.loss.scale

@@ -1,6 +1,5 @@
 """Online steps at the automatic rate."""
 
-import copy
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -68,6 +67,9 @@ class Online:
         state.appearances[:] = rows * squares / np.maximum(state.largest**2, 1e-300)
         return state
 
+    def copy(self) -> "Online":
+        return Online(*(np.array(values) for values in vars(self).values()))
+
     def model(self, design: Design) -> tuple[Design, Array]:
         """The averaged weights, and the design that they belong to."""
         terms, outputs = design.dense, len(self.dense)
@@ -107,7 +109,7 @@ class OnlineRule:
 
     def through(self, carried: tuple[Online, float], block: Block) -> tuple[Online, float]:
         """The state after a block's rows, and the loss summed so far."""
-        state, summed = copy.deepcopy(carried[0]), carried[1]
+        state, summed = carried[0].copy(), carried[1]
         follower = self.follower(state)
         for rows, part, _held in streams.feeds(block, streams.View(self.design), self.stepped_loss, 1, None):
             summed += streams.FOLLOW(rows, part, follower)

@@ -12,8 +12,8 @@ from steepest.solvers.loop import History, Outcome
 from steepest.solvers.problem import Problem, Solution, require_finite
 
 
-def solve(problem: Problem) -> Solution:
-    """The problem's penalty must be zero or cover every feature."""
+def centred(problem: Problem) -> tuple[Array, Array, Array, Array, Array]:
+    """Features and labels minus their means, times the root of each row's share; the shares; the means."""
     design, block = problem.design, problem.source.sample(problem.source.shape.rows)
     assert block.labels is not None
     if design.scattered:
@@ -28,10 +28,17 @@ def solve(problem: Problem) -> Solution:
     rows -= row_means
     labels = (labels - label_means) * np.sqrt(shares)[:, None]
     rows *= np.sqrt(shares)[:, None]
+    require_finite(labels)
+    return rows, labels, shares, row_means, label_means
+
+
+def solve(problem: Problem) -> Solution:
+    """The problem's penalty must be zero or cover every feature."""
+    design = problem.design
+    rows, labels, shares, row_means, label_means = centred(problem)
     # In these units the penalty is the plain sum of squares.
     units = np.sqrt(2 / problem.l2[1:]) if problem.penalised else np.ones(design.width - 1)
     rows *= units
-    require_finite(labels)
     slopes = _smallest(rows, labels, float(problem.penalised), np.sqrt(shares) * problem.intercept)
     residuals = labels.T - [times(rows, own) for own in slopes]
     losses = np.array([(labels**2).sum(), (residuals**2).sum() + problem.penalised * (slopes**2).sum()])

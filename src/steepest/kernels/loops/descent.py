@@ -128,7 +128,7 @@ def _step_anchored(rule: Rule, rows: Stream, entry: int, output: int, slope: flo
 
 
 def epoch(rows: Stream, part: Scattered, rule: Rule) -> float:
-    """Step through the rows. Returns a sum of their losses that is good only for noticing overflow.
+    """Step through the rows. With batches of one and no anchor, returns their summed loss before each step.
 
     With an anchor, each slope is taken relative to the anchor's, whose full gradient is the drift
     (variance reduction), and each row's step is implicit, so that no row can overshoot.
@@ -184,7 +184,7 @@ def epoch(rows: Stream, part: Scattered, rule: Rule) -> float:
                             * rows.entry_values[entry]
                         )
                     _put(tile.predictions, output * stride + side * half + row, total(sums) + kept * extra)
-        summed += simd.run_stage(rows.loss, tile)
+        summed += simd.run_stage(rows.loss, tile) / LANES
         rate, share, moving = rule.rate, 1.0 / size, rule.restless > 0
         if rule.decay:
             rate *= simd.lane(_power(1.0 + rule.decay * steps, -rule.power), 0)

@@ -1,0 +1,199 @@
+"""Presets of gradient descent: the perceptron, Adaline, and scikit-learn's two SGD names."""
+
+from dataclasses import KW_ONLY
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.utils.metaestimators import available_if
+
+from steepest.errors import InputError
+from steepest.estimators.base import parameters
+from steepest.estimators.families import Classifier, Regressor
+from steepest.estimators.linear import LinearEstimator
+from steepest.estimators.logistic import l1_share
+from steepest.kernels.block import Array
+from steepest.models.recipe import require
+from steepest.solvers.descent import GradientDescent
+
+
+@parameters
+class _Textbook(Classifier):
+    _: KW_ONLY
+    shuffle: bool = True
+    fit_intercept: bool = True
+    degree: int = 1
+    class_weight: Any = None
+    callback: Any = None
+    warm_start: bool = False
+    random_state: Any = None
+    n_jobs: int | None = None
+
+
+@parameters
+class Perceptron(_Textbook):
+    """Rosenblatt's rule: predict 1 where w.x + b >= 0, and step by learning_rate * (y - prediction) * x.
+
+    A numeric rate runs every epoch on the columns as given. "auto" standardises them, stops at the first
+    epoch with no mistakes, and if none comes, ends with the mean of its weights over all steps, which is far
+    steadier than the last ones. `average=True` always does. More than two classes are each set against
+    the rest.
+    """
+
+    _model_name = "perceptron"
+
+    learning_rate: Any = "auto"
+    epochs: int = 50
+    _: KW_ONLY
+    average: bool = False
+
+    def _settings(self, classes: int) -> dict[str, Any]:
+        tol = None if self.average or self.learning_rate != "auto" else 0.0
+        descent = GradientDescent(
+            self.learning_rate,
+            1,
+            self.epochs,
+            self.shuffle,
+            tol,
+            self._seed(),
+            average=self.average,
+            callback=self.callback,
+        )
+        return {"solver": descent}
+
+
+@parameters
+class Adaline(_Textbook):
+    """Widrow and Hoff's rule: descent on the mean squared error of classes coded 0 and 1, cut at 0.5.
+
+    It is batch descent unless `batch_size` says otherwise, and a numeric rate runs every epoch.
+    """
+
+    _model_name = "adaline"
+
+    learning_rate: Any = "auto"
+    epochs: int = 50
+    batch_size: int | None = None
+
+    def _settings(self, classes: int) -> dict[str, Any]:
+        tol = GradientDescent.tol if self.learning_rate == "auto" else None
+        descent = GradientDescent(
+            self.learning_rate,
+            self.batch_size,
+            self.epochs,
+            self.shuffle,
+            tol,
+            self._seed(),
+            callback=self.callback,
+        )
+        return {"solver": descent}
+
+
+@parameters
+class _Stochastic(LinearEstimator):
+    """Minimises the mean loss + alpha * (l1_ratio * |w|_1 + (1 - l1_ratio) * |w|^2 / 2), a row at a time.
+
+    `learning_rate` is "auto", a number for the textbook rule, or one of scikit-learn's schedules: "constant"
+    and "invscaling" start from `eta0`, and "optimal" and "adaptive" mean "auto".
+    """
+
+    _model_name = "linear"
+    _losses: ClassVar[dict[str, str]] = {
+        "squared_error": "squared",
+        "huber": "fixed_huber",
+        "epsilon_insensitive": "epsilon_insensitive",
+        "squared_epsilon_insensitive": "squared_epsilon_insensitive",
+    }
+
+    loss: str = "squared_error"
+    _: KW_ONLY
+    penalty: str | None = "l2"
+    alpha: float = 0.0001
+    l1_ratio: float = 0.15
+    epsilon: float = 0.1
+    fit_intercept: bool = True
+    degree: int = 1
+    learning_rate: Any = "auto"
+    eta0: float = 0.01
+    power_t: float = 0.25
+    max_iter: int = 1000
+    tol: float | None = 1e-4
+    shuffle: bool = True
+    average: bool = False
+    early_stopping: bool = False
+    validation_fraction: float = 0.1
+    n_iter_no_change: int = 5
+    warm_start: bool = False
+    random_state: Any = None
+    n_jobs: int | None = None
+    verbose: int = 0
+
+    def _settings(self, classes: int) -> dict[str, Any]:
+        if self.loss not in self._losses:
+            raise InputError(f"loss must be one of {', '.join(self._losses)}, not {self.loss!r}.")
+        require("max_iter", self.max_iter, "a whole number of at least 1", 1, whole=True)
+        # scikit-learn halves the squared error and we do not, which changes what alpha and eta0 stand for.
+        unit = 2.0 if self.loss == "squared_error" else 1.0
+        rate, scheduled = self.learning_rate, self.learning_rate in ("constant", "invscaling")
+        if scheduled:
+            require("eta0", self.eta0, "a positive number", 1e-300)
+        descent = GradientDescent(
+            self.eta0 / unit if scheduled else "auto" if rate in ("optimal", "adaptive") else rate, 1, self.max_iter,
+            self.shuffle, None if self.tol == -np.inf else self.tol, self._seed(), float(rate == "invscaling"),
+            self.power_t, 0.0, bool(self.average), self.validation_fraction if self.early_stopping else None,
+            self.n_iter_no_change,
+        )  # fmt: skip
+        return {
+            "loss": self._losses[self.loss],
+            "shape": self.epsilon,
+            "alpha": self.alpha if self.penalty not in (None, "none") else 0.0,
+            "l1_ratio": l1_share(self.penalty, self.l1_ratio),
+            "alpha_unit": unit,
+            "summed": False,
+            "solver": descent,
+            "tol": None,
+        }
+
+
+@parameters
+class SGDRegressor(_Stochastic, Regressor):
+    __doc__ = _Stochastic.__doc__
+
+    @property
+    def intercept_(self) -> Array:
+        self._fitted()
+        return self._shown[:, 0]
+
+    @intercept_.setter
+    def intercept_(self, values: Any) -> None:
+        self.intercept_[...] = values
+
+
+def _has_probabilities(estimator: "SGDClassifier") -> bool:
+    return estimator.loss in ("log_loss", "modified_huber")
+
+
+@parameters
+class SGDClassifier(_Stochastic, Classifier):
+    __doc__ = _Stochastic.__doc__
+
+    _losses: ClassVar[dict[str, str]] = {
+        "hinge": "hinge",
+        "log_loss": "logistic",
+        "squared_hinge": "squared_hinge",
+        "modified_huber": "modified_huber",
+        "perceptron": "perceptron",
+    }
+
+    loss: str = "hinge"
+    _: KW_ONLY
+    power_t: float = 0.5
+    class_weight: Any = None
+
+    @available_if(_has_probabilities)
+    def predict_proba(self, X: Any) -> Array:
+        """For the log loss and the modified Huber loss: a column for each of `classes_`."""
+        return self._probabilities(X)
+
+    @available_if(_has_probabilities)
+    def predict_log_proba(self, X: Any) -> Array:
+        return np.asarray(np.log(np.maximum(self._probabilities(X), 1e-308)))

@@ -1,0 +1,106 @@
+"""Labels as the kernels take them: numbers, or classes counted from 0."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import DataConversionWarning
+
+from steepest.errors import InputError
+from steepest.kernels.block import Array
+from steepest.tables.arrays import first_fault, is_sparse
+
+
+def label_array(y: Any, rows: int, owner: str, several: bool = False) -> Array:
+    if y is None:
+        raise InputError(f"{owner} requires y to be passed, but the target y is None.")
+    labels: Array = y.toarray() if is_sparse(y) else np.asarray(y)
+    if labels.ndim == 2 and labels.shape[1] == 1 and not several:
+        message = "A column-vector y was passed when a 1d array was expected; it is taken as one."
+        warnings.warn(message, DataConversionWarning, stacklevel=5)
+        labels = labels[:, 0]
+    if labels.ndim not in ((1, 2) if several else (1,)) or 0 in labels.shape[1:]:
+        raise InputError(f"y should be a 1d array, got an array of shape {labels.shape} instead.")
+    if len(labels) != rows:
+        raise InputError(f"X and y have inconsistent numbers of samples: {rows} and {len(labels)}.")
+    return labels
+
+
+def find_classes(labels: Array) -> tuple[Array, Array]:
+    """The sorted classes, and each row's place among them."""
+    if labels.dtype.kind in "fiub":
+        return _numeric_classes(labels)
+    if labels.dtype.kind != "O":
+        classes, codes = np.unique(labels, return_inverse=True)
+        return classes, codes
+    values = labels.tolist()
+    distinct = dict.fromkeys(values)
+    if not all(isinstance(value, str) for value in distinct):
+        odd = next(value for value in distinct if not isinstance(value, str))
+        if odd is None or not isinstance(odd, int | float | np.number) or odd != odd:
+            raise InputError(
+                f"The label y has a missing value ({odd}) in row {[v is odd for v in values].index(True)}."
+            )
+        if any(isinstance(value, str) for value in distinct):
+            raise InputError("Unknown label type: y mixes text and numbers.")
+        return _numeric_classes(np.array(values))
+    places = {value: place for place, value in enumerate(sorted(distinct))}
+    return np.array(list(places), object), np.fromiter(map(places.__getitem__, values), np.int32, len(values))
+
+
+def _numeric_classes(labels: Array) -> tuple[Array, Array]:
+    low, high = labels.min(), labels.max()
+    if not np.isfinite([low, high]).all():
+        row, what = first_fault(labels) or (0, "")
+        raise InputError(f"The label y has {what} in row {row}.")
+    events = labels == high
+    if low < high and np.count_nonzero(events) + np.count_nonzero(labels == low) == len(labels):
+        return np.array([low, high]), events.astype(np.int32)
+    if labels.dtype.kind == "f" and (fractional := labels != np.rint(labels)).any():
+        raise InputError(
+            f"Unknown label type: y is continuous (row {fractional.argmax()} is {labels[fractional.argmax()]:g}), "
+            "and a classifier needs classes. Use a regressor."
+        )
+    if labels.dtype.kind == "b" or not -(2**20) < int(low) <= int(high) < 2**20:
+        classes, codes = np.unique(labels, return_inverse=True)
+        return classes, codes
+    offsets = labels.astype(np.intp) - int(low)
+    present = np.bincount(offsets) > 0
+    return (np.flatnonzero(present) + int(low)).astype(labels.dtype), offsets if present.all() else (
+        np.cumsum(present) - 1
+    )[offsets]
+
+
+def code_classes(labels: Array, classes: Array) -> Array:
+    """Each row's place among known classes."""
+    found, codes = find_classes(labels)
+    places = {value: place for place, value in enumerate(classes.tolist())}
+    if unknown := [value for value in found.tolist() if value not in places]:
+        raise unknown_class(unknown[0], classes)
+    return np.array([places[value] for value in found.tolist()], np.int32)[codes]
+
+
+def unknown_class(value: Any, classes: Array) -> InputError:
+    return InputError(
+        f"The class {value!r} is not one of this model's classes, {classes.tolist()}. "
+        "Name every class with classes= on the first call."
+    )
+
+
+def class_factors(class_weight: Any, classes: Array, totals: Array | None) -> Array:
+    """What each class's rows are multiplied by. `totals` is each class's weight, if all rows are at hand."""
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        if totals is None:
+            raise InputError('class_weight="balanced" needs all the rows at once; give online models a dict.')
+        return np.divide(totals.sum() / len(totals), totals, out=np.zeros(len(totals)), where=totals > 0)
+    if not isinstance(class_weight, dict):
+        raise InputError(f'class_weight must be None, "balanced" or a dict, not {class_weight!r}.')
+    known = classes.tolist()
+    if any(value not in class_weight for value in known) and (
+        unknown := [c for c in class_weight if c not in known]
+    ):
+        raise InputError(f"class_weight names the class {unknown[0]!r}, which is not among {known}.")
+    factors = np.array([class_weight.get(value, 1.0) for value in known], np.float64)
+    if not (np.isfinite(factors) & (factors >= 0)).all():
+        raise InputError(f"class_weight must hold finite weights of zero or more, not {class_weight!r}.")
+    return factors

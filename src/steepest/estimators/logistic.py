@@ -1,0 +1,68 @@
+"""Logistic regression."""
+
+from dataclasses import KW_ONLY
+from typing import Any
+
+import numpy as np
+
+from steepest.errors import InputError
+from steepest.estimators.base import parameters
+from steepest.estimators.families import Classifier
+from steepest.estimators.regressors import Solved
+from steepest.kernels.block import Array
+from steepest.models.recipe import require
+
+
+def l1_share(penalty: str | None, l1_ratio: float | None) -> float:
+    """The L1 share that scikit-learn's `penalty` and `l1_ratio` mean together."""
+    if penalty in ("elasticnet", "auto", "deprecated"):
+        return l1_ratio or 0.0
+    if penalty not in ("l1", "l2", "none", None):
+        raise InputError(f'penalty must be "l2", "l1", "elasticnet" or None, not {penalty!r}.')
+    return float(penalty == "l1")
+
+
+def alpha_of(C: float) -> float:
+    if np.inf != C:
+        require("C", C, "a positive number", 1e-300)
+    return 1 / C
+
+
+@parameters
+class Logistic(Solved, Classifier):
+    _model_name = "logistic"
+
+    _: KW_ONLY
+    class_weight: Any = None
+    dual: bool = False
+    intercept_scaling: float = 1
+    verbose: int = 0
+
+    def predict_proba(self, X: Any) -> Array:
+        """A column for each of `classes_`."""
+        return self._probabilities(X)
+
+    def predict_log_proba(self, X: Any) -> Array:
+        return np.asarray(np.log(np.maximum(self._probabilities(X), 1e-308)))
+
+
+@parameters
+class LogisticRegression(Logistic):
+    """Minimises C * the summed log loss + l1_ratio * |w|_1 + (1 - l1_ratio) * |w|^2 / 2.
+
+    More than two classes make a softmax. `penalty=None` or an infinite `C` is no penalty, and `penalty`
+    "l1" or "l2" overrides `l1_ratio`. Other parameters are as for the regressors.
+    """
+
+    penalty: str | None = "auto"
+    _: KW_ONLY
+    C: float = 1.0
+    l1_ratio: float | None = 0.0
+
+    def _settings(self, classes: int) -> dict[str, Any]:
+        alpha = 0.0 if self.penalty in (None, "none") else alpha_of(self.C)
+        return {"alpha": alpha, "l1_ratio": l1_share(self.penalty, self.l1_ratio)}
+
+    @property
+    def n_iter_(self) -> Array:
+        return np.array([super().n_iter_])

@@ -1,0 +1,213 @@
+"""What estimators are given (arrays, sparse matrices, frames) as blocks, without copying their numbers."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from steepest.errors import InputError
+from steepest.kernels.block import Array, Block, Sparse
+from steepest.kernels.sweep import KINDS
+from steepest.tables.frame_columns import Coded, is_frame, read_frame
+
+Level = str | int | float | bool
+_LARGEST = 1e140  # sums of squares of larger numbers can overflow
+
+
+def numbers(values: Any, name: str) -> Array:
+    """An array that the kernels can read."""
+    if isinstance(values, np.ma.MaskedArray):
+        values = values.astype(np.float64).filled(np.nan)
+    array: Array = np.asarray(values)
+    if array.dtype in KINDS and array.flags.aligned:
+        return array
+    if array.dtype.kind == "c":
+        raise InputError(f"Complex data not supported, and {name} holds some.")
+    if array.dtype.kind in "mM":
+        raise InputError(f"{name} holds dates or durations: make them numbers, or let steepest.fit do it.")
+    try:
+        return array.astype(np.float64)
+    except ValueError as error:
+        raise InputError(
+            f"{name} must hold numbers ({error}). Only a frame's columns can be categories."
+        ) from error
+
+
+def is_sparse(values: Any) -> bool:
+    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(values)
+
+
+def _matrix_block(X: Any) -> Block:
+    matrix = X if is_sparse(X) else numbers(X, "X")
+    if matrix.ndim != 2:
+        raise InputError(
+            f"Expected a 2D array for X, got {matrix.ndim}D. Reshape your data with X.reshape(-1, 1) "
+            "if it has one feature, or X.reshape(1, -1) if it is one row."
+        )
+    for count, what in zip(matrix.shape, ("sample", "feature"), strict=True):
+        if not count:
+            raise InputError(f"Found 0 {what}(s) (shape={matrix.shape}) while a minimum of 1 is required.")
+    if isinstance(matrix, np.ndarray):
+        return Block(len(matrix), matrix)
+    rows = matrix.tocsr()
+    if rows.shape[1] >= 2**31:
+        raise InputError(f"X has {rows.shape[1]:,} columns; the limit is 2,147,483,647.")
+    parts = zip(
+        (rows.indptr, rows.indices, numbers(rows.data, "X")), (np.int64, np.int32, np.float64), strict=True
+    )
+    starts, columns, values = (np.ascontiguousarray(part, kind) for part, kind in parts)
+    return Block(rows.shape[0], sparse=Sparse(starts, columns, values, rows.shape[1]))
+
+
+def _in_order(levels: Sequence[Level]) -> list[Level]:
+    return sorted(levels, key=lambda level: (isinstance(level, str), level))
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The columns that a model was fitted on. Its features are the numeric ones, then each category's levels."""
+
+    count: int
+    names: list[str] | None = None
+    levels: dict[int, list[Level]] = field(default_factory=dict)  # of the columns that are categories
+    sparse: bool = False
+
+    @staticmethod
+    def of(X: Any) -> "tuple[Columns, Block]":
+        if not is_frame(X):
+            block = _matrix_block(X)
+            return Columns(block.dense_width + block.scattered_width, sparse=block.sparse is not None), block
+        names, contents = read_frame(X)
+        if isinstance(contents, np.ndarray):
+            return Columns(len(names or contents.T), names), _matrix_block(contents)
+        levels = {
+            place: _in_order(own.levels) for place, own in enumerate(contents) if isinstance(own, Coded)
+        }
+        columns = Columns(len(contents), names, levels)
+        return columns, columns._from_columns(contents)
+
+    def block(self, X: Any, owner: str) -> Block:
+        """New rows. A frame's columns match by name, and a level that was never seen adds nothing."""
+        contents = X
+        if is_frame(X):
+            contents = read_frame(X, self.names)[1]
+        if isinstance(contents, list) and contents is not X:
+            self._require_count(len(contents), owner)
+            return self._from_columns(contents)
+        if self.levels:
+            raise InputError(
+                f"Column {self.name(next(iter(self.levels)))!r} was a category in training, so X must be a frame that has it as one."
+            )
+        block = _matrix_block(contents)
+        self._require_count(block.dense_width + block.scattered_width, owner)
+        return block
+
+    def grown(self, X: Any) -> "Columns":
+        """With the levels that these rows bring added at the end of their categories."""
+        if not self.levels or not is_frame(X):
+            return self
+        found = read_frame(X, self.names)[1]
+        return self.with_levels(
+            {place: own.levels for place, own in enumerate(found) if isinstance(own, Coded)}
+        )
+
+    def with_levels(self, found: dict[int, Sequence[Level]]) -> "Columns":
+        levels = {
+            place: known
+            + _in_order([level for level in found.get(place, ()) if level not in self.codes[place]])
+            for place, known in self.levels.items()
+        }
+        return self if levels == self.levels else replace(self, levels=levels)
+
+    @cached_property
+    def codes(self) -> dict[int, dict[Level, int]]:
+        return {place: {level: code for code, level in enumerate(own)} for place, own in self.levels.items()}
+
+    @cached_property
+    def level_counts(self) -> tuple[int, ...]:
+        return tuple(map(len, self.levels.values()))
+
+    @cached_property
+    def numeric(self) -> Sequence[int]:
+        return (
+            [place for place in range(self.count) if place not in self.levels]
+            if self.levels
+            else range(self.count)
+        )
+
+    def name(self, place: int) -> str:
+        return f"x{place}" if self.names is None else self.names[place]
+
+    def level_names(self) -> list[str]:
+        return [f"{self.name(place)}={level}" for place, own in self.levels.items() for level in own]
+
+    def _require_count(self, count: int, owner: str) -> None:
+        if count != self.count:
+            raise InputError(
+                f"X has {count} features, but {owner} is expecting {self.count} features as input."
+            )
+
+    def _from_columns(self, contents: list[Any]) -> Block:
+        dense, codes = [], []
+        for place, own in enumerate(contents):
+            if isinstance(own, Coded) != (place in self.levels):
+                was, now = ("a category", "numbers") if place in self.levels else ("numbers", "a category")
+                raise InputError(f"Column {self.name(place)!r} was {was} in training, but is {now} here.")
+            if not isinstance(own, Coded):
+                dense.append(numbers(own, f"Column {self.name(place)!r}"))
+            elif len(own.codes) and own.codes.min() < 0:
+                raise InputError(
+                    f"Column {self.name(place)!r} has a missing value (NaN) in row {own.codes.argmin()}."
+                )
+            else:
+                known = self.codes[place]
+                codes.append(
+                    np.array([known.get(level, -1) for level in own.levels], np.int32).take(own.codes)
+                )
+        rows = len((dense or codes)[0])
+        if not rows:
+            raise InputError("Found 0 sample(s) while a minimum of 1 is required.")
+        return Block(rows, tuple(dense), tuple(codes), self.level_counts)
+
+    def fault(self, block: Block) -> str | None:
+        """Which value of a block is missing, infinite or too large, if any is."""
+        places = range(block.dense_width) if not self.levels else self.numeric
+        for index, place in enumerate(places):
+            if (found := first_fault(block.column(index))) is not None:
+                return f"Column {self._shown(place)} has {found[1]} in row {found[0]}."
+        if block.sparse and (found := first_fault(block.sparse.values)) is not None:
+            row = np.searchsorted(block.sparse.starts, found[0], "right") - 1
+            return f"Column {self._shown(int(block.sparse.columns[found[0]]))} has {found[1]} in row {row}."
+        if block.labels is not None and (found := first_fault(block.labels.ravel())) is not None:
+            return f"The label y has {found[1]} in row {found[0] // block.targets}."
+        return None
+
+    def _shown(self, place: int) -> str:
+        return str(place) if self.names is None else repr(self.names[place])
+
+
+def first_fault(values: Array) -> tuple[int, str] | None:
+    bad = ~(np.abs(values, dtype=np.float64) <= _LARGEST)
+    if not bad.any():
+        return None
+    value = values[place := int(bad.argmax())]
+    if np.isfinite(value):
+        return place, f"a value too large to square ({value:.3g}; the limit is {_LARGEST:g})"
+    return place, "a missing value (NaN)" if np.isnan(value) else "an infinite value (infinity)"
+
+
+def weights_of(sample_weight: Any, rows: int) -> Array | None:
+    if sample_weight is None:
+        return None
+    weights = numbers(sample_weight, "sample_weight").astype(np.float64, copy=False)
+    if weights.ndim == 0:
+        weights = np.full(rows, weights)
+    if weights.shape != (rows,):
+        raise InputError(f"sample_weight has shape {weights.shape}, but X has {rows} rows.")
+    if not (weights.min() >= 0 and weights.max() <= _LARGEST):
+        row, what = first_fault(weights) or (int(weights.argmin()), f"a negative weight ({weights.min():g})")
+        raise InputError(f"sample_weight has {what} in row {row}; weights must be zero or more.")
+    return weights
