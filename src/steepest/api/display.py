@@ -60,4 +60,5 @@ def _table(header: list[str], rows: list[list[str]]) -> str:
         first = f'<{tag} style="text-align: left">{escape(cells[0])}</{tag}>'
         return f"<tr>{first}{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells[1:])}</tr>"
 
-    return f"<table><thead>{line('th', header)}</thead><tbody>{''.join(line('td', row) for row in rows)}</tbody></table>"
+    body = "".join(line("td", row) for row in rows)
+    return f"<table><thead>{line('th', header)}</thead><tbody>{body}</tbody></table>"

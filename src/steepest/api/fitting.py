@@ -16,6 +16,8 @@ from steepest.workflow.cleaning import CleanOptions, Label, Prepared, prepare
 from steepest.workflow.fitted import Origin
 from steepest.workflow.options import TrainOptions
 
+_FOR_CLASSES = {"classes", "positive", "class_weight", "self_train"}
+
 
 def fit(
     table: Any,
@@ -80,7 +82,7 @@ def fit(
 
 def _clean_options(given: dict[str, Any], training: TrainOptions) -> CleanOptions:
     options = keywords.picked(CleanOptions, given)
-    wants_classes = options.classes or options.positive is not None
+    wants_classes = given.keys() & _FOR_CLASSES
     options = replace(
         options, task=training.task(options.task or ("classification" if wants_classes else None))
     )
@@ -108,7 +110,7 @@ def _prepared(
 def _task_reason(prepared: Prepared, given: dict[str, Any]) -> str:
     label: Label | None = prepared.cleaning.label
     assert label
-    if given.keys() & {"task", "model", "quantile", "classes", "positive"}:
+    if given.keys() & {"task", "model", "quantile", *_FOR_CLASSES}:
         return "as asked"
     if not label.classes:
         return "because the label holds numbers"

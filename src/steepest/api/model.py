@@ -102,7 +102,7 @@ class Model:
         return self._gathered(Predicting(self.fitted, level=level).bounds, table, options)
 
     def explain(self, table: Any, **options: Any) -> dict[str, Array]:
-        """`base` and each `share_<column>`, which add up to the prediction, or for classes to its log odds."""
+        """`base` and each `share_<column>`, which add up to the prediction or to its log odds."""
         work = Predicting(self.fitted, explained=True)
         shares = self._gathered(work.shares, table, options).T
         return dict(zip(work.names[-len(shares) :], shares, strict=True))

@@ -33,7 +33,14 @@ def tidied(options: Mapping[str, Any], *kinds: Any, also: Iterable[str] = ()) ->
     given |= {name: str(given[name]) for name in _NAMES if name in given}
     if "kind" in given:
         given["kind"] = _kinds(given["kind"])
-    return given
+    return {name: value for name, value in given.items() if not _is_idle(name, value)}
+
+
+def _is_idle(name: str, value: Any) -> bool:
+    """Whether the option says nothing: an empty list, or a switch in its usual position."""
+    if isinstance(value, bool):
+        return name != "header" and value == (name == "improve")
+    return isinstance(value, tuple) and not value
 
 
 def several(value: Any) -> list[Any]:
@@ -75,12 +82,14 @@ def _paths(table: Any) -> list[str]:
 
 def _words(name: str, value: Any) -> list[str]:
     if isinstance(value, GradientDescent):
-        settings = {"solver": value.name, "learning_rate": value.learning_rate, "epochs": value.epochs}
-        settings |= {"batch_size": value.batch_size} if value.name == "minibatch" else {}
-        return [word for pair in settings.items() for word in _words(*pair)]
+        names = ["learning_rate", "epochs"] + ["batch_size"] * (value.name == "minibatch")
+        return [
+            "--solver",
+            value.name,
+            *(word for each in names for word in _words(each, getattr(value, each))),
+        ]
     if isinstance(value, bool):
-        is_default = value == (name == "improve") and name != "header"
-        return [] if is_default else [flag(name if value else f"no_{name}")]
+        return [flag(name if value else f"no_{name}")]
     if isinstance(value, Mapping):
         pairs = [f"{key}={each}" for key, each in value.items()]
         value = pairs if name == "kind" else ",".join(pairs)

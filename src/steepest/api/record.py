@@ -48,11 +48,11 @@ def of(fitted: Fitted) -> dict[str, Any]:
         "warnings": list(origin.warnings),
         "command": origin.command,
     }
-    return strict(record)  # type: ignore[no-any-return]
+    return dict(strict(record))
 
 
 def of_update(fitted: Fitted) -> dict[str, Any]:
-    """The model after its latest update. `rows` and `test` are the new rows', scored before it learned them."""
+    """The model after its latest update. `rows` and `test` are the new rows', scored beforehand."""
     update = fitted.updates[-1]
     rows = {**of_rows(update.rows), "train": update.rows.test}
     return {
@@ -105,9 +105,9 @@ def intercept(fitted: Fitted) -> Any:
     return _per_class(fitted, fitted.linear.intercepts.tolist())
 
 
-def coefficients(fitted: Fitted) -> Any:
+def coefficients(fitted: Fitted) -> dict[str, Any]:
     rows = fitted.linear.coefficients.tolist()
-    return _per_class(fitted, [dict(zip(fitted.features.names, row, strict=True)) for row in rows])
+    return dict(_per_class(fitted, [dict(zip(fitted.features.names, row, strict=True)) for row in rows]))
 
 
 def strict(value: Any) -> Any:

@@ -118,8 +118,8 @@ def _load(path: str, command: str) -> "Model":
     model = api.load(path)
     if not isinstance(model, api.Model):
         raise InputError(
-            f"{path} holds a {type(model).__name__}, but `steepest {command}` takes a model from `steepest fit`. "
-            "Open it in Python with steepest.load."
+            f"{path} holds a {type(model).__name__}, but `steepest {command}` takes a model from "
+            "`steepest fit`. Open it in Python with steepest.load."
         )
     return model
 

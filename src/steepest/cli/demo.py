@@ -107,7 +107,7 @@ def _tables() -> dict[str, list[Sequence[str]]]:
 
 
 def _classified(path: Path) -> list[list[str]]:
-    """The first line has the table's size and then the names of the classes, which the rows give by number."""
+    """The first line has the table's size and the names of the classes, which the rows give by number."""
     (_, _, *classes), *rows = csv.reader(path.read_text("utf-8").splitlines())
     return [[*row[:-1], classes[int(row[-1])]] for row in rows]
 

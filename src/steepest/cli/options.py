@@ -15,7 +15,8 @@ class Option(click.Option):
 
 class Command(click.Command):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for heading, options in groupby(self.get_params(ctx), lambda p: getattr(p, "heading", "Help")):
+        every = [each for each in self.get_params(ctx) if isinstance(each, click.Option)]
+        for heading, options in groupby(every, lambda each: getattr(each, "heading", "Help")):
             if records := [record for option in options if (record := option.get_help_record(ctx))]:
                 with formatter.section(heading):
                     formatter.write_dl(records, col_max=34)
@@ -24,8 +25,8 @@ class Command(click.Command):
 def option(names: str, help: str, metavar: str | None = None, **settings: Any) -> Option:
     """Left out, it is None, so that the library's own default holds. With no value to show, it is a flag."""
     if metavar is None and "type" not in settings:
-        settings["is_flag"] = True
-    return Option(names.split(), help=help, metavar=metavar, **{"default": None, **settings})
+        settings |= {"is_flag": True, "default": None}
+    return Option(names.split(), help=help, metavar=metavar, **settings)
 
 
 def choice(names: str, choices: str, help: str, metavar: str | None = None) -> Option:

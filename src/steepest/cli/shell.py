@@ -83,5 +83,5 @@ def _show_warning(message: Warning | str, category: type[Warning], *place: Any, 
 
 def _discard_output() -> None:
     """Or Python, as it exits, would try again to flush what cannot be written."""
-    if sys.stdout is sys.__stdout__:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    if sys.__stdout__ is not None and sys.stdout is sys.__stdout__:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.__stdout__.fileno())

@@ -43,11 +43,16 @@ def paragraph(text: str, colour: str | None = None, indent: str = "  ") -> list[
 
 
 def grid(header: Sequence[str], rows: Iterable[Sequence[object]], align: str, most: int = 48) -> list[str]:
-    """Aligned columns; `align` has "<" or ">" for each. Cells are cut to `most`, but for the last."""
+    """Aligned columns; `align` has "<" or ">" for each. Cells are cut to `most`, but the last may wrap."""
     table = [[_cut(safe(cell), most) for cell in row[:-1]] + [safe(row[-1])] for row in (header, *rows)]
     widths = [max(map(_cells, column)) for column in zip(*table, strict=True)]
-    lines = ["  " + "  ".join(map(_padded, row, widths, align)).rstrip() for row in table]
-    return [click.style(lines[0], dim=True), *lines[1:]] if any(header) else lines[1:]
+    room = max(width() - sum(widths[:-1]) - 2 * len(widths), 30)
+    lines = []
+    for *cells, last in table:
+        for piece in textwrap.wrap(last, room) if align[-1] == "<" and len(last) > room else [last]:
+            lines.append(("  " + "  ".join(map(_padded, (*cells, piece), widths, align))).rstrip())
+            cells = [""] * len(cells)
+    return [click.style(lines[0], dim=True), *lines[1:]]
 
 
 def _cells(text: str) -> int:

@@ -69,7 +69,8 @@ def _steps(fitted: Fitted, most_columns: int, terms: list[str]) -> list[str]:
     verdict = fitted.verdict
     return [
         *heading("1. Get"),
-        *paragraph(f"{fitted.origin.table}, {wording.rows_sentence(fitted)}"),
+        *paragraph(fitted.origin.table),
+        *paragraph(wording.rows_sentence(fitted)),
         *heading("2. Clean"),
         *columns(fitted.cleaning, most_columns),
         *heading("3. Train"),
@@ -119,6 +120,8 @@ def _training(fitted: Fitted) -> list[str]:
 
 def _testing(fitted: Fitted) -> list[str]:
     assessment = fitted.assessment
+    if fitted.linear.status == "diverged":
+        return paragraph("There is nothing to test.")
     named = {
         "held out": assessment.test,
         f"{assessment.folds}-fold": assessment.cross_validated,
@@ -126,10 +129,6 @@ def _testing(fitted: Fitted) -> list[str]:
     }
     (title, first), *others = [(name, scores) for name, scores in named.items() if scores]
     lines = _scores(fitted.label, first, title, dict(others))
-    if assessment.cross_validated and fitted.searched:
-        lines += paragraph(
-            "The folds are of the rows that the search used, so their scores are a little kind."
-        )
     if fitted.refitted:
         lines += paragraph("After this test, the model was trained again on every row.")
     return lines
@@ -176,7 +175,13 @@ def _improving(fitted: Fitted) -> list[str]:
     if not found.steps:
         return paragraph("There was nothing to try: the rows are too few, or the options settle the model.")
     rows = [
-        (step.name, f"{step.gain:+.1%}", f"{step.noise:.1%}", "kept" if step.kept else "no", step.detail)
+        (
+            step.name,
+            f"{round(step.gain, 3) + 0.0:+.1%}",
+            f"{step.noise:.1%}",
+            "kept" if step.kept else "left",
+            step.detail,
+        )
         for step in found.steps
     ]
     outcome = (

@@ -34,9 +34,8 @@ class Watch:
                 self._write(f"{activity.what}...", urgent=True)
         else:
             rate = activity.rows / max(time.monotonic() - self._began, 1e-3)
-            self._write(
-                f"{self._bar(activity.share)} {activity.rows:,} rows, {rate:,.0f} rows/s{self._left(activity.share)}"
-            )
+            pace = f"{activity.rows:,} rows, {rate:,.0f} rows/s"
+            self._write(f"{self._bar(activity.share)} {pace}{self._left(activity.share)}")
 
     def epoch(self, done: int, most: int, loss: float) -> None:
         if done == 1:

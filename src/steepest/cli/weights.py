@@ -19,8 +19,12 @@ _SIDE_BY_SIDE = 6  # classes
 def strongest(fitted: Fitted) -> list[str]:
     if fitted.linear.status == "diverged":
         return []
+    if fitted.features.typical_shares and len(fitted.features.names) > AFTER_FIT:
+        return _by_column(fitted) + paragraph("`steepest show` lists the weights.") + _collinear(fitted)
     places = _chosen(fitted, AFTER_FIT)
-    lines = _plain(fitted, places, AFTER_FIT) + _note(fitted, places, "`steepest show` lists more")
+    many = len(fitted.linear.weights) > _SIDE_BY_SIDE
+    lines = _for_each_class(fitted) if many else _plain(fitted, places)
+    lines += _note(fitted, places[:0] if many else places, "`steepest show` lists more")
     return lines + _collinear(fitted)
 
 
@@ -29,8 +33,27 @@ def in_full(fitted: Fitted, everything: bool) -> list[str]:
     try:
         lines, closing = _with_errors(fitted.summary(), places), []
     except InputError as reason:
-        lines, closing = _plain(fitted, places, len(places)), paragraph(str(reason))
+        lines, closing = _plain(fitted, places), paragraph(str(reason))
     return lines + _note(fitted, places, "--all lists every one") + _collinear(fitted) + closing
+
+
+def _by_column(fitted: Fitted) -> list[str]:
+    features = fitted.features
+    ranked = sorted(features.typical_shares.items(), key=lambda pair: -pair[1])
+    rows = [
+        (
+            column,
+            f"{len(features.by_column[column]):,}",
+            number(size, 3),
+            terminal.bar(size / (ranked[0][1] or 1)),
+        )
+        for column, size in ranked[:AFTER_FIT]
+    ]
+    moved = wording.weight_unit(fitted) if fitted.label.classes else "the prediction"
+    note = f"The effect is how far a column moves {moved} in a typical row."
+    if len(ranked) > AFTER_FIT:
+        note += f" These are the {AFTER_FIT} strongest of {len(ranked):,} columns."
+    return grid(("column", "terms", "effect", ""), rows, "<>><") + paragraph(note)
 
 
 def _chosen(fitted: Fitted, most: int) -> Array:
@@ -46,15 +69,13 @@ def _note(fitted: Fitted, places: Array, more: str) -> list[str]:
     sentence = f"Weights are in the data's units, and add up to {wording.weight_unit(fitted)}."
     if zeros and fitted.linear.recipe.l1_ratio:
         sentence += f" The penalty set {zeros:,} to zero."
-    if len(places) < count:
+    if 0 < len(places) < count:
         sentence += f" These are the {len(places)} strongest of {count:,} terms; {more}."
     return paragraph(sentence)
 
 
-def _plain(fitted: Fitted, places: Array, room: int) -> list[str]:
+def _plain(fitted: Fitted, places: Array) -> list[str]:
     linear, names, classes = fitted.linear, fitted.features.names, fitted.label.classes
-    if len(linear.weights) > _SIDE_BY_SIDE and room == AFTER_FIT:
-        return _for_each_class(fitted)
     rows = [["intercept", *map(number, linear.intercepts)]]
     rows += [[names[place], *map(number, linear.coefficients[:, place])] for place in places]
     if len(linear.weights) > 1:
@@ -87,7 +108,7 @@ def _with_errors(summary: Summary, places: Array) -> list[str]:
         )
         for row in (0, *(places + 1))
     ]
-    return grid(("term", "weight", "std. error", "95% interval", "p-value"), rows, "<>>>>")
+    return grid(("term", "weight", "std. error", "95% interval", "p-value"), rows, "<>>>>", 56)
 
 
 def _collinear(fitted: Fitted) -> list[str]:

@@ -2,10 +2,12 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
 from steepest.kernels.block import Array
+from steepest.models.distributions import critical_value
 
 Z = 1.959963984540054
 Interval = tuple[float, float]
@@ -48,18 +50,16 @@ class Means:
         direction[[place + 1 for place in slopes]] = list(slopes.values())
         direction[0] = -direction[1:] @ self.values
         variance = direction @ self.products @ direction / self.sums[0] ** 2 * self.rows / (self.rows - 1)
-        return _student(self.rows - 1) * math.sqrt(max(variance, 0.0))
+        return _student(round(self.rows) - 1) * math.sqrt(max(variance, 0.0))
 
     def positive(self, place: int) -> Interval:
         """The interval of a mean that cannot be negative, such as a loss."""
         return around_positive(self.values[place], self.margin({place: 1.0}))
 
 
-def _student(freedom: float) -> float:
-    """The 97.5% point of Student's t by Fisher's expansion, which spares the command an import of SciPy."""
-    terms = (Z, (Z**3 + Z) / 4, (5 * Z**5 + 16 * Z**3 + 3 * Z) / 96)
-    last = (3 * Z**7 + 19 * Z**5 + 17 * Z**3 - 15 * Z) / 384
-    return sum(term / freedom**power for power, term in enumerate((*terms, last)))
+@lru_cache
+def _student(freedom: int) -> float:
+    return critical_value(0.95, freedom if freedom < 2000 else math.inf)
 
 
 def around_positive(value: float, margin: float) -> Interval:

@@ -62,7 +62,7 @@ def _centre_and_unit(predictor: Predictor, raw: Array) -> tuple[Array, Array | f
 
 @np.errstate(all="ignore")
 def bounds(block: Block, predictor: Predictor, band: Band, level: float, searched: bool) -> Array:
-    """(rows, 2), in the label's units. `searched` says whether the labels had a part in choosing the model."""
+    """(rows, 2), in the label's units. `searched` says whether the improve step changed the model."""
     linear = predictor.linear
     few = linear.design.width < linear.rows < FORMULA_ROWS
     if few and linear.recipe.loss == "squared" and not searched and why_no_inference(linear) is None:

@@ -1,7 +1,7 @@
 """A model's terms by name, and each column's share of a prediction."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -17,6 +17,7 @@ from steepest.workflow.improve import Improvement
 from steepest.workflow.predictor import Predictor
 
 _WEIGHT_CELLS = 1 << 22
+_TYPICAL_ROWS = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +28,8 @@ class Features:
     columns: tuple[tuple[str, ...], ...]  # the table's columns that each is made of
     means: Array  # over the training rows, after the design's shift
     spreads: Array  # standard deviations
+    # Each column's mean absolute share, for a model with curves or products, whose weights say little singly.
+    typical_shares: dict[str, float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if not self.means.shape == self.spreads.shape == (len(self.names),) == (len(self.columns),):
@@ -34,8 +37,9 @@ class Features:
 
     @staticmethod
     def of(
-        cleaning: Cleaning, improvement: Improvement | None, linear: LinearModel, rows: Source[Block]
+        cleaning: Cleaning, improvement: Improvement | None, predictor: Predictor, rows: Source[Block]
     ) -> "Features":
+        linear = predictor.linear
         names: Sequence[str] = cleaning.feature_names
         columns: Sequence[tuple[str, ...]] = [(column,) for column in cleaning.feature_columns]
         if improvement is not None and improvement.names:
@@ -49,7 +53,12 @@ class Features:
         with np.errstate(all="ignore"):
             means, squares = np.nan_to_num(moments[:, 1:] / moments[0, 0])
             spreads = np.nan_to_num(np.sqrt(np.maximum(squares - means**2, 0)))
-        return Features(tuple(numbered(list(names))), tuple(columns), means, spreads)
+        features = Features(tuple(numbered(list(names))), tuple(columns), means, spreads)
+        if linear.design.terms is None or linear.status == "diverged":
+            return features
+        sizes = np.abs(shares(rows.sample(_TYPICAL_ROWS), predictor, features)[:, 1:]).mean(axis=0)
+        typical = zip(features.by_column, np.nan_to_num(sizes).tolist(), strict=True)
+        return replace(features, typical_shares=dict(typical))
 
     @cached_property
     def by_column(self) -> dict[str, list[int]]:
@@ -62,7 +71,7 @@ class Features:
 
     @cached_property
     def _parts(self) -> Array:
-        return 1 / np.array([max(len(columns), 1) for columns in self.columns])
+        return np.array([1 / max(len(columns), 1) for columns in self.columns])
 
     @np.errstate(all="ignore")
     def influence(self, linear: LinearModel) -> Array:
@@ -101,7 +110,7 @@ def shares(block: Block, predictor: Predictor, features: Features) -> Array:
             rows, weights = predicted == code, linear.weights[code] - linear.weights.mean(axis=0)
             found[rows, 0] = centre[code] - centre.mean()
             found[rows, 1:] = features.raw_shares(block.pick(rows), linear, weights)
-        return found * predictor.sharpness
+        return np.asarray(found * predictor.sharpness)
     own = features.raw_shares(block, linear, linear.weights[0])
     if predictor.is_classifier:
         base = np.full(len(block), centre[0] - linear.recipe.threshold)

@@ -1,5 +1,7 @@
 """From a linear model's raw output to predictions in the label's own terms."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -25,11 +27,13 @@ class Predictor:
         recipe: Recipe,
         transform: LabelTransform | None,
         source: Source[Block],
-        names: list[str] | None = None,
-        start: LinearModel | None = None,
+        names: Sequence[str],
+        classes: Sequence[str],
     ) -> "Predictor":
-        linear = train(recipe, source.map(transform.apply) if transform else source, names, start)
-        predictor = Predictor(linear, transform)
+        linear = train(recipe, source.map(transform.apply) if transform else source, names)
+        # A solver knows classes by their codes only.
+        diagnosis = re.sub(r"^Class (\d+):", lambda code: f"Class {classes[int(code[1])]}:", linear.diagnosis)
+        predictor = Predictor(replace(linear, diagnosis=diagnosis), transform)
         if recipe.classes and not has_probabilities(recipe):
             return replace(predictor, sharpness=predictor._best_sharpness(source.sample(_CALIBRATION_ROWS)))
         return predictor

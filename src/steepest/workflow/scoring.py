@@ -1,4 +1,4 @@
-"""Step 4, test: a predictor's scores on a source of rows, beside a baseline learned from the training rows."""
+"""Step 4, test: a predictor's scores on some rows, beside a baseline learned from the training rows."""
 
 import math
 import operator

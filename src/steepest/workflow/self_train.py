@@ -60,7 +60,7 @@ class SelfTrainer:
         return predictor, guessed.shape.rows
 
     def _least_margins(self, predictor: Predictor, share: float) -> Array:
-        """For each class, how sure a guess must be. Classes keep their shares, or the commonest would take all."""
+        """How sure a guess of each class must be. Classes keep their shares, or one would take all."""
         work = partial(_listed_guesses, predictor=predictor)
         classes, margins = np.hstack(thinned(self.unlabelled, _JUDGED_ROWS).reduce(work))
         least = np.full(len(self.baseline.shares), np.inf)

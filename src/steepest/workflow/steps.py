@@ -38,11 +38,12 @@ class Learner:
     recipe: Recipe
     transform: LabelTransform | None
     class_weights: tuple[float, ...]
-    names: list[str]
+    names: list[str]  # of the features
+    classes: tuple[str, ...]
 
     def __call__(self, rows: Source[Block]) -> Predictor:
         weighted = class_weights.weighted(rows, self.class_weights)
-        return Predictor.trained(self.recipe, self.transform, weighted, self.names)
+        return Predictor.trained(self.recipe, self.transform, weighted, self.names, self.classes)
 
 
 def run(
@@ -58,11 +59,12 @@ def run(
     improvement = _improve(prepared, train, options, recipe, weights) if options.improves else None
     search_alpha = search_alpha and not (improvement and improvement.steps)
     if search_alpha:
-        recipe = _with_best_alpha(prepared, recipe, weights)
+        recipe = _with_best_alpha(prepared, train, recipe, weights)
     elif improvement:
         recipe = improvement.recipe
     names = list(improvement.names) if improvement and improvement.names else cleaning.feature_names
-    learn: Learn = Learner(recipe, improvement.transform if improvement else None, weights, names)
+    transform = improvement.transform if improvement else None
+    learn: Learn = Learner(recipe, transform, weights, names, cleaning.label.classes)
     self_training = None
     if options.self_train and isinstance(baseline, ClassBaseline):
         announce("Trying self-training")
@@ -73,7 +75,9 @@ def run(
     predictor = learn(train)
     announce("Testing")
     usable = predictor.linear.status != "diverged"
-    folds = list(_trials(prepared, learn)) if usable and prepared.rows.train < SMALL_TABLE else []
+    # Terms that were chosen on all the training rows would flatter any folds of them.
+    small = prepared.rows.train < SMALL_TABLE and not (improvement and improvement.names)
+    folds = list(_trials(prepared, learn)) if usable and small else []
     held_out = test or (prepared.test if prepared.rows.test else None)
     assessment = Assessment.of(predictor, baseline, train, held_out, folds)
     band = None if recipe.classes else _band(prepared, train, learn, predictor, improvement, folds)
@@ -85,7 +89,7 @@ def run(
         origin,
         cleaning,
         predictor,
-        Features.of(cleaning, improvement, predictor.linear, scoring.thinned(train)),
+        Features.of(cleaning, improvement, predictor, scoring.thinned(train)),
         assessment,
         baseline if isinstance(baseline, RegressionBaseline) else None,
         baseline if isinstance(baseline, ClassBaseline) else None,
@@ -165,13 +169,18 @@ def _trials(prepared: Prepared, learn: Learn) -> Iterator[Trial]:
             yield predictor, inside
 
 
-def _with_best_alpha(prepared: Prepared, recipe: Recipe, weights: tuple[float, ...]) -> Recipe:
+def _with_best_alpha(
+    prepared: Prepared, train: Source[Block], recipe: Recipe, weights: tuple[float, ...]
+) -> Recipe:
     from steepest.models.search import choose_alpha
 
     announce("Choosing the penalty")
     weigh = partial(class_weights.weighted, weights=weights)
     folds = [(weigh(outside), weigh(inside)) for outside, inside in _folds(prepared)]
-    return recipe.with_alpha(choose_alpha(replace(recipe, solver="auto"), folds).alpha) if folds else recipe
+    if not folds:
+        return recipe
+    search = choose_alpha(replace(recipe, solver="auto"), weigh(train), folds, partition=len(folds) == FOLDS)
+    return recipe.with_alpha(search.alpha)
 
 
 def _band(

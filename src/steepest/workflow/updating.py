@@ -21,8 +21,8 @@ def update(fitted: Fitted, new: Cleaned) -> Fitted:
     predictor, label = fitted.predictor, fitted.label
     if (strangers := new.rows.set_aside.get("another class")) and not fitted.origin.only_classes:
         raise InputError(
-            f"In {new.table.name}, {strangers:,} of the rows have a class of {shown(label.name)} that the model "
-            f"does not know. It knows {listed(label.classes)}. Fit it again on all the rows."
+            f"In {new.table.name}, {strangers:,} of the rows have a class of {shown(label.name)} that "
+            f"the model does not know. It knows {listed(label.classes)}. Fit it again on all the rows."
         )
     require_counts(predictor.linear.recipe, new.labelled, label)
     record = Update(new.table.name, new.rows, scores_on(fitted, new), learning.is_exact(predictor.linear))

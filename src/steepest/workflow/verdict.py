@@ -23,7 +23,8 @@ def judge(assessment: Assessment, baseline: Baseline, linear: LinearModel, searc
         return Verdict("diverged", "Training diverged, so there is no model to use.")
     train, unseen = assessment.train, assessment.test or assessment.cross_validated
     if unseen is None:
-        return Verdict("untested", "No rows were held out, so these scores flatter the model.")
+        guide = " The improve step's cross-validation is a fairer guide." * searched
+        return Verdict("untested", f"No rows were held out, so these scores flatter the model.{guide}")
     where = "On held-out rows" if assessment.test else "In cross-validation"
     kind, text = against_baseline(unseen, baseline, where)
     if train.gain is None:
@@ -58,7 +59,8 @@ def against_baseline(scores: Scores, baseline: Baseline, where: str) -> Verdict:
         rows = f"{scores.rows:,} row{'s' * (scores.rows != 1)}"
         return Verdict(
             "no_better",
-            f"{where} the model does not beat the baseline beyond doubt: {removes}, which on {rows} could be chance.",
+            f"{where} the model does not beat the baseline beyond doubt: {removes}, "
+            f"which on {rows} could be chance.",
         )
     return Verdict("good", f"{where} the model beats the baseline: {removes}.")
 

@@ -25,12 +25,12 @@ _MODELS = {
     "adaline": "Adaline",
 }
 _SOLVERS = {
-    "exact": "the normal equation",
+    "exact": "exact",
     "newton": "Newton's method",
     "coordinate": "coordinate descent",
     "batch": "batch gradient descent",
     "minibatch": "mini-batch gradient descent",
-    "sgd": "stochastic gradient descent",
+    "sgd": "stochastic gradient descent (sgd)",
     "online": "online steps",
 }
 _SCALES = {"standard": "standardised columns", "minmax": "min-max scaled columns", "none": "columns as given"}
@@ -72,7 +72,8 @@ def rows_sentence(fitted: Fitted) -> str:
     tested = f"{rows.test:,} held out {how}" if rows.test else "none held out"
     if origin.test_table:
         tested = f"{rows.test:,} to test on from {origin.test_table}"
-    return f"{counted(rows.read, 'row')}: {', '.join([f'{rows.train:,} to train on', tested, *set_aside(rows)])}."
+    parts = [f"{rows.train:,} to train on", tested, *set_aside(rows)]
+    return f"{counted(rows.read, 'row')}: {', '.join(parts)}."
 
 
 def task_sentence(fitted: Fitted) -> str:
@@ -94,7 +95,8 @@ def model_sentence(fitted: Fitted) -> str:
     recipe = fitted.linear.recipe
     sentence = f"{model_name(fitted)} of {target(fitted)} on {counted(len(fitted.features.names), 'term')}"
     if recipe.alpha:
-        sentence += f", with alpha = {recipe.alpha:.3g} on {_SCALES[recipe.scale]}"
+        sentence += f", with alpha = {recipe.alpha:.3g}"
+        sentence += f" on {_SCALES[recipe.scale]}" * (fitted.linear.design.dense > 0)
         sentence += ", chosen by cross-validation" * fitted.alpha_searched
     if fitted.class_weights:
         weights = zip(fitted.label.classes[:8], fitted.class_weights, strict=False)
@@ -105,9 +107,8 @@ def model_sentence(fitted: Fitted) -> str:
 def target(fitted: Fitted) -> str:
     """The label as the model is trained on it."""
     name, transform = fitted.label.name, fitted.predictor.transform
-    if transform is None:
-        return name
-    return f"{transform.name}({name}{f' + {transform.shift:.4g}' if transform.shift else ''})"
+    name = f"column {name}" if name.isdigit() else name
+    return transform.formula.replace("label", name) if transform else name
 
 
 def weight_unit(fitted: Fitted) -> str:
@@ -116,14 +117,13 @@ def weight_unit(fitted: Fitted) -> str:
     if len(classes) > 2:
         return "each class's score"
     if classes:
-        return f"the {'log odds' if recipe.loss == 'logistic' else 'score'} of {classes[1]}"
-    return f"log({fitted.label.name})" if recipe.loss == "poisson" else target(fitted)
+        return f"the {'log odds' if recipe.loss == 'logistic' else 'score'} of class {classes[1]}"
+    return f"log({target(fitted)})" if recipe.loss == "poisson" else target(fitted)
 
 
 def solver_sentence(fitted: Fitted) -> str:
     linear = fitted.linear
-    name = _SOLVERS.get(linear.solver)
-    return f"Solver: {linear.solver}{f' ({name})' if name else ''}, because {linear.reason}."
+    return f"Solver: {_SOLVERS.get(linear.solver, linear.solver)}, because {linear.reason}."
 
 
 def update_sentence(update: Update) -> str:
@@ -141,8 +141,9 @@ def self_training_sentence(found: SelfTraining) -> str:
         return (
             "Self-training was not tried: it needs rows with no label, and enough labelled ones to check it."
         )
+    outcome = "kept" if found.kept else "not kept"
     return (
-        f"Self-training on {counted(found.guessed, 'guessed label')} was {'kept' if found.kept else 'not kept'}: "
-        f"in cross-validation, accuracy went from {found.accuracy[0]:.1%} to {found.accuracy[1]:.1%} and log loss "
-        f"from {number(found.log_loss[0])} to {number(found.log_loss[1])}."
+        f"Self-training on about {counted(found.guessed, 'guessed label')} was {outcome}: in "
+        f"cross-validation, accuracy went from {found.accuracy[0]:.1%} to {found.accuracy[1]:.1%} and log "
+        f"loss from {number(found.log_loss[0])} to {number(found.log_loss[1])}."
     )

@@ -1,0 +1,124 @@
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+import statsmodels.api as sm
+
+
+def numbers(ran, prefix):
+    return np.array(
+        [[float(cell) for name, cell in row.items() if name.startswith(prefix)] for row in ran.rows]
+    )
+
+
+def test_columns_match_by_name_and_every_row_comes_out_in_order(run, houses):
+    found = run("fit houses.csv --label price --features size,age --no-improve --out m.json --json").json
+    Path("new.csv").write_text("note;AGE;Size\n=1+1;10;100,5\n007;20;50\n")
+    rows = run("predict m.json new.csv --keep note").rows
+    assert [row["note"] for row in rows] == ["'=1+1", "007"]
+    expected = found["intercept"] + np.array([[100.5, 10], [50, 20]]) @ list(found["coefficients"].values())
+    assert [float(row["prediction"]) for row in rows] == pytest.approx(expected)
+    assert run("predict m.json new.csv --keep note --out p.csv").out == ""
+    assert Path("p.csv").read_text() == run("predict m.json new.csv --keep note").out
+
+
+def test_a_threshold_moves_the_line_between_classes(run, houses):
+    run("fit houses.csv --label sold --out m.json")
+    for option, threshold in (("", 0.5), (" --threshold 0.9", 0.9)):
+        found = run("predict m.json houses.csv" + option)
+        assert list(found.rows[0]) == ["prediction", "probability_no", "probability_yes"]
+        chances = numbers(found, "probability")
+        assert chances.sum(axis=1) == pytest.approx(1)
+        assert [row["prediction"] == "yes" for row in found.rows] == (chances[:, 1] >= threshold).tolist()
+
+
+@pytest.mark.parametrize(
+    "options", ["price", "price --degree 3", "age --model poisson", "skewed --ignore price"]
+)
+def test_shares_add_up_to_the_prediction(run, houses, options):
+    houses.with_columns(skewed=(pl.col("price") / 100).exp()).write_csv("houses.csv")
+    run("fit houses.csv --out m.json --label", options)
+    found = run("predict m.json houses.csv --explain")
+    total = numbers(found, ("base", "share_")).sum(axis=1)
+    assert total == pytest.approx(numbers(found, "prediction")[:, 0], rel=1e-8, abs=1e-8)
+
+
+def test_a_share_is_the_weight_times_the_distance_from_the_mean(run, houses):
+    fit = "fit houses.csv --label sold --features size,age --no-improve --test-size 0 --out m.json --json"
+    weight = run(fit).json["coefficients"]["age"]
+    found = run("predict m.json houses.csv --explain")
+    assert numbers(found, "share_age")[:, 0] == pytest.approx(weight * (houses["age"] - houses["age"].mean()))
+    no, yes = numbers(found, "probability").T
+    assert numbers(found, ("base", "share_")).sum(axis=1) == pytest.approx(np.log(yes / no))
+
+
+def test_shares_of_many_classes_explain_the_predicted_one(run, houses):
+    run("fit houses.csv --label town --out m.json")
+    found = run("predict m.json houses.csv --explain")
+    logs = np.log(numbers(found, "probability"))
+    assert numbers(found, ("base", "share_")).sum(axis=1) == pytest.approx(
+        logs.max(axis=1) - logs.mean(axis=1)
+    )
+
+
+def test_small_least_squares_gives_the_textbook_errors_and_intervals(run, houses):
+    houses[:40].write_csv("few.csv")
+    run("fit few.csv --label price --features size,age --no-improve --test-size 0 --out m.json")
+    peer = sm.OLS(
+        houses["price"][:40].to_numpy(), sm.add_constant(houses["size", "age"][:40].to_numpy())
+    ).fit()
+    summary = run("show m.json --json").json["summary"]
+    assert [term["std_error"] for term in summary.values()] == pytest.approx(peer.bse)
+    assert "p-value" in run("show m.json").text
+    for option, outside in (("--interval", 0.05), ("--interval 80%", 0.2)):
+        found = numbers(run("predict m.json few.csv", option), ("lower", "upper"))
+        assert found == pytest.approx(peer.get_prediction().conf_int(obs=True, alpha=outside))
+
+
+@pytest.mark.parametrize(
+    ("options", "why"), [("--alpha 1 --no-improve", "penalty"), ("--seed 0", "improve step")]
+)
+def test_no_p_values_where_they_would_mislead(run, houses, options, why):
+    houses.with_columns(price=pl.col("price") + (pl.col("age") - 40) ** 2).write_csv("curved.csv")
+    run("fit curved.csv --label price --out m.json", options)
+    assert run("show m.json --json").json["summary"] is None
+    assert why in run("show m.json").text.split("No standard errors or p-values")[1]
+
+
+def test_collinear_columns_are_named_but_a_categorys_levels_are_not(run, houses):
+    houses.with_columns(feet=pl.col("size") * 10).write_csv("twice.csv")
+    assert run("fit twice.csv --label price --no-improve --out m.json --json").json["collinear"] == [
+        ["size", "feet"]
+    ]
+    assert "Collinear: 'size', 'feet'" in run("show m.json").text
+
+
+def test_what_training_never_saw_is_counted(run, houses):
+    run("fit houses.csv --label price --features size,town --out m.json")
+    Path("new.csv").write_text("size,town\n9999,east\nbig,north\n")
+    assert "line 3" in run("predict m.json new.csv", status=2).err
+    found = run("predict m.json new.csv --bad-cells missing")
+    assert len(found.rows) == 2 and "outside the training range" in found.err and "'town'" in found.err
+
+
+def test_an_update_of_least_squares_is_one_fit_to_all_rows(run, houses):
+    houses[:100].write_csv("old.csv")
+    houses[100:].write_csv("new.csv")
+    options = "--label price --ignore sold --no-improve --test-size 0 --json --out m.json"
+    whole = run("fit houses.csv", options).json
+    run("fit old.csv", options)
+    before = run("test m.json new.csv --json").json["test"]
+    updated = run("update m.json new.csv --out n.json --json").json
+    assert updated["exact"] and updated["test"] == before
+    assert updated["coefficients"] == pytest.approx(whole["coefficients"], rel=1e-10)
+    assert numbers(run("predict n.json old.csv --explain"), "share_size").mean() == pytest.approx(0, abs=1e-9)
+
+
+def test_an_update_says_when_it_takes_online_steps_and_refuses_new_classes(run, houses):
+    run("fit houses.csv --label sold --out m.json")
+    assert "online steps" in run("update m.json houses.csv --out n.json").text
+    houses.with_columns(sold=pl.col("sold").replace("no", "maybe")).write_csv("new.csv")
+    saved = Path("m.json").read_bytes()
+    assert "does not know" in run("update m.json new.csv --out m.json", status=2).err
+    assert Path("m.json").read_bytes() == saved

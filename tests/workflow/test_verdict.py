@@ -1,0 +1,34 @@
+import numpy as np
+import polars as pl
+import pytest
+
+import steepest
+
+
+def verdict(rows, width, label, **options):
+    random = np.random.default_rng(0)
+    columns = random.normal(size=(rows, width))
+    frame = pl.DataFrame(columns).with_columns(y=label(columns[:, 0], random.normal(size=rows)))
+    return steepest.fit(frame, label="y", improve=False, **options).verdict
+
+
+@pytest.mark.parametrize(
+    ("rows", "width", "label", "words"),
+    [
+        (2000, 3, lambda x, noise: 2 * x + noise, {"beats"}),
+        (2000, 3, lambda x, noise: x + noise / 2 > 0, {"beats"}),
+        (2000, 3, lambda x, noise: noise, {"not beat", "underfits"}),
+        (2000, 3, lambda x, noise: noise > 0, {"not beat", "underfits"}),
+        (20_000, 3, lambda x, noise: x * x + x / 2, {"beats", "underfits"}),
+        (100, 60, lambda x, noise: noise, {"not beat", "overfits"}),
+        (1000, 400, lambda x, noise: 1.7 * x + noise, {"beats", "overfits"}),
+    ],
+)
+def test_the_verdict_says_what_is_wrong_and_nothing_else(rows, width, label, words):
+    text = verdict(rows, width, label)
+    assert {word for word in ("beats", "not beat", "underfits", "overfits") if word in text} == words
+
+
+def test_without_held_out_rows_small_tables_are_cross_validated():
+    assert verdict(200, 2, np.add, test_size=0).startswith("In cross-validation the model beats")
+    assert verdict(5000, 2, np.add, test_size=0).startswith("No rows were held out")
