@@ -1,0 +1,135 @@
+"""The look of every chart, and a chart as inline SVG. Nothing here touches pyplot."""
+
+import io
+import re
+import threading
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import matplotlib
+import numpy as np
+from markupsafe import Markup
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, ScalarFormatter
+
+from steepest.kernels.block import Array
+from steepest.report.page import short
+
+# The first six stay distinct under the common kinds of colour blindness.
+COLOURS = (
+    "#0b6fb8", "#d95f02", "#00936c", "#b8569a", "#c99700", "#56b4e9",
+    "#6a51a3", "#8c564b", "#6b8e23", "#d6274b", "#17a2b8", "#555555",
+)  # fmt: skip
+BLUE, ORANGE, GREEN = COLOURS[:3]
+INK, GREY, FAINT = "#1c2733", "#5a6775", "#e4e8ed"
+SIZE = (3.7, 2.75)  # inches: at this size the text can be read on a phone
+MOST_DOTS = 1200  # each takes about 130 bytes of a page
+_MARKERS = "os^Dv"
+_UNITS = ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k"))
+
+Draw = Callable[[Axes], object]
+
+# Matplotlib takes these only from its process-wide settings, so pages borrow those in turn.
+_PAGE_SETTINGS: Any = {
+    **{key: value for key, value in matplotlib.rcParamsDefault.items() if not key.startswith("backend")},
+    "svg.fonttype": "none",
+    "font.family": "DejaVu Sans",
+}
+_SETTINGS_LOCK = threading.Lock()
+_NEEDLESS = re.compile(
+    r'(?<=<g) id="[^"]*"|<metadata>.*?</metadata>|<style.*?</style>|(?<=>)\n\s*(?=<)', re.DOTALL
+)
+
+
+class Chart(NamedTuple):
+    """What the `charts` macro shows."""
+
+    title: str
+    caption: str
+    svg: Markup
+
+
+def chart(title: str, caption: str, draw: Draw) -> Chart:
+    """Call `draw` on fresh axes. The caption says what to see, for those who cannot see it too."""
+    stream = io.StringIO()
+    settings = _PAGE_SETTINGS | {"svg.hashsalt": ascii(title + caption)}
+    with _SETTINGS_LOCK, matplotlib.rc_context(settings), warnings.catch_warnings():
+        # The browser draws the text, in its own fonts.
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure = Figure(SIZE)
+        # Fixed margins take half the time of a layout engine, which draws everything twice.
+        draw(styled(figure.add_axes((0.175, 0.165, 0.785, 0.775))))
+        figure.savefig(stream, format="svg", transparent=True)
+    inside = stream.getvalue().partition("<svg")[2].partition(">")[2]
+    opening = Markup('<svg viewBox="0 0 {:g} {:g}" role="img" aria-label="{}">').format(
+        72 * SIZE[0], 72 * SIZE[1], short(f"{title}. {caption}", 600)
+    )
+    return Chart(title, caption, opening + Markup(_NEEDLESS.sub("", inside)))
+
+
+class _Ticks(ScalarFormatter):
+    """Writes 250000 as 250k, wherever that is both short and exact."""
+
+    _compact = False
+
+    def format_ticks(self, values: list[float]) -> list[str]:
+        largest = max(map(abs, values), default=0)
+        unit, letter = next((pair for pair in _UNITS if largest >= pair[0]), _UNITS[-1])
+        labels = [self.fix_minus(f"{value / unit:.12g}{letter}") if value else "0" for value in values]
+        self._compact = largest >= 1e4 and max(map(len, labels)) <= 6
+        return labels if self._compact else super().format_ticks(values)
+
+    def get_offset(self) -> str:
+        return "" if self._compact else super().get_offset()
+
+
+def styled(axes: Axes) -> Axes:
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.spines[["left", "bottom"]].set_color("#aab3bd")
+    axes.tick_params(length=0, pad=4, labelsize=8.5, labelcolor=GREY, grid_color=FAINT, grid_linewidth=0.6)
+    axes.grid(True)
+    axes.set_axisbelow(True)
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axis.set_major_formatter(ticks := _Ticks(useMathText=False))
+        ticks.set_powerlimits((-4, 5))
+        axis.get_offset_text().set(size=8, color=GREY)
+    return axes
+
+
+def name_axes(axes: Axes, x: str, y: str) -> None:
+    """A user's names are safe here: they are cut to fit, and `$` starts no formula."""
+    axes.set_xlabel(short(x, 40), size=9, color=INK, parse_math=False)
+    axes.set_ylabel(short(y, 32), size=9, color=INK, parse_math=False)
+
+
+def legend(axes: Axes, handles: Sequence[Artist], names: Sequence[str], where: Any = "best") -> None:
+    """Names are passed, not read from the artists, as Matplotlib would hide one that starts with `_`."""
+    box = axes.legend(
+        handles, [""] * len(names), loc=where, fontsize=8 if len(names) <= 6 else 7, ncols=1 + (len(names) > 6),
+        framealpha=0.85, edgecolor="none", labelspacing=0.25, handlelength=1.3, handletextpad=0.5,
+        columnspacing=0.8,
+    )  # fmt: skip
+    for text, name in zip(box.get_texts(), names, strict=True):
+        text.set(text=short(name, 28 if len(names) <= 6 else 14), color=INK, parse_math=False)
+
+
+def colour(group: int) -> str:
+    return COLOURS[group % len(COLOURS)]
+
+
+def evenly(count: int, most: int) -> Array:
+    """At most `most` places from 0 to `count - 1`, both ends among them."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(np.intp)
+
+
+def dots(axes: Axes, x: Array, y: Array, group: int = 0, among: int | None = None) -> Artist:
+    """A scatter plot in a group's own colour and shape. `among` counts the dots of all the groups."""
+    among = among or len(x)
+    shown = evenly(len(x), -(-len(x) * MOST_DOTS // max(among, 1)))
+    size, opacity = (4.5, 0.8) if among <= 200 else (3.0, 0.45)
+    marker = _MARKERS[group % len(_MARKERS)]
+    return axes.plot(x[shown], y[shown], marker, color=colour(group), ms=size, alpha=opacity, mew=0)[0]

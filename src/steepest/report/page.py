@@ -1,0 +1,65 @@
+"""A template, filled in and written as one HTML file that needs nothing else."""
+
+import re
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+import jinja2
+from markupsafe import Markup
+
+from steepest import __version__
+from steepest.files import PathLike, replacing
+from steepest.workflow import wording
+
+_LONGEST_TEXT = 2000  # with the limits on rows, this bounds a page's size
+# Control characters, halves of surrogate pairs, and marks that reverse the text after them.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
+
+
+class Bar(NamedTuple):
+    """One row of the `bars` macro."""
+
+    name: str
+    value: float
+    text: str  # the value, for people
+
+
+def bars(names: Sequence[str], values: Any, signed: bool = True) -> list[Bar]:
+    return [
+        Bar(name, float(value), "+" * bool(signed and value > 0) + wording.number(float(value), 3))
+        for name, value in zip(names, values, strict=True)
+    ]
+
+
+def short(text: str, most: int = 60) -> str:
+    """One printable line. A long one loses its middle, since names often differ only at their ends."""
+    if len(text) > most:
+        text = f"{text[: most - most // 3 - 1]}…{text[-(most // 3) :]}"
+    return _UNPRINTABLE.sub(" ", text)
+
+
+def _bounded(value: Any) -> Any:
+    return short(value, _LONGEST_TEXT) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("steepest.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=_bounded,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(short=short, number=wording.number, counted=wording.counted)
+    environment.globals["version"] = __version__
+    return environment
+
+
+def write(path: PathLike, template: str, **context: Any) -> None:
+    """`template` is a file in templates/ that extends base.html."""
+    text = _environment().get_template(template).render(context)
+    with replacing(path) as stream:
+        stream.write(text.encode(errors="replace"))
