@@ -1,0 +1,1 @@
+"""Steepest against its peers: `python -m benchmarks [PATTERN ...]`."""

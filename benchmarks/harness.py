@@ -1,0 +1,114 @@
+"""Timing contenders side by side, with their peak memory and accuracy from the same run."""
+
+import gc
+import threading
+import time
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import psutil
+
+OURS = "steepest"
+
+
+class Race(NamedTuple):
+    """A job for each contender, ours under `OURS`, and the error of what a job returns: lower is better."""
+
+    jobs: dict[str, Callable[[], Any]]
+    error: Callable[[Any], float] | None = None
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    target: float | None  # how many times faster than the fastest peer we aim to be
+    make: Callable[[], Race]  # makes the data, so that only chosen cases pay for it
+    slack: float | None = (
+        None  # a peer whose error is above ours by more than this share does not set the bar
+    )
+
+
+class Result(NamedTuple):
+    seconds: float
+    megabytes: float
+    error: float | None
+
+
+def _peak_megabytes(job: Callable[[], Any]) -> tuple[Any, float]:
+    """What the job returns, and how far it raises the resident memory of this process and its children."""
+    process, done = psutil.Process(), threading.Event()
+
+    def resident() -> int:
+        total = 0
+        for own in (process, *children):
+            try:
+                total += own.memory_info().rss
+            except psutil.Error:
+                continue
+        return total
+
+    def watch() -> None:
+        nonlocal peak, children, looks
+        while not done.wait(0.002):
+            looks += 1
+            children = process.children(recursive=True) if looks % 25 == 0 else children
+            peak = max(peak, resident())
+
+    children, looks = process.children(recursive=True), 0
+    before = peak = resident()
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    try:
+        returned = job()
+    finally:
+        done.set()
+        watcher.join()
+    return returned, (max(peak, resident()) - before) / 1e6
+
+
+def _timed(job: Callable[[], Any]) -> float:
+    start = time.perf_counter()
+    job()
+    return time.perf_counter() - start
+
+
+def measure(job: Callable[[], Any], error: Callable[[Any], float] | None, budget: float) -> Result:
+    """One run to warm up, one for memory, then the best of as many as fit the budget. A slow job runs twice."""
+    gc.collect()
+    time.sleep(0.05)  # the last contender's threads may still be spinning
+    times = [_timed(job)]
+    start = time.perf_counter()
+    returned, megabytes = _peak_megabytes(job)
+    times.append(time.perf_counter() - start)
+    spent = times[-1]
+    while spent < budget and len(times) < 2000:
+        times.append(_timed(job))
+        spent += times[-1]
+    return Result(min(times), megabytes, None if error is None else float(error(returned)))
+
+
+def run(case: Case, budget: float, ours_only: bool = False) -> str:
+    """The case's lines of the report."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        race = case.make()
+        jobs = {name: job for name, job in race.jobs.items() if name == OURS or not ours_only}
+        results = {name: measure(job, race.error, budget) for name, job in jobs.items()}
+    ours = results[OURS]
+    peers = {name: result for name, result in results.items() if name != OURS}
+    if case.slack is not None and ours.error is not None:
+        near = {name: r for name, r in peers.items() if r.error <= ours.error + case.slack * abs(ours.error)}
+        peers = near or peers
+    heading = case.name
+    if peers:
+        ratio = min(result.seconds for result in peers.values()) / ours.seconds
+        heading += f": {ratio:.2f}x"
+        if case.target is not None:
+            heading += f" (target {case.target:g}x{'' if ratio >= case.target else ', MISSED'})"
+    lines = [heading]
+    for name, result in results.items():
+        error = "" if result.error is None else f"  error {result.error:.11g}"
+        lines.append(f"    {name:<28}{result.seconds * 1e3:>11.3f} ms {result.megabytes:>7.0f} MB{error}")
+    return "\n".join(lines)

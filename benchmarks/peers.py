@@ -1,0 +1,56 @@
+"""One small adapter per peer: unfitted estimators for each job, set to minimise the same objective."""
+
+from importlib import import_module
+from importlib.util import find_spec
+
+
+def scikit_learn(job, rows, alpha):
+    from sklearn import linear_model as sk
+
+    return {
+        "linear": lambda: {"ridge, cholesky": sk.Ridge(alpha=1e-12, solver="cholesky")},
+        "ridge": lambda: {"": sk.Ridge(alpha=alpha)},
+        "logistic": lambda: {
+            solver: sk.LogisticRegression(solver=solver, tol=1e-6, max_iter=1000)
+            for solver in ("lbfgs", "newton-cholesky")
+        },
+        "wide logistic": lambda: {"lbfgs": sk.LogisticRegression(tol=1e-6, max_iter=1000)},
+        "sparse logistic": lambda: {
+            solver: sk.LogisticRegression(solver=solver, tol=tol, max_iter=1000)
+            for solver, tol in (("lbfgs", 1e-7), ("newton-cg", 1e-7), ("liblinear", 1e-4))
+        },
+        "lasso": lambda: {"Gram": sk.Lasso(alpha, precompute=True, tol=1e-6), "": sk.Lasso(alpha, tol=1e-6)},
+    }.get(job, dict)()
+
+
+def intelex(job, rows, alpha):
+    ex = import_module("sklearnex.linear_model")
+    if job in ("logistic", "wide logistic"):
+        return {"": ex.LogisticRegression(tol=1e-6, max_iter=1000)}
+    return {"linear": {"": ex.LinearRegression()}, "ridge": {"": ex.Ridge(alpha=alpha)}}.get(job, {})
+
+
+def glum(job, rows, alpha):
+    model = import_module("glum").GeneralizedLinearRegressor
+    if job == "categories logistic":
+        return {"": model(family="binomial", alpha=1 / rows, l1_ratio=0)}
+    if job == "categories ridge":
+        return {"": model(alpha=alpha / rows, l1_ratio=0)}
+    return glum("categories logistic", rows, alpha) if job == "logistic" else {}
+
+
+def skglm(job, rows, alpha):
+    return {"": import_module("skglm").Lasso(alpha, tol=1e-6)} if job == "lasso" else {}
+
+
+_ADAPTERS = {"sklearn": scikit_learn, "sklearnex": intelex, "glum": glum, "skglm": skglm}
+
+
+def peers(job, rows=0, alpha=1.0, without=()):
+    """The installed peers' estimators for a job, by name."""
+    return {
+        f"{package} {variant}".strip(): estimator
+        for package, adapter in _ADAPTERS.items()
+        if package not in without and find_spec(package)
+        for variant, estimator in adapter(job, rows, alpha).items()
+    }
