@@ -1,8 +1,9 @@
 """What every estimator shares: its columns, its errors and saving."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar, TypeVar, dataclass_transform
 
 import numpy as np
@@ -11,9 +12,12 @@ from sklearn.exceptions import NotFittedError
 
 from steepest.errors import InputError, NotFiniteError
 from steepest.estimators import saving
+from steepest.estimators.inputs import Reader
 from steepest.files import PathLike
 from steepest.kernels import pool
 from steepest.kernels.block import Array, Block
+from steepest.sources.dask import in_partition, is_dask
+from steepest.sources.device import is_on_device
 from steepest.sources.source import Source
 from steepest.tables.arrays import Columns
 
@@ -30,6 +34,7 @@ class Estimator(BaseEstimator):
     """Everything that a fit learns is `_columns` and one `_state`, of a type that the model file can hold."""
 
     _state_type: ClassVar[type]
+    _fits_on_gpu: ClassVar[bool] = False
     _columns: Columns
     _state: Any
 
@@ -54,6 +59,26 @@ class Estimator(BaseEstimator):
         else:
             self.feature_names_in_: Array = np.array(columns.names, object)
 
+    def _rows(
+        self, X: Any, sample_weight: Any = None, columns: Columns | None = None
+    ) -> tuple[Columns, Source[Block]]:
+        """Unlabelled rows, wherever they live. With `columns`, the rows must have those."""
+        self._require_device(X)
+        return Reader(type(self).__name__, columns).rows(X, None, sample_weight)[:2]
+
+    def _require_device(self, X: Any) -> None:
+        if not self._fits_on_gpu and is_on_device(X):
+            raise InputError(f"{type(self).__name__} does not run on a GPU: pass X.get().")
+
+    def _map_rows(self, X: Any, work: Callable[[Block], Any], degree: int = 1) -> Any:
+        """`work(block)`, an array with a row per row: lazily for Dask, and on the GPU for CuPy."""
+        reader = Reader(type(self).__name__, self._columns, degree)
+        if type(X) is np.ndarray or not is_dask(X):
+            return reader.apply(work, X)
+        from steepest.estimators import partitions
+
+        return partitions.lazily(reader, work, X)
+
     @contextmanager
     def _working(self, columns: Columns, rows: Source[Block]) -> Iterator[None]:
         """Keep to `n_jobs`; and when a sum is not finite, look for the value at fault."""
@@ -61,12 +86,16 @@ class Estimator(BaseEstimator):
             with pool.limit(getattr(self, "n_jobs", None)):
                 yield
         except NotFiniteError as error:
-            raise InputError(rows.reduce(columns.fault, _either) or str(error)) from None
+            faults = rows.reduce(partial(_fault, columns))
+            place, fault = next(((i, fault) for i, fault in enumerate(faults) if fault), (0, None))
+            if fault is not None and len(faults) > 1:
+                fault = in_partition(fault, place)
+            raise InputError(fault or str(error)) from None
 
     def save(self, path: PathLike) -> None:
         """Write the fitted estimator as JSON, which `steepest.load` reads back."""
         saving.save(path, self, self._fitted())
 
 
-def _either(first: str | None, second: str | None) -> str | None:
-    return first or second
+def _fault(columns: Columns, block: Block) -> list[str | None]:
+    return [columns.fault(block)]

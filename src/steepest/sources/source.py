@@ -55,7 +55,13 @@ class Source(ABC, Generic[Part]):
         Taking neighbours in a `run` is faster, and a little less random.
         """
         share = rows / max(self.shape.rows, 1)
-        return Block.stack(self.reduce(partial(_draw, share=share, seed=seed, run=run)))
+        return Block.stack(self.reduce(partial(draw, share=share, seed=seed, run=run)))
+
+    def thinned(self: "Source[Block]", rows: int, run: int = 1) -> "Source[Block]":
+        """A `sample` as a source, in the place where passes over it are quickest."""
+        from steepest.sources.memory import MemorySource
+
+        return MemorySource([self.sample(rows, run=run)])
 
 
 @dataclass(frozen=True)
@@ -109,7 +115,7 @@ class Shape:
         )
 
 
-def _draw(block: Block, share: float, seed: int, run: int) -> list[Block]:
+def draw(block: Block, share: float, seed: int, run: int) -> list[Block]:
     """One run at random from each of evenly spaced stretches, so that sorted rows are covered."""
     if share < 1 and len(block) > run:
         count = max(1, int(share * len(block) / run + 0.5))

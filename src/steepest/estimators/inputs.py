@@ -1,0 +1,95 @@
+"""An estimator's X, y and weights as a source of blocks, wherever they live; and results back in kind."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.preprocessing import PolynomialFeatures
+
+from steepest.errors import InputError, NotFiniteError
+from steepest.kernels.block import Array, Block
+from steepest.models.recipe import require
+from steepest.sources.dask import is_dask
+from steepest.sources.device import DeviceSource, is_on_device
+from steepest.sources.memory import MemorySource
+from steepest.sources.source import Source
+from steepest.tables.arrays import Columns, is_sparse, weights_of
+
+# From y and the number of rows to labels for the kernels, and the classes that they count, if any.
+LabelReader = Callable[[Any, int], tuple[Array, Array | None]]
+_SPARSE_TERM_LIMIT = 50_000_000
+
+
+class Part(NamedTuple):
+    """Some rows, coded by their own levels and classes."""
+
+    columns: Columns
+    block: Block
+    classes: Array | None
+
+
+class Reader(NamedTuple):
+    """How rows become a block. It travels to wherever they are."""
+
+    owner: str
+    columns: Columns | None = None  # those of a fitted estimator
+    degree: int = 1
+    labels: LabelReader | None = None
+
+    def features(self, X: Any) -> tuple[Columns, Block]:
+        columns = self.columns
+        if columns is None:
+            columns, block = Columns.of(X)
+        else:
+            block = columns.block(X, self.owner)
+        if self.degree != 1 and is_sparse(X):
+            if (fault := columns.fault(block)) is not None:
+                raise InputError(fault)
+            block = Columns.of(_sparse_terms(X, self.degree))[1]
+        return columns, block
+
+    def part(self, X: Any, y: Any, sample_weight: Any) -> Part:
+        columns, block = self.features(X)
+        weights = weights_of(sample_weight, len(block))
+        labels, classes = self.labels(y, len(block)) if self.labels else (None, None)
+        return Part(columns, replace(block, labels=labels, weights=weights), classes)
+
+    def rows(self, X: Any, y: Any, sample_weight: Any) -> tuple[Columns, Source[Block], Array | None]:
+        """The columns, the rows and the classes that y holds."""
+        if is_dask(X):
+            from steepest.estimators import partitions
+
+            return partitions.rows(self, X, y, sample_weight)
+        if is_on_device(X):
+            columns, block, classes = self.part(X, y, sample_weight)
+            return columns, DeviceSource([block]), classes
+        columns, block, classes = self.part(X, here(y), here(sample_weight))
+        return columns, MemorySource([block]), classes
+
+    def apply(self, work: Callable[[Block], Any], X: Any) -> Any:
+        columns, block = self.features(X)
+        try:
+            return work(block)
+        except NotFiniteError as error:
+            raise InputError(columns.fault(block) or str(error)) from None
+
+
+def here(values: Any) -> Any:
+    """A Dask collection or a GPU's array in this process's memory. Anything else as it is."""
+    if values is None or type(values) is np.ndarray:
+        return values
+    return values.compute() if is_dask(values) else values.get() if is_on_device(values) else values
+
+
+def _sparse_terms(X: Any, degree: int) -> Any:
+    """A sparse matrix's polynomial is sparse too, so it is made as one."""
+    require("degree", degree, "a whole number of at least 1", 1, whole=True)
+    rows = X.tocsr()
+    expansion = PolynomialFeatures(degree, include_bias=False).fit(rows[:1])
+    if (count := expansion.n_output_features_) > _SPARSE_TERM_LIMIT:
+        raise InputError(
+            f"A degree of {degree} on {X.shape[1]:,} sparse columns makes {count:,} terms, "
+            f"too many for memory; the limit is {_SPARSE_TERM_LIMIT:,}."
+        )
+    return expansion.transform(rows)
