@@ -68,7 +68,7 @@ class View(NamedTuple):
     """What the loops see of a block: its unshifted terms, or the design's features times a matrix."""
 
     design: Design
-    whitening: Array | None = None  # (new terms, 1 + terms)
+    whitening: Array | None = None  # square, over the one and the dense terms, or over all features
     written_out: bool = False  # scattered columns as dense ones
 
     def is_direct(self, block: Block) -> bool:
@@ -83,7 +83,10 @@ class View(NamedTuple):
         design = replace(self.design, scattered=0)
         if self.written_out:
             return precise.written_out(block, self.design)
-        if self.whitening is not None:
+        if self.whitening is not None and len(self.whitening) == self.design.width:
+            dense = passes.predict(block, self.design, self.whitening)
+            block = replace(block, codes=(), levels=(), sparse=None)
+        elif self.whitening is not None:
             dense = passes.predict(block, design, self.whitening)
         else:
             dense = passes.expand(block, design.shifted_to(np.zeros(design.dense)))
@@ -93,6 +96,7 @@ class View(NamedTuple):
 def feeds(block: Block, view: View, loss: Loss, batch: int, seed: int | None) -> Iterator[Feed]:
     """Every row once, in whole batches but for the last: shuffled by the seed, or in order without one."""
     count, width = len(block), 1 + (view.design.width if view.written_out else view.design.dense)
+    width = width if view.whitening is None else len(view.whitening)
     batch = max(1, min(batch, count))
     if view.is_direct(block):
         whole = feed(block, loss, batch)

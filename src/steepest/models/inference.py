@@ -111,7 +111,9 @@ def _unit_covariance(model: LinearModel) -> tuple[Array, float, float]:
         raise InputError(
             f"No standard errors: {model.rows} rows leave nothing over after {kept.sum()} weights."
         )
-    return swept[:width, :width] * np.outer(kept, kept), max(swept[width, width], 0) / freedom, float(freedom)
+    # An exact fit leaves only the rounding of double-double sums.
+    left = swept[width, width] * (swept[width, width] > 1e-29 * model.summary.high[width, width])
+    return swept[:width, :width] * np.outer(kept, kept), left / freedom, float(freedom)
 
 
 def _squared_scores(block: Block, model: LinearModel) -> Array:

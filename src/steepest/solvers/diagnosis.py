@@ -147,7 +147,7 @@ class Diagnosis:
             unstable = batch is None and stable is not None and self.rate > stable * 1.001
             if (unstable and problem.loss.name == "squared") or end > 100 * max(losses[0], constant):
                 return self.diverged(epochs)
-        late = np.diff(losses[len(losses) // 2 - (len(losses) > 2) :])
+        late = np.diff(losses[len(losses) // 2 - 1 :])
         rises = (late > 1e-3 * (end - best)).mean() >= 0.2
         # At a constant rate, batches leave noise of about this size however long they go on.
         noisy = batch is not None and stable is not None and end - best < 3 * best * self.rate / stable

@@ -16,10 +16,12 @@ from steepest.kernels.block import Array, Block
 from steepest.kernels.factor import Factor, inner, times
 from steepest.kernels.losses import Loss
 from steepest.kernels.passes import Products
+from steepest.solvers.newton import PATCHY
 from steepest.solvers.problem import Point, Problem, require_finite
 from steepest.solvers.textbook import from_kernel, to_kernel
 
 _CHEAP_HEAD, _WHITEN_LIMIT = 48, 2000  # dense terms
+_WHITEN_SCATTERED = 400
 _CONTRACTION = 8.0  # how many e-folds an epoch should bring the flattest direction; more only adds noise
 _MEMORY = 8
 
@@ -101,9 +103,16 @@ class Guarded:
         return self.point.value
 
     def _choose_products(self) -> None:
-        dense = self.problem.design.dense
-        head = 1 + dense if dense <= (_WHITEN_LIMIT if self.struggling else _CHEAP_HEAD) else 0
-        self.products = Products(head, moments=True, curves=self.problem.loss.outputs)
+        design, outputs = self.problem.design, self.problem.loss.outputs
+        head = 1 + design.dense if design.dense <= (_WHITEN_LIMIT if self.struggling else _CHEAP_HEAD) else 0
+        self.products = Products(head, moments=True, curves=outputs)
+        # Whitening makes scattered columns dense, so it takes them in only while they are few.
+        self.dense = 1 + design.dense
+        if self.struggling and design.scattered <= _WHITEN_SCATTERED and head and not self.problem.kinked:
+            self.products, self.dense = (
+                Products.full(design, curves=outputs)._replace(moments=True),
+                design.width,
+            )
 
     def struggle(self) -> None:
         """Progress is poor: from now on whiten the dense terms, whatever it costs."""
@@ -121,7 +130,7 @@ class Guarded:
         return moments
 
     def _coordinates(self, sums: Array, squares: Array) -> _Coordinates:
-        problem, dense = self.problem, 1 + self.problem.design.dense
+        problem, dense = self.problem, self.dense
         centres = sums[:dense] / max(sums[0], 1e-300) * problem.intercept
         centres[0] = 0
         spreads = (
@@ -140,16 +149,19 @@ class Guarded:
         if not self.struggling and self.rows * flattest >= 8 * _CONTRACTION * max(dense, self.batch):
             return _Coordinates(scales, centres, min(flattest, 0.3) if problem.design.scattered else flattest)
         whitening = factor.solve(np.eye(dense), half=True).T.copy()
-        return _Coordinates(scales, centres, 0.1 if problem.design.scattered else 1.0, whitening, matrix)
+        return _Coordinates(scales, centres, 0.1 if dense < problem.design.width else 1.0, whitening, matrix)
 
     def _direction(self) -> Array:
         """Where one epoch leads from the current point."""
-        problem, dense = self.problem, 1 + self.problem.design.dense
+        problem, dense = self.problem, self.dense
         # A loss that has gone flat on most rows can curve again within the epoch.
-        sums, squares = self._moments() + 1e-3 * self.first_moments * (problem.loss.name != "squared")
+        sums, squares = self._moments() + 1e-3 * self.first_moments * (problem.loss.name in PATCHY)
         frame = self._coordinates(sums, squares)
         weights, gradient = problem.weights_of(self.x), problem.weights_of(self.point.gradient)
-        spreads, frequencies = squares[dense:] + problem.l2[dense:], self.frequencies
+        spreads, frequencies = (
+            squares[dense:] + problem.l2[dense:],
+            self.frequencies[dense - 1 - problem.design.dense :],
+        )
         trace = (
             dense + np.divide(squares[dense:], spreads, out=np.zeros(len(spreads)), where=spreads > 0).sum()
         )
