@@ -43,7 +43,9 @@ def trial(table, share, seed):
     known, _ = train_test_split(train, train_size=share, random_state=seed, stratify=labels[train])
     hidden = table[train].with_columns(pl.when(pl.Series(np.isin(train, known))).then("label"))
     plain, taught = (
-        steepest.fit(hidden, label="label", test=table[test], self_train=choice, seed=seed)
+        steepest.fit(
+            hidden, label="label", task="classification", test=table[test], self_train=choice, seed=seed
+        )
         for choice in (False, True)
     )
     scores = [model.scores[name] for name in ("accuracy", "log_loss") for model in (plain, taught)]

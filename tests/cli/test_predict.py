@@ -86,11 +86,41 @@ def test_no_p_values_where_they_would_mislead(run, houses, options, why):
     assert why in run("show m.json").text.split("No standard errors or p-values")[1]
 
 
-def test_collinear_columns_are_named_but_a_categorys_levels_are_not(run, houses):
+@pytest.mark.parametrize("label", ["price", "sold"])
+def test_levels_have_p_values_against_the_commonest(run, houses, label):
+    houses = houses.with_columns(roof=np.where(houses["id"] % 3, "tile", "slate"))
+    houses.write_csv("houses.csv")
+    run(
+        f"fit houses.csv --label {label} --features age,town,roof",
+        "--no-improve --alpha 0 --test-size 0 --out m.json",
+    )
+    commonest = houses["town"].mode()[0]
+    others = sorted({"north", "south", "west"} - {commonest})
+    design = np.column_stack(
+        [np.ones(300), houses["age"], *(houses["town"] == town for town in others), houses["roof"] == "slate"]
+    )
+    peer = (
+        sm.OLS(houses["price"].to_numpy(), design)
+        if label == "price"
+        else sm.GLM((houses["sold"] == "yes").to_numpy(), design, sm.families.Binomial())
+    )
+    found = run("show m.json --json").json
+    assert found["collinear"] == [] and f"town={others[0]} (against {commonest})" in found["summary"]
+    assert [term["estimate"] for term in found["summary"].values()] == pytest.approx(
+        peer.fit().params, rel=1e-4
+    )
+    assert [term["std_error"] for term in found["summary"].values()] == pytest.approx(
+        peer.fit().bse, rel=1e-4
+    )
+
+
+@pytest.mark.parametrize("label", ["price", "sold"])
+def test_collinear_terms_are_named_and_get_no_p_value(run, houses, label):
     houses.with_columns(feet=pl.col("size") * 10).write_csv("twice.csv")
-    assert run("fit twice.csv --label price --no-improve --out m.json --json").json["collinear"] == [
-        ["size", "feet"]
-    ]
+    run(f"fit twice.csv --label {label} --features size,feet,age,town --no-improve --alpha 0 --out m.json")
+    found = run("show m.json --json").json
+    assert found["collinear"] == [["size", "feet"]]
+    assert [name for name, term in found["summary"].items() if term["p_value"] is None] == ["size", "feet"]
     assert "Collinear: 'size', 'feet'" in run("show m.json").text
 
 

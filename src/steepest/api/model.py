@@ -152,8 +152,10 @@ class Model:
 
     def report(self, path: PathLike) -> None:
         """Write one self-contained HTML page about the five steps."""
+        from steepest.report import model_page
+
         self._check_output("The report", path)
-        raise InputError("Reports are not available.")
+        model_page.write(self.fitted, path)
 
     def __repr__(self) -> str:
         from steepest.api.display import as_text

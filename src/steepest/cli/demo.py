@@ -12,6 +12,7 @@ from typing import Any
 import click
 
 from steepest.cli import terminal
+from steepest.cli.options import Command
 from steepest.errors import InputError
 from steepest.files import replacing
 
@@ -38,7 +39,7 @@ _RUNS: list[tuple[str, str, dict[str, Any]]] = [
 ]
 
 
-@click.command(short_help="Write example tables, models and reports in a new folder here.")
+@click.command(cls=Command, short_help="Write example tables, models and reports in a new folder here.")
 def demo() -> None:
     """Write example tables, models and reports in a new folder here. It overwrites nothing."""
     from steepest import api

@@ -1,6 +1,8 @@
 """Options that several commands share, and help that lists them under headings."""
 
+import gc
 from collections.abc import Callable
+from importlib import import_module
 from itertools import groupby
 from typing import Any
 
@@ -14,6 +16,18 @@ class Option(click.Option):
 
 
 class Command(click.Command):
+    """The context's object says whether the command has the process to itself."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        if not ctx.obj:
+            return super().invoke(ctx)
+        # Modules live to the end, so collecting among them, as they load and at exit, only wastes time.
+        gc.disable()
+        import_module("steepest.api")
+        gc.freeze()
+        gc.enable()
+        return super().invoke(ctx)
+
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         every = [each for each in self.get_params(ctx) if isinstance(each, click.Option)]
         for heading, options in groupby(every, lambda each: getattr(each, "heading", "Help")):

@@ -54,7 +54,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.simplefilter("always", UserWarning)
             warnings.showwarning = _show_warning
-            return steepest.main(arguments, "steepest", standalone_mode=False, windows_expand_args=False) or 0
+            status: int | None = steepest.main(
+                arguments, "steepest", standalone_mode=False, windows_expand_args=False, obj=arguments is None
+            )
+            return status or 0
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
     except click.UsageError as error:

@@ -87,7 +87,7 @@ def curve(values: Sequence[float], name: str = "loss", first_epoch: int = 0, hei
     for column in range(columns):
         epoch, part = divmod(column * (len(heights) - 1) / (columns - 1), 1)
         value = heights[int(epoch)] * (1 - part) + heights[math.ceil(epoch + part)] * part
-        row, third = divmod(round((value - floor) / span * (3 * height - 1)), 3)
+        row, third = divmod(round(min(max((value - floor) / span, 0), 1) * (3 * height - 1)), 3)
         rows[height - 1 - row][column] = marks[third]
     labels = [f"{high:.4g}", *[""] * (height - 2), f"{low:.4g}"]
     labels[height // 2 - 1] = name

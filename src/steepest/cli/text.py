@@ -179,7 +179,7 @@ def _improving(fitted: Fitted) -> list[str]:
             step.name,
             f"{round(step.gain, 3) + 0.0:+.1%}",
             f"{step.noise:.1%}",
-            "kept" if step.kept else "left",
+            "kept" if step.kept else "dropped",
             step.detail,
         )
         for step in found.steps

@@ -29,12 +29,13 @@ def strongest(fitted: Fitted) -> list[str]:
 
 
 def in_full(fitted: Fitted, everything: bool) -> list[str]:
-    places = _chosen(fitted, len(fitted.features.names) if everything else AFTER_SHOW)
     try:
-        lines, closing = _with_errors(fitted.summary(), places), []
+        # Inference needs few enough terms that all can be listed.
+        places, lines, closing = np.zeros(0), _with_errors(fitted.summary()), []
     except InputError as reason:
+        places = _chosen(fitted, len(fitted.features.names) if everything else AFTER_SHOW)
         lines, closing = _plain(fitted, places), paragraph(str(reason))
-    return lines + _note(fitted, places, "--all lists every one") + _collinear(fitted) + closing
+    return lines + _note(fitted, places, "--all lists every one") + _collinear(fitted, AFTER_SHOW) + closing
 
 
 def _by_column(fitted: Fitted) -> list[str]:
@@ -83,7 +84,7 @@ def _plain(fitted: Fitted, places: Array) -> list[str]:
     influence = np.nan_to_num(fitted.features.influence(linear)[places])
     bars = ["", *(terminal.bar(share) for share in influence / max(influence.max(initial=0), 1e-300))]
     return grid(
-        ("term", "weight", "effect"), [[*row, bar] for row, bar in zip(rows, bars, strict=True)], "<><", 56
+        ("term", "weight", "effect"), [[*row, bar] for row, bar in zip(rows, bars, strict=True)], "<><", 80
     )
 
 
@@ -97,7 +98,7 @@ def _for_each_class(fitted: Fitted) -> list[str]:
     return grid(("class", "terms that speak most for it (weight)"), rows, "<<")
 
 
-def _with_errors(summary: Summary, places: Array) -> list[str]:
+def _with_errors(summary: Summary) -> list[str]:
     rows = [
         (
             summary.term[row],
@@ -106,16 +107,18 @@ def _with_errors(summary: Summary, places: Array) -> list[str]:
             " to ".join(filter(None, map(number, (summary.lower[row], summary.upper[row])))),
             "<0.0001" if summary.p_value[row] < 1e-4 else f"{summary.p_value[row]:.4f}".replace("nan", ""),
         )
-        for row in (0, *(places + 1))
+        for row in range(len(summary.term))
     ]
     return grid(("term", "weight", "std. error", "95% interval", "p-value"), rows, "<>>>>", 56)
 
 
-def _collinear(fitted: Fitted) -> list[str]:
+def _collinear(fitted: Fitted, most: int = 3) -> list[str]:
     sentences = [
         f"Collinear: {listed(group, 6)}. The rows cannot tell their weights apart."
         if group[1:]
         else f"The term {listed(group)} is constant, so it has no weight of its own."
-        for group in fitted.collinear[:5]
+        for group in fitted.collinear[:most]
     ]
+    if len(fitted.collinear) > most:
+        sentences.append(f"And {wording.counted(len(fitted.collinear) - most, 'more such group')}.")
     return [line for sentence in sentences for line in paragraph(sentence, "yellow")]

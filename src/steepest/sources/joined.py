@@ -2,12 +2,25 @@
 
 import operator
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import chain
 
+import numpy as np
+
+from steepest.kernels.block import Block
 from steepest.sources.source import Part, Result, Source, State
 
 
-class Joined(Source[Part]):
+def joined(first: Source[Block], second: Source[Block]) -> Source[Block]:
+    """The rows of two sources of one layout. Rows that have no weights get ones."""
+    return _Joined(first, second).map(_with_weights).keep()
+
+
+def _with_weights(block: Block) -> Block:
+    return block if block.weights is not None else replace(block, weights=np.ones(block.stored))
+
+
+class _Joined(Source[Part]):
     """The parts of one source, then those of another."""
 
     def __init__(self, first: Source[Part], second: Source[Part]) -> None:
@@ -16,11 +29,11 @@ class Joined(Source[Part]):
     def __iter__(self) -> Iterator[Part]:
         return chain(self._first, self._second)
 
-    def map(self, work: Callable[[Part], Result]) -> "Joined[Result]":
-        return Joined(self._first.map(work), self._second.map(work))
+    def map(self, work: Callable[[Part], Result]) -> "_Joined[Result]":
+        return _Joined(self._first.map(work), self._second.map(work))
 
-    def keep(self) -> "Joined[Part]":
-        return Joined(self._first.keep(), self._second.keep())
+    def keep(self) -> "_Joined[Part]":
+        return _Joined(self._first.keep(), self._second.keep())
 
     def reduce(
         self, work: Callable[[Part], Result], merge: Callable[[Result, Result], Result] = operator.add

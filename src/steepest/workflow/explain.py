@@ -114,7 +114,7 @@ def shares(block: Block, predictor: Predictor, features: Features) -> Array:
     own = features.raw_shares(block, linear, linear.weights[0])
     if predictor.is_classifier:
         base = np.full(len(block), centre[0] - linear.recipe.threshold)
-        return np.column_stack([base, own]) * predictor.sharpness
+        return np.asarray(np.column_stack([base, own]) * predictor.sharpness)
     base = predictor.values(centre[None])[0]
     if predictor.transform or linear.recipe.loss == "poisson":
         own *= _slopes(predictor, centre[0], own.sum(axis=1))[:, None]

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from steepest.errors import InputError
 from steepest.models.inference import Summary, summarise, why_no_inference
@@ -9,9 +10,11 @@ from steepest.models.linear import LinearModel
 from steepest.models.metrics import ClassBaseline, RegressionBaseline, Scores
 from steepest.workflow.bands import Band
 from steepest.workflow.cleaning import Cleaned, Cleaning, Label, Rows
+from steepest.workflow.contrasts import against_commonest
 from steepest.workflow.explain import Features
 from steepest.workflow.improve import Improvement
 from steepest.workflow.predictor import Predictor
+from steepest.workflow.reporting import Sketch
 from steepest.workflow.scoring import Assessment
 from steepest.workflow.self_train import SelfTraining
 from steepest.workflow.verdict import Verdict, judge
@@ -58,6 +61,7 @@ class Fitted:
     cleaning: Cleaning
     predictor: Predictor
     features: Features
+    sketch: Sketch
     assessment: Assessment
     mean_baseline: RegressionBaseline | None
     class_baseline: ClassBaseline | None
@@ -109,12 +113,17 @@ class Fitted:
     def verdict(self) -> Verdict:
         return judge(self.assessment, self.baseline, self.linear, self.improvement is not None)
 
+    @cached_property
+    def _contrasts(self) -> tuple[LinearModel, list[str]]:
+        return against_commonest(self.linear, self.features.names, self.cleaning.categories)
+
     @property
     def collinear(self) -> list[list[str]]:
-        """Groups of terms whose weights the rows cannot tell apart. A category's levels always are one."""
-        design, names = self.linear.design, self.features.names
-        groups = (group for group in self.linear.collinear if min(group) < design.dense)
-        return [[names[place] for place in group] for group in groups]
+        """Groups of terms whose weights the rows cannot tell apart."""
+        linear, names = self._contrasts
+        # Where levels could not be set against one another, they are collinear by their nature.
+        last = linear.design.dense if linear is self.linear else linear.design.width
+        return [[names[place] for place in group] for group in linear.collinear if min(group) < last]
 
     @property
     def why_no_inference(self) -> str | None:
@@ -133,4 +142,4 @@ class Fitted:
     def summary(self, level: float = 0.95) -> Summary:
         if (reason := self.why_no_inference) is not None:
             raise InputError(f"No standard errors or p-values: {reason}.")
-        return summarise(self.linear, self.features.names, level=level)
+        return summarise(*self._contrasts, level=level)

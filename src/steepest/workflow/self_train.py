@@ -8,12 +8,13 @@ import numpy as np
 
 from steepest.kernels.block import Array, Block
 from steepest.models.metrics import ClassBaseline
-from steepest.sources.joined import Joined
+from steepest.sources.joined import joined
 from steepest.sources.source import Source
 from steepest.workflow.predictor import Predictor
 from steepest.workflow.scoring import Fold, score, thinned
 
 ROUNDS = (0.2, 0.4, 0.6, 0.8)  # the share of each class's unlabelled rows that each round trusts
+SAY = 2.0  # the most that all the guesses weigh against the true labels; more makes a model overconfident
 _JUDGED_ROWS = 20_000
 
 Learn = Callable[[Source[Block]], Predictor]
@@ -56,7 +57,8 @@ class SelfTrainer:
         for share in ROUNDS:
             guess = partial(_guessed, predictor=predictor, least=self._least_margins(predictor, share))
             guessed = self.unlabelled.map(guess).keep()
-            predictor = self.learn(Joined(labelled, guessed))
+            trust = min(1.0, SAY * labelled.shape.weight / max(guessed.shape.weight, 1e-300))
+            predictor = self.learn(joined(labelled, guessed.map(partial(_discounted, trust=trust))))
         return predictor, guessed.shape.rows
 
     def _least_margins(self, predictor: Predictor, share: float) -> Array:
@@ -86,3 +88,7 @@ def _guessed(block: Block, predictor: Predictor, least: Array) -> Block:
     labels = np.zeros(block.stored, np.int32)
     labels[block.own(np.arange(block.stored))] = classes
     return replace(block, labels=labels).pick(margins >= least[classes])
+
+
+def _discounted(block: Block, trust: float) -> Block:
+    return replace(block, weights=trust * (np.ones(block.stored) if block.weights is None else block.weights))

@@ -11,7 +11,7 @@ from steepest.errors import InputError
 from steepest.kernels.block import Array, Block
 from steepest.models.metrics import ClassBaseline, RegressionBaseline
 from steepest.models.recipe import Recipe
-from steepest.sources.joined import Joined
+from steepest.sources.joined import joined
 from steepest.sources.source import Source
 from steepest.tables.names import shown
 from steepest.workflow import bands, class_weights, scoring, split
@@ -22,6 +22,7 @@ from steepest.workflow.improve import Fixed, Improvement, LabelTransform, improv
 from steepest.workflow.options import TrainOptions
 from steepest.workflow.predictor import Predictor
 from steepest.workflow.progress import announce
+from steepest.workflow.reporting import Sketch
 from steepest.workflow.scoring import Assessment, Fold, Trial
 from steepest.workflow.self_train import Learn, SelfTrainer
 
@@ -83,13 +84,15 @@ def run(
     band = None if recipe.classes else _band(prepared, train, learn, predictor, improvement, folds)
     if refitted := options.refit and usable and held_out is not None:
         announce("Training on every row")
-        train = prepared.labelled if test is None else Joined(train, test)
+        train = prepared.labelled if test is None else joined(train, test)
         predictor = learn(train)
+    features = Features.of(cleaning, improvement, predictor, scoring.thinned(train))
     return Fitted(
         origin,
         cleaning,
         predictor,
-        Features.of(cleaning, improvement, predictor, scoring.thinned(train)),
+        features,
+        Sketch.of(train, cleaning, predictor.linear, features),
         assessment,
         baseline if isinstance(baseline, RegressionBaseline) else None,
         baseline if isinstance(baseline, ClassBaseline) else None,

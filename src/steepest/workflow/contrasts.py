@@ -1,0 +1,78 @@
+"""A model with each category's levels measured against its commonest one.
+
+Cleaning gives every level a weight, and a category's levels add up to the intercept's one. Only differences
+between them are settled by the rows, so only those have standard errors.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from steepest.kernels.block import Array
+from steepest.kernels.factor import Factor
+from steepest.models.linear import LinearModel
+from steepest.solvers import collinear
+from steepest.solvers.gram import Gram
+from steepest.workflow.cleaning import Levels
+
+
+def against_commonest(
+    model: LinearModel, names: Sequence[str], categories: Sequence[Levels]
+) -> tuple[LinearModel, list[str]]:
+    """The same model without the reference levels, and its features' names. It is for inference only."""
+    matrix = model.curvature if model.summary is None else model.summary.high
+    if matrix is None or model.recipe.alpha or len(model.weights) > 1:
+        return model, list(names)
+    weights, labels = np.array([model.weights, model.in_data_units]), ["", *names]
+    kept, start = np.ones(model.design.width, bool), 1 + model.design.dense
+    for category in categories:
+        own = range(start, start := start + len(category.levels))
+        if not np.isclose(matrix[0, own].sum(), matrix[0, 0], rtol=1e-10, atol=0):
+            continue  # some rows have none of the levels, and they are the reference
+        commonest = int(matrix[0, own].argmax())
+        reference = weights[:, :, own[commonest], None].copy()
+        weights[:, :, :1] += reference
+        weights[:, :, own] -= reference
+        kept[own[commonest]] = False
+        for place in own:
+            labels[place] += f" (against {category.levels[commonest]})"
+    places = np.flatnonzero(kept)
+    square = matrix[np.ix_(places, places)]
+    # The exact solver judges with more digits than are used here, so only what it found is tried again.
+    found = [feature for group in model.collinear for feature in group]
+    suspects = np.flatnonzero(np.isin(places[1:] - 1, found) | (model.summary is None))
+    reduced = replace(
+        model,
+        design=replace(model.design, scattered=len(places) - 1 - model.design.dense),
+        weights=weights[0][:, places],
+        in_data_units=weights[1][:, places],
+        summary=model.summary and _only(model.summary, places),
+        curvature=None if model.curvature is None else model.curvature[np.ix_(places, places)],
+        collinear=_still_collinear(square, suspects),
+    )
+    return reduced, [labels[place] for place in places[1:]]
+
+
+def _only(gram: Gram, features: Array) -> Gram:
+    places = np.append(features, np.arange(gram.width, len(gram.origins)))
+    square = np.ix_(places, places)
+    return replace(
+        gram,
+        high=gram.high[square],
+        low=None if gram.low is None else gram.low[square],
+        origins=gram.origins[places],
+        resolution=gram.resolution[places],
+        rough=gram.rough[places],
+        width=len(features),
+    )
+
+
+def _still_collinear(matrix: Array, suspects: Array) -> list[list[int]]:
+    places = np.append(0, suspects + 1)
+    square = matrix[np.ix_(places, places)]
+    factor = Factor(square.copy(), 1e-11)
+    if not len(factor.dependent):
+        return []
+    null = collinear.null_of_factor(factor, square, 1e-18 * square.diagonal())
+    return [suspects[group].tolist() for group in collinear.groups(null)]
