@@ -1,11 +1,15 @@
 """A transform of a skewed label, and the way back to its own units."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from steepest.kernels.block import Array, Block
+
+_SKEWED = 0.3
+_HEADROOM = 1.1  # times the highest label
 
 
 @dataclass(frozen=True)
@@ -16,6 +20,10 @@ class LabelTransform:
     shift: float  # above zero only for the logarithm of a label that can be zero
     ceiling: float  # the highest decision that is taken at its word: undoing a transform magnifies errors
     correction: float = 1.0  # makes the mean prediction the mean label
+
+    @property
+    def formula(self) -> str:
+        return f"{self.name}(label + {self.shift:g})" if self.shift else f"{self.name}(label)"
 
     def forward(self, labels: Array) -> Array:
         """Labels in the model's units. One below the transform's domain counts as just inside it."""
@@ -36,3 +44,32 @@ class LabelTransform:
     def invert(self, decisions: Array) -> Array:
         """The expected label, in its own units."""
         return self.correction * self.undo(np.minimum(decisions, self.ceiling))
+
+
+def is_skewed(labels: Array) -> bool:
+    """Whether they have a long tail to the right, and more than a few values."""
+    offsets = (labels - labels.mean()) / labels.std()
+    return bool(np.mean(offsets * offsets * offsets) > _SKEWED) and len(np.unique(labels)) >= 5
+
+
+def span(block: Block) -> tuple[float, float]:
+    """The lowest and the highest label."""
+    labels = block.own(np.asarray(block.labels))
+    labels = (labels if labels.ndim == 1 else labels[:, 0]).astype(np.float64, copy=False)
+    return float(labels.min(initial=np.inf)), float(labels.max(initial=-np.inf))
+
+
+def merge_spans(a: tuple[float, float], b: tuple[float, float]) -> tuple[float, float]:
+    return min(a[0], b[0]), max(a[1], b[1])
+
+
+def candidates(sampled: Array, span_of_all: tuple[float, float]) -> list[LabelTransform]:
+    """The transforms that are defined for every label, in the sample or not."""
+    lowest, highest = span_of_all
+    if lowest < 0:
+        return []
+    shift = 0.0 if lowest > 0 else float(f"{np.quantile(sampled[sampled > 0], 0.05):.1g}")
+    return [
+        LabelTransform("sqrt", 0.0, math.sqrt(_HEADROOM * highest)),
+        LabelTransform("log", shift, math.log(_HEADROOM * highest + shift)),
+    ]

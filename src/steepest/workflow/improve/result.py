@@ -2,9 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
-from steepest.errors import InputError
 from steepest.kernels.block import Array
 from steepest.models.recipe import Recipe
 from steepest.workflow.improve.label import LabelTransform
@@ -34,7 +31,7 @@ class Step:
 
 @dataclass(frozen=True, eq=False)
 class Improvement:
-    """The chosen model. Train `recipe` on the training rows, mapped through `transform.apply` if there is one."""
+    """Train `recipe` on the training rows, mapped through `transform.apply` if there is a transform."""
 
     recipe: Recipe
     # These two follow the model's coefficients: dense terms, levels, sparse columns. Both are empty when
@@ -47,24 +44,9 @@ class Improvement:
     start_loss: float  # the cross-validated loss of the recipe as it was given
     loss: float  # and of the chosen one
     rows: int  # how many rows the search used
-    residuals: Array  # sorted out-of-fold errors in the model's units, at most 1,999; none for classes
+    residuals: Array  # sorted out-of-fold errors in the model's units, at most 1,999; only for regression
 
     @property
     def changed(self) -> bool:
         """Whether the labels shaped the recipe, after which p-values would mislead."""
         return any(step.kept for step in self.steps)
-
-    def interval(self, predictions: Array, level: float = 0.95) -> tuple[Array, Array]:
-        """Bounds in the label's units, from `LinearModel.predict` (before any `transform.invert`)."""
-        count = len(self.residuals)
-        if not count:
-            raise InputError(
-                "This model has no prediction intervals: it had too few rows, or predicts classes."
-            )
-        # A new error is as likely to fall in any of the count + 1 gaps between the known ones.
-        ranks = (count + 1) * np.array([1 - level, 1 + level]) / 2
-        below, above = np.interp(ranks, np.arange(1, count + 1), self.residuals)
-        if self.transform is None:
-            return predictions + below, predictions + above
-        predictions = np.minimum(predictions, self.transform.ceiling)
-        return self.transform.undo(predictions + below), self.transform.undo(predictions + above)

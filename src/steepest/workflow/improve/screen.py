@@ -1,0 +1,75 @@
+"""A quick, rough score for every product of a known term and one more factor, to make a shortlist."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from steepest.kernels.block import Array, Block
+from steepest.kernels.histograms import histograms
+from steepest.kernels.terms import Term
+from steepest.workflow.improve.axes import Axis, height, place_of
+
+MOST_COLUMNS = 3  # in one term
+MOST_FACTORS = 4
+
+
+def shortlist(
+    block: Block,
+    bins: Array,
+    slopes: Array,
+    axes: Sequence[Axis],
+    parents: list[Term],
+    penalty: float,
+    count: int,
+) -> list[Term]:
+    """About `count` promising terms, each a factor alone or times one of `parents`.
+
+    `bins` holds the rows' bins on each axis. `slopes` holds their loss's curvature, then its slopes.
+    """
+    sums = histograms(block, parents, slopes, bins, axes[0].shapes.shape[1])
+    parents = [(), *parents]
+    heights = np.array([height(parent) for parent in parents])
+    sums /= heights
+    sums[:, :, 0] /= heights
+    found = [_best(axis, own, penalty) for axis, own in zip(axes, sums, strict=True)]
+    scores, candidates, falling = (np.array(part) for part in zip(*found, strict=True))
+    order = np.argsort(-scores, axis=None, kind="stable")[: min(3 * count, np.count_nonzero(scores > 0))]
+    terms: dict[Term, None] = {}
+    for at in zip(*(index.tolist() for index in np.unravel_index(order, scores.shape)), strict=True):
+        axis, parent = axes[at[0]], parents[at[2]]
+        if _may_join(parent, axis):
+            terms[tuple(sorted((*parent, axis.factor(candidates[at], falling[at]))))] = None
+        if len(terms) >= count:
+            break
+    return list(terms)
+
+
+def _may_join(parent: Term, axis: Axis) -> bool:
+    places = [place_of(factor) for factor in parent]
+    if not parent or axis.place in places:
+        return axis.is_curved and places.count(axis.place) < 2
+    return len(set(places)) < MOST_COLUMNS
+
+
+FAMILIES = 3
+
+
+def _best(axis: Axis, sums: Array, penalty: float) -> tuple[Array, Array, Array]:
+    """For each family of widths and each parent: the best candidate's score, its index, and whether it falls.
+
+    A score is the loss that the candidate would remove if the model had only its parent to share it with.
+    """
+    size, kinds, parents = sums.shape
+    totals = sums.sum(axis=0)
+    linear = (axis.shapes @ sums.reshape(size, -1)).reshape(-1, kinds, parents)
+    squares = np.square(axis.shapes) @ sums[:, 0]
+    share = linear[:, 0] / (totals[0] + 1e-12)
+    pull = np.square(linear[:, 1:] - share[:, None] * totals[1:]).sum(axis=1)
+    scores = pull / (np.maximum(squares - share * linear[:, 0], 0) + penalty + 1e-9 * totals[0] + 1e-12)
+    each = -(-len(scores) // FAMILIES)
+    padded = np.zeros((FAMILIES * each, parents))
+    padded[: len(scores)] = scores
+    best = padded.reshape(FAMILIES, each, parents).argmax(axis=1) + each * np.arange(FAMILIES)[:, None]
+    index, inside = np.arange(parents), np.minimum(best, len(scores) - 1)
+    # Of a ramp and its mirror image, take the one that is zero on more rows.
+    return padded[best, index], inside, share[inside, index] > 0.5

@@ -1,0 +1,159 @@
+"""The steps of the search, in order. Each is kept only if it beats the noise."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from steepest.workflow.improve.fitting import SCALES, Fit
+from steepest.workflow.improve.growth import Grower
+from steepest.workflow.improve.label import LabelTransform
+from steepest.workflow.improve.trials import Judge, Trial
+
+# Standard errors that a gain must exceed. Terms are the best of several rounds, and complicate the model.
+_FOR_TERMS, _FOR_SETTINGS = 1.5, 1.0
+_CURVE_ROUNDS, _INTERACTION_ROUNDS = 4, 14
+_WORTH_A_ROUND = 0.002  # of the loss
+_IDLE_ROUNDS = 2
+_MANY_LEVELS = 20
+
+
+class Freedom(NamedTuple):
+    """What the search may change."""
+
+    alpha: bool
+    needs_alpha: bool  # whether the recipe's own is a mere placeholder
+    scale: bool
+    transforms: list[LabelTransform]
+    terms: int  # the most that it may add
+
+
+class Attempt(NamedTuple):
+    name: str
+    before: Trial
+    after: Trial
+    kept: bool
+
+
+@dataclass(frozen=True)
+class Path:
+    """Where a line of steps has led."""
+
+    trial: Trial
+    attempts: tuple[Attempt, ...] = ()
+
+    def then(self, name: str, after: Trial, kept: bool) -> "Path":
+        return Path(after if kept else self.trial, (*self.attempts, Attempt(name, self.trial, after, kept)))
+
+
+class Search:
+    def __init__(self, judge: Judge, grower: Grower, freedom: Freedom) -> None:
+        self.judge, self.learner, self.grower, self.freedom = judge, judge.learner, grower, freedom
+
+    def run(self, start: Trial) -> Path:
+        path = Path(start)
+        if start.loss <= 1e-18 * self.judge.constant.sum():
+            return path  # all that is left to fit is rounding
+        if self.freedom.alpha:
+            path = self._penalty(path)
+        if self.freedom.scale and path.trial.penalty.alpha and self.learner.plain:
+            path = self._scaling(path)
+        path = self._label(path)
+        if self.freedom.terms:
+            path = self._terms(path, "interactions", self.grower.interactions, _INTERACTION_ROUNDS)
+        return path
+
+    def _penalty(self, path: Path) -> Path:
+        usual = path.trial.penalty._replace(alpha=self.learner.usual_alpha)
+        best = self._best_alpha(self.judge.under(path.trial, usual))
+        best = self.judge.tuned(best, "alpha", 1, 10**0.25)
+        gain, noise = self.judge.gain(path.trial.losses, best.losses)
+        # A penalty adds nothing to a model, so a large gain needs no further proof.
+        least = 0.0 if self.freedom.needs_alpha else min(max(2 * noise, 0.005), 0.015)
+        return path.then("penalty", best, gain > least)
+
+    def _scaling(self, path: Path) -> Path:
+        tuned, sizes = path.attempts[-1].after, self.learner.sizes
+        penalty = tuned.penalty
+        others = [balanced] if (balanced := self._balanced(tuned)) is not tuned else []
+        for scale in (scale for scale in SCALES if scale != penalty.scale):
+            ratio = np.clip(np.median(sizes[penalty.scale] / sizes[scale]) ** 2, 1e-4, 1e4)
+            alike = penalty._replace(alpha=penalty.alpha * float(ratio), scale=scale)
+            others.append(self._best_alpha(self.judge.under(tuned, alike)))
+        best = min(others, key=lambda trial: trial.loss)
+        kept = all(self.judge.beats(rival, best, _FOR_SETTINGS) for rival in (tuned, path.trial))
+        return path.then("scaling", best, kept)
+
+    def _label(self, path: Path) -> Path:
+        """A transform may pay only once the columns can bend, so each is judged with its own curves."""
+        untransformed, branches = self._single_columns(path), []
+        for transform in self.freedom.transforms:
+            trial = self.judge.plain(path.trial.penalty, transform)
+            trial = self._best_alpha(trial) if trial.penalty.alpha else trial
+            branches.append(self._single_columns(path.then("label transform", trial, True)))
+        if not branches:
+            return untransformed
+        best = min(branches, key=lambda branch: branch.trial.loss)
+        if self.judge.beats(untransformed.trial, best.trial, _FOR_SETTINGS):
+            return best
+        return untransformed.then("label transform", best.trial, False)
+
+    def _single_columns(self, path: Path) -> Path:
+        if not (self.freedom.terms and self.learner.plain):
+            return path
+        codes = partial(self.grower.codes, count=self.freedom.terms // 2)
+        if coded := self.judge.grown(path.trial, codes):
+            path = self._with_terms(path, "codes as categories", self._shrunk(coded, 3))
+        return self._terms(path, "curves", self.grower.curves, _CURVE_ROUNDS)
+
+    def _terms(self, path: Path, name: str, grow: Callable[..., Fit], rounds: int) -> Path:
+        """Add terms in ever larger rounds, and go back to the round that validated best."""
+        trial, best, idle, settled = path.trial, None, 0, False
+        for _ in range(rounds):
+            size, rows = len(trial.fits[0].terms), len(trial.fits[0].fold.train)
+            count = min(max(4, int(0.35 * size), rows // 1000), self.freedom.terms - size)
+            grown = self.judge.grown(trial, partial(grow, penalty=trial.penalty, count=count))
+            if grown is None:
+                break
+            # Once the terms' penalty has settled, every other round is often enough to check it.
+            trial = grown if settled else self._shrunk(grown, 1)
+            settled = not settled and trial is grown
+            record = min(path.trial.loss, (best or path.trial).loss)
+            idle = 0 if trial.loss < (1 - _WORTH_A_ROUND) * record else idle + 1
+            if best is None or trial.loss < (1 - _WORTH_A_ROUND / 2) * best.loss:
+                best = trial
+            if idle == _IDLE_ROUNDS:
+                break
+        if best is None:
+            return path.then(name, path.trial, False)
+        if best.loss < path.trial.loss:
+            best = self._shrunk(self._balanced(self._best_alpha(best)), 2)
+        return self._with_terms(path, name, best)
+
+    def _with_terms(self, path: Path, name: str, trial: Trial) -> Path:
+        added = len(trial.whole.terms) > len(path.trial.whole.terms)
+        return path.then(name, trial, added and self.judge.beats(path.trial, trial, _FOR_TERMS))
+
+    def _best_alpha(self, trial: Trial) -> Trial:
+        if not self.freedom.alpha:
+            return trial
+        if not trial.penalty.alpha:
+            trial = self.judge.under(trial, trial.penalty._replace(alpha=self.learner.usual_alpha))
+        return self.judge.tuned(trial, "alpha")
+
+    def _shrunk(self, trial: Trial, strides: int) -> Trial:
+        return self.judge.tuned(trial, "terms", strides) if trial.penalty.terms else trial
+
+    def _balanced(self, trial: Trial) -> Trial:
+        """Dense columns may want another penalty than many levels or words do."""
+        mixed = self.learner.plain and self.learner.design.scattered >= _MANY_LEVELS
+        if not (mixed and self.freedom.scale and trial.penalty.terms):
+            return trial
+        for _ in range(2):
+            other = self.judge.tuned(trial, "columns", 3)
+            if other is trial:
+                break
+            trial = self.judge.tuned(other, "alpha")
+        return trial

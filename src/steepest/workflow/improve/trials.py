@@ -1,0 +1,151 @@
+"""Trials: a model per fold, judged row by row on the rows that each fold left out."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from steepest.kernels.block import Array
+from steepest.workflow.improve.fitting import Fit, Fold, Learner, Penalty, derivatives
+from steepest.workflow.improve.label import LabelTransform
+
+_STRIDE = math.sqrt(10)
+_WEAKEST, _STRONGEST = 1e-6, 1e7  # penalties, as multiples of the usual one
+_LEAST_GAIN, _LEAST_NATS = 0.003, 2.5
+_DOUBT = 0.15  # rows
+_WORTH_A_STRIDE = 2e-4  # of the loss
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    fits: tuple[Fit, ...]  # one per fold
+    whole: Fit  # has the terms to hand back: chosen as the folds' were, but on all rows where those are few
+    penalty: Penalty
+    transform: LabelTransform | None
+    decisions: Array  # of the rows that validate, fold after fold
+    losses: Array  # of the same rows, in the label's own units, times their shares of the weight
+
+    @property
+    def loss(self) -> float:
+        return float(self.losses.sum())
+
+
+class Judge:
+    """Makes trials on one set of folds, and compares them."""
+
+    def __init__(self, folds: list[tuple[Array, Array]], groups: Array, learner: Learner) -> None:
+        self.learner, sample, rows = learner, learner.sample, np.concatenate([valid for _, valid in folds])
+        self.folds = [Fold(train, sample.pick(train).compact(), sample.pick(valid)) for train, valid in folds]
+        self.all_rows = Fold(np.arange(len(sample)), sample, sample) if folds[1:] else None
+        self.labels = np.asarray(sample.labels)[rows]
+        weights = np.ones(len(rows)) if sample.weights is None else sample.weights[rows]
+        self.shares = weights / weights.sum()
+        self._rows = len(np.unique(rows))
+        self._groups = np.unique(groups[rows], return_inverse=True)[1]
+
+    def plain(self, penalty: Penalty, transform: LabelTransform | None = None) -> Trial:
+        def fresh(fold: Fold) -> Fit:
+            fold = replace(fold, train=transform.apply(fold.train)) if transform else fold
+            return Fit(fold, (), self.learner.design)
+
+        fits = tuple(map(fresh, self.folds))
+        return self._judged(fits, fresh(self.all_rows) if self.all_rows else fits[0], penalty, transform)
+
+    @cached_property
+    def constant(self) -> Array:
+        """The losses of a model with nothing but an intercept."""
+        means = [self.learner.constant(fold) for fold in self.folds]
+        decisions = np.repeat(means, [len(fold.valid) for fold in self.folds], axis=0)
+        return self._losses(decisions)
+
+    def under(self, trial: Trial, penalty: Penalty) -> Trial:
+        if penalty == trial.penalty:
+            return trial
+        return self._judged(trial.fits, trial.whole, penalty, trial.transform)
+
+    def grown(self, trial: Trial, grow: Callable[[Fit], Fit]) -> Trial | None:
+        """With more terms, which every fold chooses for itself. None if most of them found none."""
+        fits = tuple(map(grow, trial.fits))
+        if 2 * sum(new is not old for new, old in zip(fits, trial.fits, strict=True)) < len(fits):
+            return None
+        whole = grow(self.learner.refit(trial.whole, trial.penalty)) if self.all_rows else fits[0]
+        return self._judged(fits, whole, trial.penalty, trial.transform)
+
+    def tuned(self, trial: Trial, field: str, strides: int = 20, factor: float = _STRIDE) -> Trial:
+        """Walk one of the penalty's strengths up or down for as long as the loss falls."""
+        for stride in (factor, 1 / factor):
+            start = trial
+            for _ in range(strides):
+                value = getattr(trial.penalty, field) * stride
+                if (
+                    not _WEAKEST
+                    < value / (1 if field == "columns" else self.learner.usual_alpha)
+                    < _STRONGEST
+                ):
+                    break
+                other = self.under(trial, trial.penalty._replace(**{field: value}))
+                if not self._risk(other) < self._risk(trial):
+                    break
+                trial, gain = other, 1 - other.loss / trial.loss
+                if gain < _WORTH_A_STRIDE and stride < 1:
+                    break
+            if trial is not start:
+                break
+        return trial
+
+    def beats_constant(self, trial: Trial) -> bool:
+        gain, noise = self.gain(self.constant, trial.losses)
+        return gain > 2.5 * noise
+
+    def beats(self, before: Trial, after: Trial, errors: float) -> bool:
+        """Whether a gain exceeds so many of its standard errors, and is large enough to mean something.
+
+        Many things are tried, so the winner must also clearly beat a constant, which chance alone does not.
+        """
+        gain, noise = self.gain(before.losses, after.losses)
+        # On few rows the standard error is itself unsure, so the likelihood has to rise enough as well.
+        share_per_nat = (1 / max(before.loss, 1e-300) if self.learner.recipe.classes else 2) / self._rows
+        return gain > max(errors * noise, _LEAST_GAIN, _LEAST_NATS * share_per_nat) and self.beats_constant(
+            after
+        )
+
+    def _risk(self, trial: Trial) -> float:
+        """The loss, plus a little for being sure: classes that no known row mixes up may still overlap."""
+        if self.learner.loss.name not in ("logistic", "softmax"):
+            return trial.loss
+        decisions = trial.decisions
+        sureness = np.abs(decisions) if decisions.shape[1] == 1 else np.ptp(decisions, axis=1)
+        return trial.loss + _DOUBT * float(sureness.mean()) / len(decisions)
+
+    def gain(self, before: Array, after: Array) -> tuple[float, float]:
+        """The share of a loss that is removed, and its standard error. A group's rows count as one."""
+        total = before.sum()
+        if not total > 0:
+            return 0.0, 0.0
+        old, new = (np.bincount(self._groups, losses / total) for losses in (before, after))
+        left = float(new.sum())
+        return 1 - left, float(
+            np.std(new - min(left, 1.0) * old) * len(new) / math.sqrt(max(len(new) - 1, 1))
+        )
+
+    def _judged(
+        self, fits: tuple[Fit, ...], whole: Fit, penalty: Penalty, transform: LabelTransform | None
+    ) -> Trial:
+        fits = tuple(self.learner.refit(fit, penalty) for fit in fits)
+        expected = decisions = np.concatenate([fit.decisions(fit.fold.valid) for fit in fits])
+        if transform:
+            raw = replace(transform, correction=1.0).invert(decisions)
+            correction = float(
+                (self.shares * self.labels).sum() / max((self.shares * raw[:, 0]).sum(), 1e-300)
+            )
+            transform, expected = replace(transform, correction=correction), correction * raw
+        return Trial(
+            fits, whole if self.all_rows else fits[0], penalty, transform, decisions, self._losses(expected)
+        )
+
+    def _losses(self, decisions: Array) -> Array:
+        losses = derivatives(self.learner.loss, decisions, self.labels)[0]
+        shared: Array = np.where(np.isfinite(losses), losses, 1e300) * self.shares
+        return shared
