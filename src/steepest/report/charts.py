@@ -93,7 +93,7 @@ def styled(axes: Axes) -> Axes:
     axes.grid(True)
     axes.set_axisbelow(True)
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], min_n_ticks=3))
         axis.set_major_formatter(ticks := _Ticks(useMathText=False))
         ticks.set_powerlimits((-4, 5))
         axis.get_offset_text().set(size=8, color=GREY)
@@ -108,13 +108,12 @@ def name_axes(axes: Axes, x: str, y: str) -> None:
 
 def legend(axes: Axes, handles: Sequence[Artist], names: Sequence[str], where: Any = "best") -> None:
     """Names are passed, not read from the artists, as Matplotlib would hide one that starts with `_`."""
-    box = axes.legend(
-        handles, [""] * len(names), loc=where, fontsize=8 if len(names) <= 6 else 7, ncols=1 + (len(names) > 6),
-        framealpha=0.85, edgecolor="none", labelspacing=0.25, handlelength=1.3, handletextpad=0.5,
-        columnspacing=0.8,
-    )  # fmt: skip
+    many = len(names) > 6
+    spacing: Any = {"labelspacing": 0.25, "handlelength": 1.3, "handletextpad": 0.5, "columnspacing": 0.8}
+    box = axes.legend(handles, [""] * len(names), loc=where, fontsize=8 - many, ncols=1 + many, **spacing)
+    box.get_frame().set(facecolor="white", edgecolor="none", alpha=0.85)
     for text, name in zip(box.get_texts(), names, strict=True):
-        text.set(text=short(name, 28 if len(names) <= 6 else 14), color=INK, parse_math=False)
+        text.set(text=short(name, 14 if many else 28), color=INK, parse_math=False)
 
 
 def colour(group: int) -> str:

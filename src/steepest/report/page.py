@@ -32,6 +32,16 @@ def bars(names: Sequence[str], values: Any, signed: bool = True) -> list[Bar]:
     ]
 
 
+def amount(weight: float) -> str:
+    """A count of rows, which is a fraction only if they are weighted."""
+    return f"{weight:,.0f}" if weight % 1 == 0 and weight < 1e12 else wording.number(weight, 3)
+
+
+def called(column: str) -> str:
+    """A table with no header has columns named 1, 2 and so on."""
+    return f"column {column}" if column.isdigit() else column
+
+
 def short(text: str, most: int = 60) -> str:
     """One printable line. A long one loses its middle, since names often differ only at their ends."""
     if len(text) > most:
@@ -53,7 +63,9 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(short=short, number=wording.number, counted=wording.counted)
+    environment.filters.update(
+        short=short, called=called, amount=amount, number=wording.number, counted=wording.counted
+    )
     environment.globals["version"] = __version__
     return environment
 

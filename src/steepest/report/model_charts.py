@@ -1,0 +1,154 @@
+"""Which charts a fitted model's page shows, and what it says of each."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from steepest.kernels.block import Array, Block
+from steepest.kernels.losses import KINKED
+from steepest.report import drawings, lessons
+from steepest.report.charts import Chart, chart
+from steepest.report.page import called
+from steepest.workflow import wording
+from steepest.workflow.fitted import Fitted
+from steepest.workflow.reporting import matrix
+from steepest.workflow.scoring import labels_of
+
+_MOST_EPOCHS = 200  # of the runs made for comparison
+_DEGREES = 9
+_ENOUGH_ROWS = 15  # to try every degree on
+
+
+def of_training(fitted: Fitted) -> list[Chart]:
+    linear, found = fitted.linear, []
+    if not fitted.updates and (len(linear.history.loss) > 2 or linear.recipe.descent):
+        counted = "Loss" if linear.history.mistakes is None else "Mistakes"
+        title = f"{counted} by {'iteration' if linear.recipe.descent is None else 'epoch'}"
+        caption = f"Status: {linear.status.replace('_', ' ')}."
+        found.append(chart(title, caption, partial(drawings.history, model=linear)))
+    if (rows := _rows(fitted)) is not None and linear.recipe.descent and rows.dense_width:
+        found += [*_comparisons(fitted, rows), *_surfaces(fitted, rows)]
+    return found
+
+
+def of_testing(fitted: Fitted) -> list[Chart]:
+    return [*(_of_classes(fitted) if fitted.label.classes else _of_numbers(fitted)), *_regions(fitted)]
+
+
+def of_improving(fitted: Fitted) -> list[Chart]:
+    rows = _rows(fitted, columns=(1,))
+    if rows is None or fitted.label.classes or len(rows) < _ENOUGH_ROWS:
+        return []
+    fits = lessons.Polynomials(matrix(rows)[:, 0], labels_of(rows).astype(np.float64), _DEGREES, 0.3, 0)
+    names = (*_names(fitted), called(fitted.label.name))
+    return [
+        chart(
+            "Polynomials, for comparison",
+            f"Fitted to 70% of {wording.counted(len(rows), 'training row')}, and tested on the rest.",
+            partial(fits.fits, degrees=(1, 3, _DEGREES), names=names),
+        ),
+        chart(
+            "Error by degree",
+            "Training error always falls. Where test error rises, it overfits.",
+            fits.errors,
+        ),
+    ]
+
+
+def _rows(fitted: Fitted, columns: tuple[int, ...] = ()) -> Block | None:
+    """Training rows, if any are at hand, and if they are made of one of these counts of numbers alone."""
+    rows = None if fitted.updates else fitted.sketch.rows
+    if rows is None or (columns and (rows.scattered_width or rows.dense_width not in columns)):
+        return None
+    return rows
+
+
+def _names(fitted: Fitted) -> list[str]:
+    return [called(feature.name) for feature in fitted.cleaning.dense]
+
+
+def _epochs(fitted: Fitted) -> int:
+    descent = fitted.linear.recipe.descent
+    return min(max(descent.epochs, 10), _MOST_EPOCHS) if descent and descent.by_hand else 30
+
+
+def _comparisons(fitted: Fitted, rows: Block) -> Iterator[Chart]:
+    recipe, epochs = fitted.linear.recipe, min(_epochs(fitted), 50)
+    if recipe.loss in (*KINKED, "huber") or (recipe.classes > 2 and recipe.model != "logistic"):
+        return
+    sample = wording.counted(len(rows), "training row")
+    if recipe.descent and recipe.descent.by_hand:
+        lines = lessons.rates(recipe, rows, epochs)
+        caption = f"Batch descent on {sample}, with the columns scaled as in this run."
+        yield chart("Other learning rates", caption, partial(lessons.together, lines=lines))
+    rate, lines = lessons.variants(replace(recipe, scale="standard"), rows, epochs)
+    caption = f"On {sample}, standardised, at a rate of {rate:g}. Small batches take more, noisier steps."
+    yield chart("Batch, mini-batch and stochastic", caption, partial(lessons.together, lines=lines))
+
+
+def _surfaces(fitted: Fitted, rows: Block) -> Iterator[Chart]:
+    linear, recipe, x = fitted.linear, fitted.linear.recipe, matrix(rows)
+    plain = recipe.loss == "squared" and not recipe.alpha and recipe.degree == 1 and recipe.classes <= 2
+    if not plain or _rows(fitted, (1, 2)) is None or rows.weights is not None or not x.std(axis=0).all():
+        return
+    own = recipe.scale == "none" and recipe.descent is not None and recipe.descent.by_hand
+    path, labels = linear.history.weights if own else None, labels_of(rows).astype(np.float64)
+    raw, scaled = lessons.surfaces(x, labels, _names(fitted), _epochs(fitted), path=path)
+    rings = "Each ring joins weights of equal loss" + ", at their best intercept" * (x.shape[1] == 2)
+    yield chart(raw.title, f"{rings}. The path is {'this run' if own else 'batch descent'}.", raw.draw)
+    yield chart(scaled.title, "The rounder the rings, the straighter the way to the optimum.", scaled.draw)
+
+
+def _of_numbers(fitted: Fitted) -> Iterator[Chart]:
+    assessment = fitted.assessment
+    finite = np.isfinite(assessment.predicted)
+    if not finite.any():
+        return
+    pairs = {"actual": assessment.actual[finite], "predicted": assessment.predicted[finite]}
+    yield chart(
+        "Predicted against actual",
+        "Each dot is a row. A perfect model would put them all on the dashed line.",
+        partial(drawings.predicted_against_actual, label=called(fitted.label.name), **pairs),
+    )
+    yield chart(
+        "Residuals",
+        "An even band is healthy. A bend means a missing curve, and a fan means uneven errors.",
+        partial(drawings.residuals, **pairs),
+    )
+
+
+def _of_classes(fitted: Fitted) -> Iterator[Chart]:
+    scores, classes = fitted.assessment.best, fitted.label.classes
+    if scores.roc:
+        which = (
+            f"Finding {classes[1]}, at every threshold"
+            if len(classes) == 2
+            else "Each class against the rest"
+        )
+        caption = f"{which}. Nearer the top left is better; the dashed line is chance."
+        yield chart("ROC curve", caption, partial(drawings.roc, by_class=scores.roc, classes=classes))
+    if scores.calibration is not None and scores.calibration.size:
+        which = classes[1] if len(classes) == 2 else "the predicted class"
+        caption = f"Honest probabilities of {which} lie on the dashed line. Larger dots hold more rows."
+        yield chart("Calibration", caption, partial(drawings.calibration, bins=scores.calibration))
+
+
+def _regions(fitted: Fitted) -> Iterator[Chart]:
+    rows, classes = _rows(fitted, columns=(2,)), fitted.label.classes
+    if rows is None or not 2 <= len(classes) <= 12:
+        return
+
+    def predict(points: Array) -> Array:
+        return fitted.linear.predict(Block(len(points), points))
+
+    draw = partial(
+        lessons.regions,
+        predict=predict,
+        x=matrix(rows),
+        codes=labels_of(rows),
+        names=_names(fitted),
+        classes=classes,
+    )
+    yield chart("Decision regions", "The class that the model gives each point, under training rows.", draw)
