@@ -27,6 +27,9 @@ if TYPE_CHECKING:
     from steepest.estimators.regressors import PoissonRegressor as PoissonRegressor
     from steepest.estimators.regressors import QuantileRegressor as QuantileRegressor
     from steepest.estimators.regressors import Ridge as Ridge
+    from steepest.estimators.polynomial import PolynomialFeatures as PolynomialFeatures
+    from steepest.estimators.scalers import MinMaxScaler as MinMaxScaler
+    from steepest.estimators.scalers import StandardScaler as StandardScaler
     from steepest.solvers.descent import GradientDescent as GradientDescent
 
 __version__ = "0.1.0"
@@ -38,6 +41,8 @@ _MODULES = {
     "estimators.descent": "Adaline Perceptron SGDClassifier SGDRegressor",
     "estimators.logistic": "LogisticRegression",
     "estimators.regressors": "ElasticNet HuberRegressor Lasso LinearRegression PoissonRegressor QuantileRegressor Ridge",
+    "estimators.polynomial": "PolynomialFeatures",
+    "estimators.scalers": "MinMaxScaler StandardScaler",
     "solvers.descent": "GradientDescent",
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}

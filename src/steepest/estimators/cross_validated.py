@@ -14,7 +14,7 @@ from sklearn.utils import _safe_indexing
 from steepest.errors import InputError
 from steepest.estimators.base import parameters
 from steepest.estimators.families import Regressor
-from steepest.estimators.linear import Fitted, LinearEstimator
+from steepest.estimators.linear import Fitted, Labels, LinearEstimator
 from steepest.estimators.logistic import Logistic, alpha_of, l1_share
 from steepest.estimators.regressors import Solved
 from steepest.kernels.block import Array

@@ -93,6 +93,9 @@ class Kernel:
         return self.run(self.pack(*arguments))
 
 
+kernel = cache(Kernel)  # one instance for each name, so that each is loaded once
+
+
 @cache
 def processor() -> tuple[str, str]:
     """The CPU's name and features, which Numba's own variables override."""

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from steepest.kernels import passes, pool, precise
-from steepest.kernels.arguments import FLOAT32, Scattered, Stream
+from steepest.kernels.arguments import FLOAT32, Rule, Scattered, Stream
 from steepest.kernels.block import Array, Block
 from steepest.kernels.design import Design
 from steepest.kernels.losses import Loss
-from steepest.kernels.native import Kernel, address
+from steepest.kernels.native import Kernel, address, kernel
 from steepest.kernels.sweep import KINDS, has_contiguous_rows, scattered_part
 
-EPOCH, FOLLOW, _SHUFFLE = Kernel("descent.epoch"), Kernel("online.follow"), Kernel("descent.shuffle")
+FOLLOW, _SHUFFLE = kernel("online.follow"), kernel("descent.shuffle")
 
 _CALL_CELLS = 1 << 23  # numbers per call, so that Ctrl-C is heard promptly
 _WINDOW_CELLS = 1 << 19
@@ -62,6 +62,18 @@ def feed(block: Block, loss: Loss, batch: int = 1, entries: int | None = None) -
         aligned(columns + (batch + 2) * padded(terms)),
     )  # fmt: skip
     return Feed(rows, scattered_part(block), (dense, block))
+
+
+def epoch_kernel(rows: Stream, rule: Rule, loss: Loss) -> Kernel:
+    plain = rule.velocity is None and rule.lasso is None and not rows.scattered
+    return kernel(f"single.{loss.name}" if plain and rule.batch == loss.outputs == 1 else "descent.epoch")
+
+
+def run_epoch(block: Block, view: "View", loss: Loss, rule: Rule, seed: int | None) -> None:
+    """Step the rule, in place, through a block's rows. Each block of an epoch gets an order of its own."""
+    own_seed = None if seed is None else seed + int(rule.counters[0])
+    for rows, part, _held in feeds(block, view, loss, rule.batch, own_seed):
+        epoch_kernel(rows, rule, loss)(rows, part, rule)
 
 
 class View(NamedTuple):
@@ -121,4 +133,6 @@ def feeds(block: Block, view: View, loss: Loss, batch: int, seed: int | None) ->
             rows=window.rows._replace(order=permutation(window.rows.count, seed + 1 + start))
         )
 
-    yield from pool.in_order(prepare, range(0, count, size), ahead=0) if count > size else map(prepare, [0])
+    yield from (
+        pool.in_order(prepare, range(0, count, size), ahead=0) if count > size else map(prepare, [0][:count])
+    )

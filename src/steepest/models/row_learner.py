@@ -48,13 +48,14 @@ class RowLearner:
                 online = update.online_rule(model, loss)
                 self._add(streams.feed(block, online.stepped_loss), online.follower(state), state, None)
         else:
-            self._kernel = streams.EPOCH
             l2, l1 = penalties(recipe, model.design.width, 1.0, model.units)
             for loss, before in zip(losses, update.starting_rules(model, len(losses)), strict=True):
                 loss = replace(loss, scale=model.scale or 1.0) if loss.name == "huber" else loss
                 by_hand = RowRule(model.design, loss, l2, l1, recipe.intercept, settings, 1.0)
                 before.counters[1] = 0
-                self._add(streams.feed(block, loss), by_hand.rule(before, 1), before, by_hand)
+                feed, rule = streams.feed(block, loss), by_hand.rule(before, 1)
+                self._kernel = streams.epoch_kernel(feed.rows, rule, loss)
+                self._add(feed, rule, before, by_hand)
 
     def _add(self, feed: streams.Feed, rule: Any, state: Any, by_hand: RowRule | None) -> None:
         self._calls.append(self._kernel.pack(feed.rows, feed.part, rule))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -67,7 +68,8 @@ class Diagnosis:
         probe.weights[:, 0] *= problem.intercept
         # Exact for least squares at any length; other losses need a move too short to change the curvature.
         length = 1.0 if problem.loss.name == "squared" else 1e-6 / sizes.max()
-        for _ in range(200 if problem.summarised else 20):
+        # One row at a time, only the trace matters.
+        for _ in range(0 if self.settings.batch_size == 1 else 200 if problem.summarised else 20):
             probe.weights *= length / max(np.linalg.norm(probe.weights), 1e-300)
             change = (
                 state.gradient(problem, problem.at(x + probe.unknowns(problem.design)).gradient - base)
@@ -82,6 +84,7 @@ class Diagnosis:
         )
         return largest, max(float(per_row * (sizes**2).sum()), largest)
 
+    @cached_property
     def _moments(self) -> tuple[Array, Array]:
         """Each feature's mean and standard deviation, as the rule sees it."""
         means, variances = optimum.moments(self.problem)
@@ -90,7 +93,7 @@ class Diagnosis:
         return means / units, np.sqrt(variances) / units
 
     def _sizes(self) -> Array:
-        sizes: Array = np.hypot(*self._moments())
+        sizes: Array = np.hypot(*self._moments)
         return sizes
 
     def stable_rate(self) -> float | None:
@@ -103,7 +106,7 @@ class Diagnosis:
         return 2 / curvature if 0 < curvature < math.inf else None
 
     def _scales_at_fault(self) -> str:
-        means, deviations = (values[1 : 1 + self.problem.design.dense] for values in self._moments())
+        means, deviations = (values[1 : 1 + self.problem.design.dense] for values in self._moments)
         varying, sizes = np.flatnonzero(deviations > 0), np.hypot(means, deviations)
         if not len(varying):
             return ""
@@ -131,7 +134,7 @@ class Diagnosis:
         problem, end, epochs = self.problem, losses[-1], len(losses) - 1
         constant = constant_loss(problem)
         start = x if end < constant and not problem.loss.scale else None
-        best = min(best_loss(problem, start, 1e-4 * max(constant - end, 1e-3 * constant)), end, constant)
+        best = min(best_loss(problem, start, 1e-3 * max(constant - end, 1e-3 * constant)), end, constant)
         worth = constant - best
         share = (
             (constant - end) / worth

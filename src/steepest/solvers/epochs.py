@@ -23,6 +23,7 @@ from steepest.solvers.summarised import Summarised
 from steepest.solvers.textbook import Textbook
 
 _SUMMARY_WIDTH = 160  # up to here, one Gram matrix costs less than a few passes for losses
+_CONVERGED = 1e-3  # how near the optimal loss the automatic rate must end, as a share of it
 _RUNAWAY = 1e8  # times the starting loss
 
 
@@ -80,7 +81,7 @@ class _Automatic:
 
     def __init__(self, problem: Problem, settings: GradientDescent, start: Array | None) -> None:
         self.problem, self.settings = problem, settings
-        self.tolerance = 1e-4 if settings.tol is None else settings.tol
+        self.tolerance = _CONVERGED if settings.tol is None else settings.tol
         x = problem.constant() if start is None else start
         if problem.fits_scale and start is None:
             x = np.append(x, max(optimum.mean_error(problem, x), 1e-100))
@@ -103,7 +104,7 @@ class _Automatic:
     def gap(self) -> float:
         """How far the loss is above the optimum's, as a share of it."""
         if self.best is None:
-            self.best = diagnosis.best_loss(self.problem, self.x.copy(), 0.1 * self.tolerance * self.loss)
+            self.best = diagnosis.best_loss(self.problem, self.x.copy(), 0.3 * self.tolerance * self.loss)
         return max(self.loss - self.best, 0.0) / max(self.best, 1e-11 * self.first, 1e-300)
 
     def step(self) -> bool:
@@ -128,7 +129,7 @@ class _Automatic:
     def outcome(self, epochs: int) -> Outcome:
         gap = self.gap()
         after = f"After {epochs} epoch{'s' * (epochs != 1)} at the automatic rate, the loss is"
-        if gap <= max(self.tolerance, 1e-3):
+        if gap <= max(self.tolerance, _CONVERGED):
             return Outcome("converged", f"{after} within {max(gap, 1e-6):.4%} of the optimum's.")
         return Outcome(
             "too_slow",

@@ -62,9 +62,7 @@ def _through(rule: Rule, block: Block, view: streams.View, loss: Loss, seed: int
         scattered=rule.scattered.copy(), counters=rule.counters.copy(),
     )  # fmt: skip
     moving.dense[:] = rule.dense
-    own_seed = None if seed is None else seed + int(rule.counters[0])
-    for rows, part, _held in streams.feeds(block, view, loss, rule.batch, own_seed):
-        streams.EPOCH(rows, part, moving)
+    streams.run_epoch(block, view, loss, moving, seed)
     return moving._replace(batch=rule.batch)
 
 

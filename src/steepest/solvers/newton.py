@@ -170,6 +170,9 @@ class Newton:
     def _is_done(self, size: float) -> bool:
         gain, value = self.gains[-1], self.point.value
         trusted = self.fresh or (self.rich and self.plan.whole)
+        # Rounding sets a floor, most of all along collinear columns, where it alone drives the steps.
+        if len(self.gains) > 1 and max(self.gains[-2 if self.fresh else -12 :]) <= 1e-16 * value:
+            return True
         if not gain > 1e-20 * value or (
             gain <= self.tolerance.gain * (1 if trusted else 0.02) and (trusted or self.age)
         ):

@@ -132,9 +132,7 @@ class RowRule:
     def through(self, state: Textbook, block: Block, seed: int | None) -> Textbook:
         batch = max(1, min(self.settings.batch_size or len(block), len(block)))
         rule, view = self.rule(state, batch), streams.View(self.design, written_out=self.written_out)
-        own_seed = None if seed is None else seed + int(state.counters[0])
-        for rows, part, _held in streams.feeds(block, view, self.loss, batch, own_seed):
-            streams.EPOCH(rows, part, rule)
+        streams.run_epoch(block, view, self.loss, rule, seed)
         return self.state(rule, state)
 
 

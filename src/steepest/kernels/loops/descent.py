@@ -39,6 +39,13 @@ def read(rows: Stream, address: int, place: int) -> Any:
 
 
 @helper
+def rate_after(rule: Rule, steps: float) -> Any:
+    return (
+        rule.rate * simd.lane(_power(1.0 + rule.decay * steps, -rule.power), 0) if rule.decay else rule.rate
+    )
+
+
+@helper
 def loss_tile(rows: Stream, stride: int, span: int) -> Tile:
     """A tile with no features, for the loss's stage: labels, weights, predictions, slopes."""
     predictions = at(rows.scratch, 2 * stride)
@@ -185,9 +192,7 @@ def epoch(rows: Stream, part: Scattered, rule: Rule) -> float:
                         )
                     _put(tile.predictions, output * stride + side * half + row, total(sums) + kept * extra)
         summed += simd.run_stage(rows.loss, tile) / LANES
-        rate, share, moving = rule.rate, 1.0 / size, rule.restless > 0
-        if rule.decay:
-            rate *= simd.lane(_power(1.0 + rule.decay * steps, -rule.power), 0)
+        rate, share, moving = rate_after(rule, steps), 1.0 / size, rule.restless > 0
         for row in range(size):
             damping = share
             if anchored:

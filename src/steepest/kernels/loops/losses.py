@@ -16,12 +16,18 @@ _log1p = simd.traced(lambda x: np.log1p(x))
 _where_equal = simd.traced(lambda a, b, same, other: np.where(a == b, same, other))
 
 
-def _stage(name: str) -> Callable[[float, float, float, Tile], float]:
-    def weighted(z: Any, y: Any, weight: Any, shape: Any, scale: Any, event: Any) -> Any:
+def weighted(name: str) -> Any:
+    """A loss's value, slope and curve times the row's weight, for loops to call."""
+
+    def derivatives(z: Any, y: Any, weight: Any, shape: Any, scale: Any, event: Any) -> Any:
         y = np.where(event < 0, y, np.where(y == event, 1.0, 0.0))
         return tuple(weight * part for part in ROW_LOSSES[name](z, y, shape, scale))
 
-    derivatives = simd.traced(weighted, 3)
+    return simd.traced(derivatives, 3)
+
+
+def _stage(name: str) -> Callable[[float, float, float, Tile], float]:
+    derivatives = weighted(name)
 
     def stage(shape: float, scale: float, event: float, tile: Tile) -> float:
         sums = spread(0.0)

@@ -1,0 +1,100 @@
+"""The commonest descent, at the pace of memory: dense rows, one at a time, one output.
+
+Each loss gets its own copy of the loop with the loss inlined, and one pass over the weights both takes the
+last row's step and predicts the next row. `descent.epoch` says what the steps are.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from steepest.kernels.arguments import FLOAT64, Rule, Scattered, Stream
+from steepest.kernels.loops import simd
+from steepest.kernels.loops.compiler import helper
+from steepest.kernels.loops.descent import rate_after, read
+from steepest.kernels.loops.lanes import LANES
+from steepest.kernels.loops.losses import weighted
+from steepest.kernels.loops.simd import at, given, lane, load, spread, store, times_plus, total
+from steepest.kernels.losses import ROW_LOSSES
+
+_AHEAD_BYTES = 4096
+_implicit = simd.traced(
+    lambda slope, gap, reach: np.where(slope * gap > 0, slope * gap / (gap + reach * slope), slope)
+)
+
+
+@helper
+def _step_and_read(
+    rows: Stream, rule: Rule, address: int, ahead: int, change: Any, rate: float, steps: float, anchored: bool,
+    averaged: bool,
+) -> Any:  # fmt: skip
+    """Add `change` times the held row to the weights, then hold and predict the row at `address`."""
+    own = anchors = norms = spread(0.0)
+    line = LANES * (8 if rows.kind == FLOAT64 else 4)
+    for j in range(0, rows.padded, LANES):
+        simd.prefetch(ahead)
+        ahead += line
+        old = load(rule.dense, j)
+        pull = old * load(rule.ridge, j)
+        new = times_plus(pull + load(rule.drift, j) if anchored else pull, -rate, old)
+        new = times_plus(load(rows.scratch, j), change, new)
+        store(rule.dense, j, new)
+        if averaged:
+            store(rule.lag, j, times_plus(new - old, steps, load(rule.lag, j)))
+        x = (read(rows, address, j) - load(rule.shift, j)) * load(rule.scale, j)
+        store(rows.scratch, j, x)
+        own = times_plus(x, new, own)
+        if anchored:
+            anchors, norms = times_plus(x, load(rule.anchor, j), anchors), times_plus(x, x, norms)
+    simd.prefetch(ahead)
+    return total(own), total(anchors), total(norms)
+
+
+def _loop(name: str) -> Callable[[Stream, Scattered, Rule], float]:
+    derivatives = weighted(name)
+
+    def single(rows: Stream, part: Scattered, rule: Rule) -> float:
+        parameters = simd.float64_at(simd.address_of(at(rows.loss, 2)))
+        shape, scale, event = parameters[0], parameters[1], parameters[2]
+        steps, mistakes, summed = rule.counters[0], 0.0, 0.0
+        change, rate, last = spread(0.0), 0.0, rows.count - 1
+        lead = min(24, 1 + _AHEAD_BYTES // (8 * rows.padded))
+        for position in range(rows.count + 1):
+            stored, later = min(position, last), min(position + lead, last)
+            if given(rows.order):
+                stored, later = rows.order[stored], rows.order[later]
+                simd.prefetch(simd.address_of(at(rows.labels, later)))
+                if given(rows.weights):
+                    simd.prefetch(simd.address_of(at(rows.weights, later)))
+            address, ahead = rows.matrix + stored * rows.row_bytes, rows.matrix + later * rows.row_bytes
+            if given(rule.anchor):
+                z, anchor, norm = _step_and_read(rows, rule, address, ahead, change, rate, 0.0, True, False)
+            elif given(rule.lag):
+                z, anchor, norm = _step_and_read(
+                    rows, rule, address, ahead, change, rate, steps - 1, False, True
+                )
+            else:
+                z, anchor, norm = _step_and_read(rows, rule, address, ahead, change, rate, 0.0, False, False)
+            if position > last:
+                break
+            label = rows.labels[stored]
+            weight = rows.weights[stored] * rule.weight_unit if given(rows.weights) else 1.0
+            value, slope, _ = derivatives(z, label, weight, shape, scale, event)
+            rate = rate_after(rule, steps)
+            if given(rule.anchor):
+                slope = _implicit(
+                    slope - derivatives(anchor, label, weight, shape, scale, event)[1],
+                    z - anchor,
+                    rate * norm,
+                )
+            change = slope * -rate
+            steps, mistakes, summed = steps + 1, mistakes + (lane(slope, 0) != 0), summed + lane(value, 0)
+        rule.counters[0] = steps
+        rule.counters[1] += mistakes
+        return summed
+
+    return single
+
+
+globals().update({name: _loop(name) for name in ROW_LOSSES})
