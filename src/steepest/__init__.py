@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from steepest.api import Model as Model
     from steepest.api import fit as fit
     from steepest.api import load as load
     from steepest.errors import InputError as InputError
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from steepest.estimators.descent import SGDClassifier as SGDClassifier
     from steepest.estimators.descent import SGDRegressor as SGDRegressor
     from steepest.estimators.logistic import LogisticRegression as LogisticRegression
+    from steepest.estimators.polynomial import PolynomialFeatures as PolynomialFeatures
     from steepest.estimators.regressors import ElasticNet as ElasticNet
     from steepest.estimators.regressors import HuberRegressor as HuberRegressor
     from steepest.estimators.regressors import Lasso as Lasso
@@ -27,7 +29,6 @@ if TYPE_CHECKING:
     from steepest.estimators.regressors import PoissonRegressor as PoissonRegressor
     from steepest.estimators.regressors import QuantileRegressor as QuantileRegressor
     from steepest.estimators.regressors import Ridge as Ridge
-    from steepest.estimators.polynomial import PolynomialFeatures as PolynomialFeatures
     from steepest.estimators.scalers import MinMaxScaler as MinMaxScaler
     from steepest.estimators.scalers import StandardScaler as StandardScaler
     from steepest.solvers.descent import GradientDescent as GradientDescent
@@ -35,7 +36,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _MODULES = {
-    "api": "fit load",
+    "api": "Model fit load",
     "errors": "InputError TrainingWarning",
     "estimators.cross_validated": "ElasticNetCV LassoCV LogisticRegressionCV RidgeCV",
     "estimators.descent": "Adaline Perceptron SGDClassifier SGDRegressor",

@@ -1,0 +1,131 @@
+"""PolynomialFeatures."""
+
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from typing import Any, Self
+
+import numpy as np
+from sklearn import preprocessing
+
+from steepest.errors import InputError
+from steepest.estimators.base import parameters
+from steepest.estimators.transformer import Transformer
+from steepest.kernels import passes
+from steepest.kernels.block import Array, Block
+from steepest.kernels.design import Design
+from steepest.kernels.rescale import float_type
+from steepest.kernels.terms import Terms
+from steepest.models.recipe import require
+from steepest.models.scaling import Ranges
+from steepest.models.setup import polynomial_terms
+from steepest.solvers.problem import require_finite
+from steepest.tables.arrays import is_sparse
+
+SPARSE_TERM_LIMIT = 50_000_000
+
+
+@dataclass(frozen=True)
+class Expansion:
+    columns: int
+    lowest: int
+    highest: int
+    interaction_only: bool
+    bias: bool
+
+    def for_sparse(self) -> Any:
+        """A sparse matrix's polynomial is sparse too, and scikit-learn makes it as one."""
+        expansion = preprocessing.PolynomialFeatures(
+            (self.lowest, self.highest), interaction_only=self.interaction_only, include_bias=self.bias
+        ).fit(np.zeros((1, self.columns)))
+        if expansion.n_output_features_ > SPARSE_TERM_LIMIT:
+            raise InputError(
+                f"A degree of {self.highest} on {self.columns:,} sparse columns makes "
+                f"{expansion.n_output_features_:,} terms, too many for memory; the limit is {SPARSE_TERM_LIMIT:,}."
+            )
+        return expansion
+
+
+@lru_cache(maxsize=8)
+def _terms(expansion: Expansion) -> Terms:
+    every = polynomial_terms(expansion.columns, expansion.highest, None, expansion.interaction_only)
+    return Terms(term for term in every.terms if len(term) >= expansion.lowest)
+
+
+def _expanded(block: Block, expansion: Expansion, order: Any) -> Array:
+    terms = _terms(expansion)
+    if len(terms):
+        values = passes.expand(block, Design.unshifted(block.dense_width, 0, terms), expansion.bias)
+    else:
+        values = np.ones((len(block), 1))
+    return values.astype(float_type(block), order, copy=False)
+
+
+def _check_entries(block: Block) -> None:
+    require_finite(block.sparse and block.sparse.values)
+
+
+@parameters
+class PolynomialFeatures(Transformer):
+    """All products of the columns up to a degree. A model's own `degree=` fits them without storing them.
+
+    Parameters
+    ----------
+    degree : the highest degree, or a pair of the lowest and the highest.
+    interaction_only : whether to leave out the terms that hold a column twice.
+    include_bias : whether a column of ones comes first.
+    order : "C" or "F", the memory order of dense output.
+    """
+
+    degree: int | tuple[int, int] = 2
+    interaction_only: bool = False
+    include_bias: bool = True
+    order: str = "C"
+
+    _state_type = Expansion
+
+    def _degrees(self) -> tuple[int, int]:
+        pair: Any = self.degree if np.shape(self.degree) == (2,) else (0, self.degree)
+        require("degree", pair[0], "a whole number from 0, or a rising pair of them", 0, whole=True)
+        require("degree", pair[1], "a whole number from 0, or a rising pair of them", pair[0], whole=True)
+        return int(pair[0]), int(pair[1])
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        if self.order not in ("C", "F"):
+            raise InputError(f"order must be 'C' or 'F', not {self.order!r}.")
+        columns, rows = self._rows(X)
+        self._require_numbers(columns)
+        switches = self._switch("interaction_only"), self._switch("include_bias")
+        expansion = Expansion(columns.count, *self._degrees(), *switches)
+        if not _count(expansion, columns.sparse):
+            raise InputError(f"A degree of {self.degree} makes no terms here, and include_bias is False.")
+        with self._working(columns, rows):
+            Ranges.of(rows)  # refuses what is not finite
+        self._adopt(columns, expansion)
+        return self
+
+    def transform(self, X: Any) -> Any:
+        expansion = self._fitted()
+        if not is_sparse(X):
+            return self._each(X, partial(_expanded, expansion=expansion, order=self.order))
+        self._each(X, _check_entries)
+        return expansion.for_sparse().transform(X)
+
+    @property
+    def n_output_features_(self) -> int:
+        return _count(self._fitted(), self._columns.sparse)
+
+    @property
+    def powers_(self) -> Array:
+        """Each column's power in each term: (terms, columns)."""
+        expansion = self._fitted()
+        terms = [()] * expansion.bias + list(_terms(expansion).terms)
+        places = (np.array([factor.place for factor in term], np.intp) for term in terms)
+        return np.array([np.bincount(own, minlength=expansion.columns) for own in places])
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        names, expansion = self._input_names(input_features), self._fitted()
+        return np.array(["1"] * expansion.bias + _terms(expansion).names(names), object)
+
+
+def _count(expansion: Expansion, sparse: bool) -> int:
+    return expansion.for_sparse().n_output_features_ if sparse else expansion.bias + len(_terms(expansion))

@@ -1,0 +1,189 @@
+"""StandardScaler and MinMaxScaler."""
+
+import math
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from steepest.errors import InputError
+from steepest.estimators.base import parameters
+from steepest.estimators.transformer import Transformer
+from steepest.kernels.block import Array, Block
+from steepest.kernels.rescale import UNBOUNDED, rescale
+from steepest.models.scaling import Moments, Ranges
+from steepest.solvers.problem import require_finite
+from steepest.tables.arrays import Columns, is_sparse
+
+
+class _Scaler(Transformer):
+    """Learns a summary that merges, and maps each column from one origin and unit to another."""
+
+    def _rule(self) -> Array:
+        """Rows of the data's origins and units, then of the scaled units and origins."""
+        raise NotImplementedError
+
+    def _bounds(self) -> tuple[float, float]:
+        return UNBOUNDED
+
+    def _check(self, X: Any) -> None:
+        """Refuse bad parameters."""
+        raise NotImplementedError
+
+    def _learn(self, X: Any, sample_weight: Any, known: Columns | None) -> Self:
+        self._check(X)
+        columns, rows = self._rows(X, sample_weight, known)
+        self._require_numbers(columns)
+        if known is not None and not rows.shape.weight:
+            return self
+        with self._working(columns, rows):
+            summary = self._state_type.of(rows)  # type: ignore[attr-defined]
+        self._adopt(columns, summary if known is None else self._state + summary)
+        return self
+
+    def _scaled(self, X: Any, rule: Array, bounds: tuple[float, float]) -> Any:
+        if not is_sparse(X):
+            return self._each(X, partial(rescale, rule=rule, bounds=bounds))
+        rows = X.tocsr()
+        values = self._each(rows, partial(_scaled_entries, rule=rule, bounds=bounds))
+        kind = np.float32 if X.dtype == np.float32 else np.float64
+        scaled = type(rows)(
+            (values.astype(kind, copy=False), rows.indices.copy(), rows.indptr.copy()), X.shape
+        )
+        return scaled.tocsc() if X.format == "csc" else scaled
+
+    def transform(self, X: Any, copy: bool | None = None) -> Any:
+        """The scaled columns, in new memory. float32 stays float32, and sparse stays sparse."""
+        return self._scaled(X, self._rule(), self._bounds())
+
+    def inverse_transform(self, X: Any, copy: bool | None = None) -> Any:
+        return self._scaled(X, self._rule()[::-1], UNBOUNDED)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        return np.array(self._input_names(input_features), object)
+
+
+def _scaled_entries(block: Block, rule: Array, bounds: tuple[float, float]) -> Array:
+    assert block.sparse
+    factors = rule[2] / rule[1]
+    if (moved := rule[3] != rule[0] * factors).any():
+        raise InputError(
+            f"Cannot center sparse matrices: the zeros of column {moved.argmax()} would not stay zero. "
+            "StandardScaler(with_mean=False) keeps X sparse."
+        )
+    require_finite(block.sparse.values)
+    values: Array = factors.take(block.sparse.columns)
+    values *= block.sparse.values
+    return values if bounds == UNBOUNDED else values.clip(*bounds, out=values)
+
+
+@parameters
+class StandardScaler(_Scaler):
+    """Gives each column a mean of 0 and a standard deviation of 1. A constant column becomes 0.
+
+    Parameters
+    ----------
+    copy : accepted, for scikit-learn's sake. X is never changed.
+    with_mean : whether to subtract the mean. Sparse input needs False.
+    with_std : whether to divide by the standard deviation.
+    """
+
+    copy: bool = True
+    with_mean: bool = True
+    with_std: bool = True
+
+    _state_type = Moments
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = not self.with_mean
+        return tags
+
+    def _check(self, X: Any) -> None:
+        self._switch("with_std")
+        if self._switch("with_mean") and is_sparse(X):
+            raise InputError("Cannot center sparse matrices without making them dense: pass with_mean=False.")
+
+    def _adopt(self, columns: Columns, state: Moments) -> None:
+        if len(state.origins) != columns.count:
+            raise ValueError("the means do not match the columns")
+        super()._adopt(columns, state)
+        self.mean_: Any = state.means if self.with_mean or self.with_std else None
+        self.var_, self.scale_ = (state.variances.copy(), state.units) if self.with_std else (None, None)
+        self.n_samples_seen_ = int(state.weight) if state.weight.is_integer() else state.weight
+
+    def _rule(self) -> Array:
+        self._fitted()
+        rule = np.zeros((4, self.n_features_in_))
+        rule[0], rule[1], rule[2] = (
+            self.mean_ if self.with_mean else 0,
+            self.scale_ if self.with_std else 1,
+            1,
+        )
+        return rule
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        return self._learn(X, sample_weight, None)
+
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Add these rows to those seen so far. The result is that of one fit to them all."""
+        return self._learn(X, sample_weight, self._known_columns())
+
+
+@parameters
+class MinMaxScaler(_Scaler):
+    """Maps each column's lowest and highest value to the ends of a range. A constant column gets the low end.
+
+    Parameters
+    ----------
+    feature_range : the range's low and high end.
+    copy : accepted, for scikit-learn's sake. X is never changed.
+    clip : whether new values outside the range are moved to its nearer end.
+    """
+
+    feature_range: tuple[float, float] = (0, 1)
+    copy: bool = True
+    clip: bool = False
+
+    _state_type = Ranges
+
+    def _ends(self) -> tuple[float, float]:
+        try:
+            low, high = map(float, self.feature_range)
+        except (TypeError, ValueError):
+            low = high = math.nan
+        if not -math.inf < low < high < math.inf:
+            raise InputError(
+                f"feature_range must be two numbers, the smaller first, not {self.feature_range!r}."
+            )
+        return low, high
+
+    def _check(self, X: Any) -> None:
+        self._ends()
+        self._switch("clip")
+
+    def _adopt(self, columns: Columns, state: Ranges) -> None:
+        if len(state.lowest) != columns.count:
+            raise ValueError("the ranges do not match the columns")
+        low, high = self._ends()
+        super()._adopt(columns, state)
+        self.data_min_, self.data_max_ = state.lowest.copy(), state.highest.copy()
+        self.data_range_, self.n_samples_seen_ = state.highest - state.lowest, state.rows
+        self.scale_ = (high - low) / state.units
+        self.min_ = low - state.lowest * self.scale_
+
+    def _rule(self) -> Array:
+        state, (low, high) = self._fitted(), self._ends()
+        rule = np.empty((4, self.n_features_in_))
+        rule[0], rule[1], rule[2], rule[3] = state.lowest, state.units, high - low, low
+        return rule
+
+    def _bounds(self) -> tuple[float, float]:
+        return self._ends() if self.clip else UNBOUNDED
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        return self._learn(X, None, None)
+
+    def partial_fit(self, X: Any, y: Any = None) -> Self:
+        """Add these rows to those seen so far. The result is that of one fit to them all."""
+        return self._learn(X, None, self._known_columns())

@@ -1,0 +1,58 @@
+"""What the estimators that learn without labels share."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.base import TransformerMixin
+
+from steepest.errors import InputError
+from steepest.estimators.base import Estimator
+from steepest.kernels.block import Array, Block
+from steepest.tables.arrays import Columns
+
+
+class Transformer(TransformerMixin, Estimator):
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def _each(self, X: Any, work: Callable[[Block], Any]) -> Any:
+        self._fitted()
+        self._require_device(X)
+        return self._map_rows(X, work)
+
+    def _known_columns(self) -> Columns | None:
+        return self._columns if self.__sklearn_is_fitted__() else None
+
+    def _require_numbers(self, columns: Columns) -> None:
+        if columns.levels:
+            raise InputError(
+                f"Column {columns.name(next(iter(columns.levels)))!r} is a category, and "
+                f"{type(self).__name__} takes only numbers. Choose its columns with a ColumnTransformer."
+            )
+
+    def _switch(self, name: str) -> bool:
+        if not isinstance(value := getattr(self, name), int | np.bool_) or value not in (0, 1):
+            raise InputError(f"{name} must be True or False, not {value!r}.")
+        return bool(value)
+
+    def _input_names(self, given: Any) -> list[str]:
+        """The columns' names for `get_feature_names_out`."""
+        self._fitted()
+        columns = self._columns
+        if given is None:
+            return [columns.name(place) for place in range(columns.count)]
+        if columns.names is not None and list(given) != columns.names:
+            raise InputError("input_features is not equal to feature_names_in_.")
+        if len(given) != columns.count:
+            raise InputError(
+                f"input_features should have length equal to number of features ({columns.count}), "
+                f"got {len(given)}."
+            )
+        return list(given)
+
+    def _numbered_names(self, given: Any, count: int) -> Array:
+        self._input_names(given)
+        return np.array([f"{type(self).__name__.lower()}{index}" for index in range(count)], object)

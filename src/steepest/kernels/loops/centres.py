@@ -1,0 +1,202 @@
+"""Stages for k-means and principal components: distances, nearest centres and weighted projections."""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+
+from steepest.kernels.arguments import Scattered, Tile
+from steepest.kernels.loops import simd
+from steepest.kernels.loops.compiler import helper
+from steepest.kernels.loops.lanes import LANES, VECTOR, WORD, Lanes, splat
+from steepest.kernels.loops.micro import PANEL, columns_to_rows
+from steepest.kernels.loops.simd import at, given, load, spread, store, times_plus, total
+from steepest.kernels.loops.sweep import stored_row
+from steepest.kernels.native import Floats, Indices, Integers
+
+
+def _squared_gaps(height: int) -> Any:
+    @simd.instruction(types.void)
+    def squared_gaps(
+        builder: Any, columns: Any, stride: Any, count: Any, centres: Any, width: Any, out: Any
+    ) -> None:
+        """Column i of out = the sum of (column j - centres[i, j])², over four vectors of rows, for i < height."""
+
+        def place(line: Any, step: Any, offset: Any) -> Any:
+            return builder.add(builder.mul(line, step), offset)
+
+        zero = ir.Constant(VECTOR, None)
+        sums = [[cgutils.alloca_once_value(builder, zero) for _ in range(4)] for _ in range(height)]
+        with cgutils.for_range(builder, count) as loop:
+            j = loop.index
+            values = [simd.emit_load(builder, columns, place(j, stride, WORD(k * LANES))) for k in range(4)]
+            for i, cells in enumerate(sums):
+                centre = splat(builder, builder.load(builder.gep(centres, [place(WORD(i), width, j)])))
+                for value, cell in zip(values, cells, strict=True):
+                    gap = Lanes(builder, builder.fsub(value, centre))
+                    builder.store(gap.times_plus(gap, Lanes(builder, builder.load(cell))).value, cell)
+        for i, cells in enumerate(sums):
+            for k, cell in enumerate(cells):
+                simd.emit_store(builder, out, place(WORD(i), stride, WORD(k * LANES)), builder.load(cell))
+
+    return squared_gaps
+
+
+_gaps_one, _gaps_panel = _squared_gaps(1), _squared_gaps(PANEL)
+
+
+def distances(centres: Floats, width: int, tile: Tile) -> float:
+    """Squared distances over the dense terms, as predictions. Differences come first, so nothing cancels."""
+    stride = tile.stride
+    for row in range(0, tile.span, 4 * LANES):
+        columns, output = at(tile.values, stride + row), 0
+        while output < tile.outputs:
+            own, out = at(centres, output * width), at(tile.predictions, output * stride + row)
+            if output + PANEL <= tile.outputs:
+                _gaps_panel(columns, stride, tile.terms, own, width, out)
+                output += PANEL
+            else:
+                _gaps_one(columns, stride, tile.terms, own, width, out)
+                output += 1
+    return 0.0
+
+
+def scattered_distances(part: Scattered, table: Floats, size: int, norms: Floats, tile: Tile) -> float:
+    """Add those over the scattered columns. `table` has a row of `size` centres for each column."""
+    for row in range(tile.count):
+        stored = stored_row(tile.picked, tile.start + row)
+        for first in range(0, tile.outputs, LANES):
+            products, length = spread(0.0), 0.0
+            for category in range(part.categories):
+                code = simd.int32_at(part.codes[2 * category])[stored]
+                if code >= 0:
+                    products = products + load(table, (part.codes[2 * category + 1] + code) * size + first)
+                    length += 1.0
+            if given(part.starts):
+                for entry in range(part.starts[stored], part.starts[stored + 1]):
+                    value, place = part.values[entry], part.sparse_place + part.columns[entry]
+                    products = times_plus(load(table, place * size + first), value, products)
+                    length += value * value
+            store(tile.spare, 0, simd.greater(load(norms, first) + length - 2.0 * products, 0.0))
+            for k in range(min(LANES, tile.outputs - first)):
+                tile.predictions[(first + k) * tile.stride + row] += tile.spare[k]
+    return 0.0
+
+
+_rank = simd.traced(
+    lambda distance, number, best, second, label: (
+        np.minimum(best, distance),
+        np.minimum(second, np.maximum(best, distance)),
+        np.where(distance < best, number, label),
+    ),
+    3,
+)
+# A hair short, so that rounding never hides a change of centre.
+_lead = simd.traced(lambda best, second: np.sqrt(second) * (1 - 1e-9) - np.sqrt(best))
+
+
+def nearest(tile: Tile) -> float:
+    """Put each row's nearest centre in the first spare column, and the two least squared distances after it.
+
+    Returns the weighted sum of the least.
+    """
+    stride, inertia = tile.stride, spread(0.0)
+    for row in range(0, tile.span, 2 * LANES):
+        one = load(tile.predictions, row), spread(np.inf), spread(0.0)
+        two = load(tile.predictions, row + LANES), spread(np.inf), spread(0.0)
+        for centre in range(1, tile.outputs):
+            column = at(tile.predictions, centre * stride + row)
+            one = _rank(load(column, 0), centre, one[0], one[1], one[2])
+            two = _rank(load(column, LANES), centre, two[0], two[1], two[2])
+        for place, found in ((row, one), (row + LANES, two)):
+            store(tile.spare, place, found[2])
+            store(tile.spare, stride + place, found[0])
+            store(tile.spare, 2 * stride + place, found[1])
+            inertia = times_plus(found[0], load(tile.weights, place), inertia)
+    return float(total(inertia))
+
+
+def write_nearest(labels: Indices, least: Floats, tile: Tile) -> float:
+    for row in range(tile.count):
+        labels[tile.start + row] = np.int32(tile.spare[row])
+    for row in range(0, tile.count if given(least) else 0, LANES):
+        simd.store_first(least, tile.start + row, tile.count - row, load(tile.spare, tile.stride + row))
+    return 0.0
+
+
+@helper
+def _add_entries(part: Scattered, stored: int, weight: float, sums: Any) -> None:
+    for category in range(part.categories):
+        code = simd.int32_at(part.codes[2 * category])[stored]
+        if code >= 0:
+            sums[part.codes[2 * category + 1] + code] += weight
+    if given(part.starts):
+        for entry in range(part.starts[stored], part.starts[stored + 1]):
+            sums[part.sparse_place + part.columns[entry]] += weight * part.values[entry]
+
+
+def reassign(
+    part: Scattered,
+    places: Integers,
+    labels: Indices,
+    leads: Floats,
+    sums: Floats,
+    width: int,
+    counts: Floats,
+    tile: Tile,
+) -> float:
+    """Record each row's centre and its lead over the next, and move its features if the centre changed.
+
+    A label of -1 is no centre yet. `sums` has rows of `width`, with a vector to spare after the features.
+    """
+    stride, dense = tile.stride, 1 + tile.terms
+    olds, square = at(tile.spare, 3 * stride), at(tile.spare, 4 * stride)
+    for top in range(0, tile.count, LANES):
+        store(square, 0, _lead(load(tile.spare, stride + top), load(tile.spare, 2 * stride + top)))
+        height, changed = min(LANES, tile.count - top), False
+        for k in range(height):
+            place, label = stored_row(places, tile.start + top + k), np.int32(tile.spare[top + k])
+            changed |= labels[place] != label
+            olds[k], labels[place], leads[place] = labels[place], label, square[k]
+        if not changed:
+            continue
+        for j in range(0, dense, LANES):
+            columns_to_rows(at(tile.values, j * stride + top), stride, square, LANES, LANES, LANES)
+            for k in range(height):
+                old, new = int(olds[k]), int(tile.spare[top + k])
+                if old != new:
+                    values = load(square, k * LANES) * tile.weights[top + k]
+                    store(sums, new * width + j, load(sums, new * width + j) + values)
+                    if old >= 0:
+                        store(sums, old * width + j, load(sums, old * width + j) - values)
+        for k in range(height):
+            old, new, weight = int(olds[k]), int(tile.spare[top + k]), tile.weights[top + k]
+            if old != new and weight > 0:
+                stored, after = stored_row(tile.picked, tile.start + top + k), at(sums, dense + 8)
+                counts[new] += 1
+                _add_entries(part, stored, weight, at(after, new * width))
+                if old >= 0:
+                    counts[old] -= 1
+                    _add_entries(part, stored, -weight, at(after, old * width))
+    return 0.0
+
+
+def in_doubt(labels: Indices, leads: Floats, losses: Floats, start: int, stop: int, out: Integers) -> float:
+    """Take from each row's lead what its centre may have lost. List and count the rows with none left."""
+    count = 0
+    for row in range(start, stop):
+        lead = leads[row] - losses[labels[row]]
+        leads[row], out[count] = lead, row
+        count += not lead > 0
+    return float(count)
+
+
+def weigh_predictions(tile: Tile) -> float:
+    """Make the weighted predictions the slopes, so that the gradient is the Gram matrix times the weights."""
+    for output in range(tile.outputs):
+        for row in range(0, tile.span, LANES):
+            place = output * tile.stride + row
+            store(tile.slopes, place, load(tile.predictions, place) * load(tile.weights, row))
+    return 0.0
