@@ -20,7 +20,9 @@ if TYPE_CHECKING:
     from steepest.estimators.descent import Perceptron as Perceptron
     from steepest.estimators.descent import SGDClassifier as SGDClassifier
     from steepest.estimators.descent import SGDRegressor as SGDRegressor
+    from steepest.estimators.kmeans import KMeans as KMeans
     from steepest.estimators.logistic import LogisticRegression as LogisticRegression
+    from steepest.estimators.pca import PCA as PCA
     from steepest.estimators.polynomial import PolynomialFeatures as PolynomialFeatures
     from steepest.estimators.regressors import ElasticNet as ElasticNet
     from steepest.estimators.regressors import HuberRegressor as HuberRegressor
@@ -41,9 +43,13 @@ _MODULES = {
     "estimators.cross_validated": "ElasticNetCV LassoCV LogisticRegressionCV RidgeCV",
     "estimators.descent": "Adaline Perceptron SGDClassifier SGDRegressor",
     "estimators.logistic": "LogisticRegression",
-    "estimators.regressors": "ElasticNet HuberRegressor Lasso LinearRegression PoissonRegressor QuantileRegressor Ridge",
+    "estimators.regressors": (
+        "ElasticNet HuberRegressor Lasso LinearRegression PoissonRegressor QuantileRegressor Ridge"
+    ),
     "estimators.polynomial": "PolynomialFeatures",
     "estimators.scalers": "MinMaxScaler StandardScaler",
+    "estimators.kmeans": "KMeans",
+    "estimators.pca": "PCA",
     "solvers.descent": "GradientDescent",
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}

@@ -16,6 +16,10 @@ ESTIMATORS = [
     steepest.StandardScaler(with_mean=False),
     steepest.MinMaxScaler(),
     steepest.PolynomialFeatures(),
+    steepest.PCA(),
+    steepest.PCA(2, whiten=True),
+    steepest.KMeans(3),
+    steepest.KMeans(3, batch_size=16),
 ]
 each = pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
 

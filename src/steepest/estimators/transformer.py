@@ -9,6 +9,7 @@ from sklearn.base import TransformerMixin
 from steepest.errors import InputError
 from steepest.estimators.base import Estimator
 from steepest.kernels.block import Array, Block
+from steepest.models.recipe import require
 from steepest.tables.arrays import Columns
 
 
@@ -18,10 +19,10 @@ class Transformer(TransformerMixin, Estimator):
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
-    def _each(self, X: Any, work: Callable[[Block], Any]) -> Any:
+    def _each(self, X: Any, work: Callable[[Block], Any], columns: Columns | None = None) -> Any:
         self._fitted()
         self._require_device(X)
-        return self._map_rows(X, work)
+        return self._map_rows(X, work, columns=columns)
 
     def _known_columns(self) -> Columns | None:
         return self._columns if self.__sklearn_is_fitted__() else None
@@ -37,6 +38,16 @@ class Transformer(TransformerMixin, Estimator):
         if not isinstance(value := getattr(self, name), int | np.bool_) or value not in (0, 1):
             raise InputError(f"{name} must be True or False, not {value!r}.")
         return bool(value)
+
+    def _random(self) -> np.random.RandomState:
+        """With no `random_state`, runs repeat."""
+        state = self.random_state
+        if isinstance(state, np.random.Generator):
+            return np.random.RandomState(state.bit_generator)
+        if isinstance(state, np.random.RandomState):
+            return state
+        require("random_state", state or 0, "a whole number from 0 to 2**32 - 1", 0, 2**32 - 1, whole=True)
+        return np.random.RandomState(state or 0)
 
     def _input_names(self, given: Any) -> list[str]:
         """The columns' names for `get_feature_names_out`."""

@@ -61,9 +61,14 @@ class Moments:
             offsets[sparse][far] += again[0][far]
         return Moments(weight, origins_of(design), offsets, variances)
 
+    def gap_to(self, other: "Moments") -> Array:
+        """The other means less these."""
+        gap: Array = (other.origins - self.origins) + (other.offsets - self.offsets)
+        return gap
+
     def __add__(self, other: "Moments") -> "Moments":
         weight = self.weight + other.weight
-        share, gap = other.weight / weight, (other.origins - self.origins) + (other.offsets - self.offsets)
+        share, gap = other.weight / weight, self.gap_to(other)
         variances = (1 - share) * (self.variances + share * gap**2) + share * other.variances
         return Moments(weight, self.origins, self.offsets + share * gap, variances)
 

@@ -1,0 +1,152 @@
+"""PCA."""
+
+import math
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from steepest.errors import InputError
+from steepest.estimators.base import parameters
+from steepest.estimators.inputs import here
+from steepest.estimators.transformer import Transformer
+from steepest.kernels import centres, passes
+from steepest.kernels.block import Array, Block
+from steepest.kernels.rescale import float_type
+from steepest.models import components
+from steepest.models.components import Components
+from steepest.tables.arrays import Columns
+
+_METHODS = {
+    "auto": "auto",
+    "full": "exact",
+    "covariance_eigh": "exact",
+    "randomized": "truncated",
+    "arpack": "converged",
+}
+_TINY = float(np.finfo(np.float64).tiny)
+_NO_SPREAD = 1e-15  # of the first component's, below which a component's is rounding
+
+
+def _projected(block: Block, means: Array, vectors: Array) -> Array:
+    return components.project(block, means, vectors).astype(float_type(block), copy=False)
+
+
+def _restored(block: Block, weights: Array) -> Array:
+    return passes.predict(block, centres.own_design(block), weights).astype(float_type(block), copy=False)
+
+
+def _log_densities(block: Block, means: Array, vectors: Array, variances: Array, noise: float) -> Array:
+    along, others = components.project(block, means, vectors) ** 2, len(means) - len(vectors)
+    total: Array = (
+        (along / variances).sum(axis=1) + np.log(variances).sum() + len(means) * math.log(2 * math.pi)
+    )
+    if others:
+        whole = centres.squared_distances(block, centres.own_design(block), means[None])[:, 0]
+        total += (whole - along.sum(axis=1)) / noise + others * math.log(noise)
+    return -total / 2
+
+
+@parameters
+class PCA(Transformer):
+    """The directions along which the rows vary most. Columns are centred, but not scaled.
+
+    A frame's categories count as a 0-or-1 feature per level, after the numeric columns.
+
+    Parameters
+    ----------
+    n_components : how many to keep; or between 0 and 1, the share of the variance to keep. None keeps all.
+    whiten : whether each component of the output has a variance of 1.
+    svd_solver : matters only for a few components of 500 features or more, which are found by a truncated
+        method. "full" and "covariance_eigh" decompose the whole matrix instead, and "arpack" runs the
+        truncated method on even where components explain all but the same variance.
+    random_state : seeds the truncated method. None is 0.
+    n_jobs : the most threads.
+    copy, tol, iterated_power, n_oversamples, power_iteration_normalizer : accepted, for scikit-learn's sake.
+    """
+
+    n_components: int | float | None = None
+    copy: bool = True
+    whiten: bool = False
+    svd_solver: str = "auto"
+    tol: float = 0.0
+    iterated_power: int | str = "auto"
+    n_oversamples: int = 10
+    power_iteration_normalizer: str = "auto"
+    random_state: Any = None
+    n_jobs: int | None = None
+
+    _state_type = Components
+
+    def _adopt(self, columns: Columns, state: Components) -> None:
+        if state.vectors.shape[1] != len(columns.numeric) + sum(columns.level_counts):
+            raise ValueError("the components do not match the columns")
+        super()._adopt(columns, state)
+        kind = np.float32 if state.single else np.float64
+        # In float64 this is the state's own array, so that a user who flips a component's sign is obeyed.
+        self.components_, self.mean_ = (
+            state.vectors.astype(kind, copy=False),
+            state.moments.means.astype(kind),
+        )
+        self.explained_variance_ = state.variances.astype(kind)
+        self.explained_variance_ratio_ = state.shares.astype(kind)
+        self.singular_values_ = np.sqrt(state.variances * (state.rows - 1)).astype(kind)
+        self.n_components_, self.noise_variance_ = len(state.variances), state.noise_variance
+        self.n_samples_ = self.n_samples_seen_ = state.rows
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        self._switch("whiten")
+        if not isinstance(self.svd_solver, str) or self.svd_solver not in _METHODS:
+            raise InputError(f"svd_solver must be one of {', '.join(_METHODS)}, not {self.svd_solver!r}.")
+        seed = 0 if self.random_state is None else int(self._random().randint(2**31))
+        columns, rows = self._rows(X)
+        with self._working(columns, rows):
+            self._adopt(columns, components.fit(rows, self.n_components, _METHODS[self.svd_solver], seed))
+        return self
+
+    def partial_fit(self, X: Any, y: Any = None) -> Self:
+        """Add these rows to those seen so far. The result is that of one fit to them all."""
+        known = self._known_columns()
+        columns, rows = self._rows(X, None, known)
+        with self._working(columns, rows):
+            self._adopt(columns, components.update(known and self._state, rows, self.n_components))
+        return self
+
+    def _spreads(self) -> Array:
+        """What each component of the output is divided by: (components, 1)."""
+        spreads = np.sqrt(self._fitted().variances)[:, None]
+        return np.where(self.whiten & (spreads > _NO_SPREAD * spreads[0]), spreads, 1.0)
+
+    def transform(self, X: Any) -> Any:
+        means, vectors = self._fitted().moments.means, self.components_
+        vectors = vectors / self._spreads() if self.whiten else vectors
+        return self._each(X, partial(_projected, means=means, vectors=vectors))
+
+    def inverse_transform(self, X: Any) -> Any:
+        """The rows that these components stand for."""
+        means = self._fitted().moments.means
+        weights = np.ascontiguousarray(np.vstack([means, self.components_ * self._spreads()]).T)
+        return self._each(X, partial(_restored, weights=weights), Columns(len(self.components_)))
+
+    def get_covariance(self) -> Array:
+        """The features' covariance under probabilistic PCA: the components, and even noise beside them."""
+        state = self._fitted()
+        vectors, noise = state.vectors, state.noise_variance
+        covariance: Array = (vectors.T * np.maximum(state.variances - noise, 0)) @ vectors
+        return covariance + noise * np.eye(len(covariance))
+
+    def get_precision(self) -> Array:
+        return np.linalg.inv(self.get_covariance())
+
+    def score_samples(self, X: Any) -> Any:
+        """Each row's log-likelihood under probabilistic PCA."""
+        state = self._fitted()
+        noise = max(state.noise_variance, state.total_variance * _NO_SPREAD**2, _TINY)
+        model = {"vectors": state.vectors, "variances": np.maximum(state.variances, noise), "noise": noise}
+        return self._each(X, partial(_log_densities, means=state.moments.means, **model))
+
+    def score(self, X: Any, y: Any = None) -> float:
+        return float(here(self.score_samples(X).mean()))
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        return self._numbered_names(input_features, len(self._fitted().variances))

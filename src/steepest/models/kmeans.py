@@ -1,0 +1,257 @@
+"""k-means over any source: Lloyd's iterations, mini-batches, and updates with new rows."""
+
+import secrets
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from steepest.errors import InputError
+from steepest.kernels import centres as kernels
+from steepest.kernels.block import Array, Block
+from steepest.kernels.centres import Assignment, Totals
+from steepest.kernels.design import Design
+from steepest.models import seeding
+from steepest.models.scaling import Moments, centred_design, origins_of
+from steepest.solvers.problem import require_finite
+from steepest.sources.memory import MemorySource
+from steepest.sources.source import Source
+
+CENTRE_LIMIT = 200_000_000  # values
+_SAMPLE, _SAMPLE_PER_CLUSTER = 4096, 32
+_SAMPLES_SEEDED_WHOLE = 8  # the rows of a source up to this many samples long are all candidates
+_REHEARSALS, _REHEARSAL_ITERATIONS = 3, 20
+_BATCHES_PER_ROUND = 50
+
+
+@dataclass(frozen=True, eq=False)
+class Clusters:
+    centres: Array  # (clusters, features), in the data's units
+    weights: Array  # of the rows that each centre is the mean of
+    inertia: float  # the weighted sum of squared distances from the latest rows to their centres
+    iterations: int
+    converged: bool = True
+    single: bool = False  # whether the rows were float32
+
+    def __post_init__(self) -> None:
+        if self.centres.ndim != 2 or self.weights.shape != self.centres.shape[:1] or not len(self.centres):
+            raise ValueError("the centres and their weights do not match")
+
+
+@dataclass(frozen=True, eq=False)
+class Settings:
+    clusters: int
+    start: str | Array = "k-means++"  # or "random", or the centres themselves
+    tries: int = 1
+    max_iter: int = 300
+    tol: float = 1e-4  # on the centres' squared moves, as a share of the features' mean variance
+    batch_size: int | None = None
+    random: np.random.RandomState = field(default_factory=lambda: np.random.RandomState(0))
+
+
+class _Run(NamedTuple):
+    centres: Array  # shifted
+    weights: Array
+    iterations: int
+    converged: bool
+
+
+def fit(source: Source[Block], settings: Settings, labels: bool = False) -> tuple[Clusters, Array]:
+    """The best of the tries; and with `labels`, each row's cluster."""
+    design = centred_design(source)
+    _check(source, design, settings)
+    tolerance = settings.tol * float(Moments.of(source, design).variances.mean())
+    best = None
+    for _ in range(settings.tries if isinstance(settings.start, str) else 1):
+        start = _start(source, design, settings, tolerance)
+        if settings.batch_size is None or settings.batch_size >= source.shape.rows:
+            run = _lloyd(source, design, start, settings.max_iter, tolerance)
+        else:
+            run = _in_batches(source, design, start, settings, tolerance)
+        found = _measured(source, design, run, labels)
+        # Tries that end alike differ by rounding, and the first of them stands.
+        if best is None or found[0].inertia < best[0].inertia * (1 - 1e-12):
+            best = found
+    assert best
+    return best
+
+
+def update(model: Clusters, source: Source[Block], labels: bool = False) -> tuple[Clusters, Array]:
+    """Move each centre to the mean of its earlier rows and the new ones nearest to it."""
+    if not source.shape.weight:
+        return _measured(source, None, _Run(model.centres, model.weights, model.iterations, True), labels)
+    design = centred_design(source)
+    centres = model.centres - origins_of(design)
+    totals = source.reduce(partial(_totals, design=design, centres=centres))
+    require_finite(totals.sums)
+    run = _Run(*_absorbed(centres, model.weights, totals), model.iterations + 1, True)
+    return _measured(source, design, run, labels)
+
+
+def labels_of(block: Block, centres: Array) -> Array:
+    return kernels.nearest(block, kernels.own_design(block), centres).labels
+
+
+def inertia_of(source: Source[Block], centres: Array) -> float:
+    return source.reduce(partial(_nearest, centres=centres, labels=False), _joined)[0]
+
+
+def _check(source: Source[Block], design: Design, settings: Settings) -> None:
+    clusters, rows, features = settings.clusters, source.shape.weighted_rows, design.width - 1
+    if clusters > rows:
+        raise InputError(f"Cannot make {clusters:,} clusters of {rows:,} sample{'s' * (rows != 1)}.")
+    if clusters * features > CENTRE_LIMIT:
+        raise InputError(
+            f"{clusters:,} centres of {features:,} features are too large for memory; "
+            f"the limit is {CENTRE_LIMIT:,} values."
+        )
+    start = settings.start
+    if not isinstance(start, str) and (start.shape != (clusters, features) or not np.isfinite(start).all()):
+        raise InputError(
+            f"init must be {clusters} rows of {features} finite numbers; its shape is {start.shape}."
+        )
+
+
+def _start(source: Source[Block], design: Design, settings: Settings, tolerance: float) -> Array:
+    if not isinstance(settings.start, str):
+        return np.asarray(settings.start - origins_of(design))
+    clusters, random = settings.clusters, settings.random
+    size = max(_SAMPLE, _SAMPLE_PER_CLUSTER * clusters)
+    choose = seeding.at_random if settings.start == "random" else seeding.plus_plus
+    if source.shape.rows <= _SAMPLES_SEEDED_WHOLE * size:
+        return choose(source.sample(source.shape.rows), design, clusters, random)
+    seed = int(random.randint(2**31))
+    if source.shape.weighted_rows == source.shape.rows:
+        sample = source.sample(size, seed)
+    else:
+        sample = seeding.stand_in(source, design, np.zeros((1, design.width - 1)), size, seed)
+    rough = choose(sample, design, clusters, random)
+    if settings.start == "random":
+        return rough
+    return _rehearsed(seeding.stand_in(source, design, rough, size, seed), design, settings, tolerance)
+
+
+def _rehearsed(rows: Block, design: Design, settings: Settings, tolerance: float) -> Array:
+    """The best of a few short runs on stand-ins. Beside one pass over all the rows they cost little."""
+    source, clusters = MemorySource[Block]([rows]), settings.clusters
+    ends = [seeding.plus_plus(rows, design, clusters, settings.random) for _ in range(_REHEARSALS)]
+    if seeding.distinct_rows(source, design, clusters) == clusters:
+        ends = [_lloyd(source, design, start, _REHEARSAL_ITERATIONS, tolerance).centres for start in ends]
+    return min(ends, key=lambda centres: kernels.nearest(rows, design, centres).inertia)
+
+
+def _totals(block: Block, design: Design, centres: Array, run: int | None = None) -> Totals:
+    """Within one `run`, a block that stays in memory keeps its assignment from one iteration to the next."""
+    held = block.prepared.pop(id(Assignment), None)
+    if held is None or held[0] != run:
+        held = run, Assignment(block, design, len(centres))
+    totals: Totals = held[1].totals(centres)
+    if run is not None:
+        block.prepared[id(Assignment)] = held
+    return totals
+
+
+def _lloyd(source: Source[Block], design: Design, centres: Array, limit: int, tolerance: float) -> _Run:
+    run, iterations, settled = secrets.randbits(64), 0, False
+    while iterations < limit and not settled:
+        totals = source.reduce(partial(_totals, design=design, centres=centres, run=run))
+        sums, whole = totals.sums, bool(totals.counts.all() and totals.sums[:, 0].min() > 0)
+        if not whole:
+            sums, run = _mended(source, design, centres, totals), secrets.randbits(64)
+        moved = np.divide(sums[:, 1:], sums[:, :1], out=centres.copy(), where=sums[:, :1] > 0)
+        settled = whole and np.square(moved - centres).sum() <= tolerance
+        centres, iterations = moved, iterations + 1
+    return _Run(centres, np.maximum(sums[:, 0], 0), iterations, bool(settled))
+
+
+def _require_distinct(source: Source[Block], design: Design, clusters: int) -> None:
+    if (distinct := seeding.distinct_rows(source, design, clusters)) < clusters:
+        raise InputError(
+            f"Cannot make {clusters:,} clusters: there {'are' if distinct > 1 else 'is'} only {distinct:,} "
+            f"distinct row{'s' * (distinct > 1)}."
+        )
+
+
+def _mended(source: Source[Block], design: Design, centres: Array, totals: Totals) -> Array:
+    """The sums after each empty cluster has taken one of the rows that lie farthest from their centres."""
+    _require_distinct(source, design, len(centres))
+    sums, counts = totals.sums.copy(), totals.counts.copy()
+    empty = np.flatnonzero((counts == 0) | (sums[:, 0] <= 0))
+    work = partial(_farthest, design=design, centres=centres, count=len(empty))
+    for cluster, row in zip(empty, source.reduce(work, partial(_farther, count=len(empty))), strict=False):
+        old = int(row[1])
+        counts[old] -= 1
+        sums[old] = (sums[old] - row[2:]) * (counts[old] > 0)
+        sums[cluster] = row[2:]
+    return sums
+
+
+def _farthest(block: Block, design: Design, centres: Array, count: int) -> Array:
+    """For each of the farthest rows: its squared distance, its cluster, its weight and its weighted features."""
+    block = block if block.weights is None else block.pick(seeding.weights_of(block) > 0)
+    _, labels, distances = kernels.nearest(block, design, centres, with_distances=True)
+    rows = np.argpartition(-distances, count)[:count] if len(block) > count else np.arange(len(block))
+    rows = rows[np.argsort(-distances[rows], kind="stable")]
+    far = block.pick(rows)
+    weights = seeding.weights_of(far)[:, None]
+    return np.column_stack([distances[rows], labels[rows], weights, weights * kernels.points(far, design)])
+
+
+def _farther(one: Array, other: Array, count: int) -> Array:
+    both = np.concatenate([one, other])
+    return both[np.argsort(-both[:, 0], kind="stable")[:count]]
+
+
+def _absorbed(centres: Array, weights: Array, totals: Totals) -> tuple[Array, Array]:
+    added = totals.sums[:, :1]
+    weights = weights + added[:, 0]
+    steps = (totals.sums[:, 1:] - added * centres) / np.where(weights > 0, weights, 1)[:, None]
+    return centres + steps, weights
+
+
+def _in_batches(
+    source: Source[Block], design: Design, centres: Array, settings: Settings, tolerance: float
+) -> _Run:
+    """Rounds of batches from all over the source. Each centre is the running mean of the rows that it has won."""
+    size, weights, rounds, settled = settings.batch_size or 1, np.zeros(len(centres)), 0, False
+    while rounds < settings.max_iter and not settled:
+        before, rows = centres, source.sample(size * _BATCHES_PER_ROUND, int(settings.random.randint(2**31)))
+        rows, weights = rows.pick(settings.random.permutation(len(rows))), weights / 2  # early wins fade
+        for start in range(0, len(rows), size):
+            centres, weights = _absorbed(
+                centres, weights, _totals(rows.stretch(start, start + size), design, centres)
+            )
+        if not weights.all():
+            centres = _lloyd(source, design, centres, 1, tolerance).centres
+        # Sampling alone moves a centre, so the test is on what the round gained on its own rows.
+        old, new = (kernels.nearest(rows, design, each).inertia for each in (before, centres))
+        settled, rounds = old - new <= settings.tol * new, rounds + 1
+    weights = weights * (source.shape.weight / (weights.sum() or 1))
+    return _Run(centres, weights, rounds, settled)
+
+
+def _nearest(block: Block, centres: Array, labels: bool) -> tuple[float, list[Array]]:
+    block.prepared.pop(id(Assignment), None)
+    found = kernels.nearest(block, kernels.own_design(block), centres)
+    return found.inertia, [found.labels if labels else np.zeros(0, np.int32)]
+
+
+def _joined(one: tuple[float, list[Array]], other: tuple[float, list[Array]]) -> tuple[float, list[Array]]:
+    one[1].extend(other[1])
+    return one[0] + other[0], one[1]
+
+
+def _measured(
+    source: Source[Block], design: Design | None, run: _Run, labels: bool
+) -> tuple[Clusters, Array]:
+    centres = run.centres if design is None else run.centres + origins_of(design)
+    inertia, parts = source.reduce(partial(_nearest, centres=centres, labels=labels), _joined)
+    model = Clusters(centres, run.weights, inertia, run.iterations, run.converged, source.shape.single)
+    return model, parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
+def by_size(model: Clusters) -> Clusters:
+    """The largest cluster first."""
+    order = np.argsort(-model.weights, kind="stable")
+    return replace(model, centres=model.centres[order], weights=model.weights[order])

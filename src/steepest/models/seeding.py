@@ -1,0 +1,89 @@
+"""Where k-means starts: k-means++, and a small weighted stand-in for many rows."""
+
+import math
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from steepest.kernels import centres as kernels
+from steepest.kernels import passes
+from steepest.kernels.block import Array, Block
+from steepest.kernels.design import Design
+from steepest.sources.source import Source
+
+_FIRST_LOOK = 4096  # rows
+
+
+def weights_of(block: Block) -> Array:
+    return np.ones(len(block)) if block.weights is None else block.own(block.weights).astype(np.float64)
+
+
+def _drawn(chances: Array, shares: Array) -> Array:
+    """The rows that lie at these shares of the running total."""
+    running = np.cumsum(chances)
+    rows: Array = np.minimum(running.searchsorted(shares * running[-1], "right"), len(chances) - 1)
+    return rows
+
+
+def plus_plus(rows: Block, design: Design, clusters: int, random: np.random.RandomState) -> Array:
+    """Greedy k-means++: each centre is the best of a few rows, drawn by squared distance from those so far."""
+    weights, trials = weights_of(rows), 2 + int(math.log(clusters))
+    centres, least = [], None
+    for _ in range(clusters):
+        chances, draws = (weights, 1) if least is None else (weights * least, trials)
+        candidates = kernels.points(rows.pick(_drawn(chances, random.random_sample(draws))), design)
+        distances = np.ascontiguousarray(kernels.squared_distances(rows, design, candidates).T)
+        if least is not None:
+            np.minimum(distances, least, out=distances)
+        best = np.einsum("ij,j->i", distances, weights).argmin()
+        centres.append(candidates[best])
+        least = distances[best]
+    return np.array(centres)
+
+
+def at_random(rows: Block, design: Design, clusters: int, random: np.random.RandomState) -> Array:
+    weights = weights_of(rows)
+    chosen = random.choice(len(rows), clusters, np.count_nonzero(weights) < clusters, weights / weights.sum())
+    return kernels.points(rows.pick(chosen), design)
+
+
+def stand_in(source: Source[Block], design: Design, centres: Array, size: int, seed: int) -> Block:
+    """About `size` rows, weighted to stand for all. Those far from the centres are the likelier to be among them.
+
+    A plain sample would miss a small cluster that lies far out.
+    """
+    work = partial(_stand_ins, design=design, centres=centres, share=size / source.shape.rows, seed=seed)
+    return Block.stack(source.reduce(work))
+
+
+def _stand_ins(block: Block, design: Design, centres: Array, share: float, seed: int) -> list[Block]:
+    total = len(block) if block.weights is None else weights_of(block).sum()
+    if not total:
+        return []
+    inertia, _, chances = kernels.nearest(block, design, centres, with_distances=True)
+    chances += inertia / total or 1.0
+    if block.weights is not None:
+        chances *= weights_of(block)
+    count = math.ceil(share * len(block))
+    shares = (np.arange(count) + np.random.default_rng(seed).random(count)) / count
+    rows, times = np.unique(_drawn(chances, shares), return_counts=True)
+    drawn = block.pick(rows).compact()
+    return [replace(drawn, weights=weights_of(drawn) * times * (chances.sum() / count) / chances[rows])]
+
+
+def distinct_rows(source: Source[Block], design: Design, most: int) -> int:
+    """How many different rows have any weight, counting up to `most`."""
+    return min(most, len(source.reduce(partial(_fingerprints, design=design, most=most), np.union1d)))
+
+
+def _fingerprints(block: Block, design: Design, most: int) -> Array:
+    """Two random projections of a row, as a complex number, tell it from all others."""
+    mixes = np.random.default_rng(0).uniform(1, 2, (2, design.width))
+    mixes[:, 0] = 0
+    block = block if block.weights is None else block.pick(weights_of(block) > 0)
+    for rows in (block.stretch(0, min(len(block), _FIRST_LOOK)), block):
+        found = np.unique(passes.predict(rows, design, mixes).view(np.complex128))
+        if len(found) >= most:
+            break
+    return found[:most]
