@@ -142,9 +142,9 @@ def test_a_numeric_rate_is_the_textbook_rule_on_raw_columns(run, houses):
 
 def test_a_run_that_diverges_explains_itself_and_keeps_the_old_model(run, houses):
     Path("model.json").write_text("old")
-    found = run(PRICE, "--learning-rate 0.1 --out model.json --json", status=1)
+    found = run(PRICE, "--learning-rate 0.1 --out model.json --report page.html --json", status=1)
     assert found.json["status"] == "diverged" and found.json["diagnosis"] in found.err
-    assert Path("model.json").read_text() == "old"
+    assert Path("model.json").read_text() == "old" and "diverged" in Path("page.html").read_text("utf-8")
     assert "No model was saved" in run(PRICE, "--learning-rate 1e300", status=1).text
 
 

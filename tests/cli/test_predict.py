@@ -72,7 +72,7 @@ def test_small_least_squares_gives_the_textbook_errors_and_intervals(run, houses
     assert [term["std_error"] for term in summary.values()] == pytest.approx(peer.bse)
     assert "p-value" in run("show m.json").text
     for option, outside in (("--interval", 0.05), ("--interval 80%", 0.2)):
-        found = numbers(run("predict m.json few.csv", option), ("lower", "upper"))
+        found = numbers(run("predict m.json", option, "few.csv"), ("lower", "upper"))
         assert found == pytest.approx(peer.get_prediction().conf_int(obs=True, alpha=outside))
 
 
@@ -152,3 +152,4 @@ def test_an_update_says_when_it_takes_online_steps_and_refuses_new_classes(run, 
     saved = Path("m.json").read_bytes()
     assert "does not know" in run("update m.json new.csv --out m.json", status=2).err
     assert Path("m.json").read_bytes() == saved
+    assert "left out of the scores" in run("test m.json new.csv").err

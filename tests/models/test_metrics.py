@@ -75,10 +75,10 @@ def test_a_ranking_past_its_limit_stays_small_and_close_whatever_the_cuts(offset
     random = np.random.default_rng(3)
     scores = random.normal(size=50_000)
     events = random.random(50_000) < special.expit(scores)
-    whole = Ranking.of(scores + offset, events, np.ones(50_000), 1000)
+    whole = Ranking.of(scores + offset, events, np.ones(50_000), 8000)
     parts = np.array_split(np.argsort(scores), 70)
     cut = reduce(
-        operator.add, (Ranking.of(scores[p] + offset, events[p], np.ones(len(p)), 1000) for p in parts)
+        operator.add, (Ranking.of(scores[p] + offset, events[p], np.ones(len(p)), 8000) for p in parts)
     )
     assert len(whole.keys) <= 1000
     assert np.array_equal(whole.keys, cut.keys) and np.array_equal(whole.sums, cut.sums)

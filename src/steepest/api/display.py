@@ -27,16 +27,8 @@ def as_text(fitted: Fitted) -> str:
 
 
 def as_html(fitted: Fitted) -> str:
-    scores, linear = fitted.assessment.best, fitted.linear
-    metrics = [
-        [
-            wording.METRICS[name],
-            wording.metric(name, value),
-            " to ".join(wording.metric(name, end) for end in scores.intervals.get(name, ())),
-            wording.metric(name, scores.baseline.get(name)),
-        ]
-        for name, value in scores.values.items()
-    ]
+    linear = fitted.linear
+    header, *metrics = wording.score_table(fitted.label, wording.named_scores(fitted.assessment))
     strongest = np.argsort(-fitted.features.influence(linear), kind="stable")[:_TERMS]
     outputs = fitted.label.classes[:_TERMS] if len(linear.weights) > 1 else ["weight"]
     weights = [
@@ -49,7 +41,7 @@ def as_html(fitted: Fitted) -> str:
     return (
         '<div class="tex2jax_ignore mathjax_ignore">'
         f"<p><strong>{escape(fitted.verdict.text)}</strong></p><p>{escape(' '.join(sentences))}</p>"
-        + _table([_scored_on(fitted), "model", "95% interval", "baseline"], metrics)
+        + _table(header, metrics)
         + _table(["strongest terms", *outputs], weights)
         + "</div>"
     )

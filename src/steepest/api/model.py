@@ -131,6 +131,8 @@ class Model:
     def test(self, table: Any, **options: Any) -> Result:
         """The metrics on a table's labelled rows, as a dict with `intervals`, `baseline` and `verdict`."""
         with self._reading(table, options, labelled=True) as new:
+            if fault := updating.unknown_classes(self.fitted, new):
+                warn([f"{fault} Those rows are left out of the scores."])
             return Result(updating.scores_on(self.fitted, new), self.fitted, new.rows)
 
     def update(self, table: Any, **options: Any) -> Self:

@@ -1,5 +1,6 @@
 """fit, predict, test, update and show. Each hands its options to the library and prints what comes back."""
 
+import re
 import sys
 from typing import TYPE_CHECKING, Any
 
@@ -137,8 +138,6 @@ _PREDICT = [
             "Add lower and upper bounds that hold the label with this chance: 0.95 by default.",
             "[LEVEL]",
             type=_share,
-            is_flag=False,
-            flag_value="0.95",
         ),
         option("--explain", "Add a base and each column's share, which add up to the prediction."),
     ),
@@ -146,7 +145,21 @@ _PREDICT = [
 ]
 
 
-@click.command(cls=Command, params=_PREDICT, short_help="Write a prediction for each row of a table, as CSV.")
+class _Predict(Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """--interval takes a level only if a number follows it, so that it may stand before a file's name."""
+        bare = [
+            word == "--interval" and not re.fullmatch(r"[\d.]+%?", following)
+            for word, following in zip(args, [*args[1:], ""], strict=False)
+        ]
+        return super().parse_args(
+            ctx, [word + "=0.95" * alone for word, alone in zip(args, bare, strict=True)]
+        )
+
+
+@click.command(
+    cls=_Predict, params=_PREDICT, short_help="Write a prediction for each row of a table, as CSV."
+)
 def predict(model: str, table: tuple[str, ...], out: str | None, **options: Any) -> None:
     """Write MODEL's prediction for each row of TABLE, as CSV. A classifier adds each class's probability."""
     from steepest.api.session import check_outputs

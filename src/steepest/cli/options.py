@@ -1,6 +1,7 @@
 """Options that several commands share, and help that lists them under headings."""
 
 import gc
+import os
 from collections.abc import Callable
 from importlib import import_module
 from itertools import groupby
@@ -21,6 +22,8 @@ class Command(click.Command):
     def invoke(self, ctx: click.Context) -> Any:
         if not ctx.obj:
             return super().invoke(ctx)
+        if os.environ.get("STEEPEST_THREADS", "").isdigit():
+            os.environ.setdefault("POLARS_MAX_THREADS", str(max(int(os.environ["STEEPEST_THREADS"]), 1)))
         # Modules live to the end, so collecting among them, as they load and at exit, only wastes time.
         gc.disable()
         import_module("steepest.api")

@@ -10,7 +10,7 @@ from steepest.workflow import wording
 from steepest.workflow.cleaning import Cleaning, Label
 from steepest.workflow.fitted import Fitted
 from steepest.workflow.verdict import against_baseline
-from steepest.workflow.wording import counted, metric, number
+from steepest.workflow.wording import amount, counted
 
 MOST_COLUMNS = 100
 _MOST_CLASSES = 12
@@ -39,7 +39,7 @@ def of_test(result: Result) -> list[str]:
     return [
         *paragraph(f"{counted(result.rows.read, 'row')}: {rows}."),
         "",
-        *_scores(result.label, result.scores, "model", {}),
+        *_scores(result.label, {"model": result.scores}),
         "",
         *paragraph(result.verdict),
     ]
@@ -49,7 +49,7 @@ def of_update(fitted: Fitted) -> list[str]:
     update = fitted.updates[-1]
     return [
         *heading("Test, before learning"),
-        *_scores(fitted.label, update.before, "new rows", {}),
+        *_scores(fitted.label, {"new rows": update.before}),
         *paragraph(against_baseline(update.before, fitted.baseline, "On the new rows").text),
         *heading("Train"),
         *paragraph(f"{wording.update_sentence(update)} The model has now seen {fitted.linear.rows:,} rows."),
@@ -119,45 +119,24 @@ def _training(fitted: Fitted) -> list[str]:
 
 
 def _testing(fitted: Fitted) -> list[str]:
-    assessment = fitted.assessment
     if fitted.linear.status == "diverged":
         return paragraph("There is nothing to test.")
-    named = {
-        "held out": assessment.test,
-        f"{assessment.folds}-fold": assessment.cross_validated,
-        "training": assessment.train,
-    }
-    (title, first), *others = [(name, scores) for name, scores in named.items() if scores]
-    lines = _scores(fitted.label, first, title, dict(others))
+    lines = _scores(fitted.label, wording.named_scores(fitted.assessment))
     if fitted.refitted:
         lines += paragraph("After this test, the model was trained again on every row.")
     return lines
 
 
-def _scores(label: Label, scores: Scores, title: str, others: dict[str, Scores]) -> list[str]:
-    of_what = f" of {label.classes[1]}" if len(label.classes) == 2 else " (class mean)"
-    rows = [
-        (
-            wording.METRICS[name] + of_what * (name in ("precision", "recall")),
-            metric(name, value),
-            " to ".join(metric(name, end) for end in scores.intervals.get(name, ())),
-            metric(name, scores.baseline.get(name)),
-            *(metric(name, other.values.get(name)) for other in others.values()),
-        )
-        for name, value in scores.values.items()
-    ]
-    lines = grid(("", title, "95% interval", "baseline", *others), rows, "<>>>" + ">" * len(others), 30)
-    return (
-        lines
-        if scores.confusion is None
-        else [*lines, "", *_confusion(label.classes, scores.confusion.tolist())]
+def _scores(label: Label, named: dict[str, Scores]) -> list[str]:
+    header, *rows = wording.score_table(label, named)
+    lines, confusion = (
+        grid(header, rows, "<".ljust(len(header), ">"), 30),
+        next(iter(named.values())).confusion,
     )
+    return lines if confusion is None else [*lines, "", *_confusion(label.classes, confusion.tolist())]
 
 
 def _confusion(classes: Sequence[str], weights: list[list[float]]) -> list[str]:
-    def amount(weight: float) -> str:
-        return f"{weight:,.0f}" if weight % 1 == 0 else number(weight)
-
     if len(classes) <= _MOST_CLASSES and sum(max(min(len(name), 20), 5) + 2 for name in classes) < 85:
         rows = [(name, *map(amount, row)) for name, row in zip(classes, weights, strict=True)]
         return grid(("actual \\ predicted", *classes), rows, "<" + ">" * len(classes), 20)
@@ -170,10 +149,9 @@ def _confusion(classes: Sequence[str], weights: list[list[float]]) -> list[str]:
 
 def _improving(fitted: Fitted) -> list[str]:
     found = fitted.improvement
-    if found is None:
-        return paragraph("Skipped.")
-    if not found.steps:
-        return paragraph("There was nothing to try: the rows are too few, or the options settle the model.")
+    lines = paragraph(wording.improve_sentence(found))
+    if found is None or not found.steps:
+        return lines
     rows = [
         (
             step.name,
@@ -184,12 +162,4 @@ def _improving(fitted: Fitted) -> list[str]:
         )
         for step in found.steps
     ]
-    outcome = (
-        f"took the {found.measure} from {number(found.start_loss)} to {number(found.loss)}"
-        if found.changed
-        else "found no gain beyond noise"
-    )
-    return [
-        *paragraph(f"Cross-validation on {counted(found.rows, 'training row')} {outcome}."),
-        *grid(("step", "gain", "noise", "", "what was tried"), rows, "<>><<"),
-    ]
+    return lines + grid(("step", "gain", "noise", "", "what was tried"), rows, "<>><<")

@@ -50,7 +50,7 @@ class Watch:
                 terminal.say("Compiling kernels for this processor. Later runs will reuse them.")
 
     def _bar(self, share: float) -> str:
-        return f"{self._what} [{'#' * round(20 * share):<20}] {share:4.0%}"
+        return f"{self._what} [{'#' * round(10 * share):<10}] {share:4.0%}"
 
     def _left(self, share: float, hedge: str = "") -> str:
         if not 0 < share < 1:

@@ -7,7 +7,6 @@ from steepest.cli.terminal import grid, paragraph
 from steepest.errors import InputError
 from steepest.kernels.block import Array
 from steepest.models.inference import Summary
-from steepest.tables.names import listed
 from steepest.workflow import wording
 from steepest.workflow.fitted import Fitted
 from steepest.workflow.wording import number
@@ -105,7 +104,7 @@ def _with_errors(summary: Summary) -> list[str]:
             number(summary.estimate[row], 6),
             number(summary.std_error[row]),
             " to ".join(filter(None, map(number, (summary.lower[row], summary.upper[row])))),
-            "<0.0001" if summary.p_value[row] < 1e-4 else f"{summary.p_value[row]:.4f}".replace("nan", ""),
+            wording.p_value(summary.p_value[row]),
         )
         for row in range(len(summary.term))
     ]
@@ -113,12 +112,5 @@ def _with_errors(summary: Summary) -> list[str]:
 
 
 def _collinear(fitted: Fitted, most: int = 3) -> list[str]:
-    sentences = [
-        f"Collinear: {listed(group, 6)}. The rows cannot tell their weights apart."
-        if group[1:]
-        else f"The term {listed(group)} is constant, so it has no weight of its own."
-        for group in fitted.collinear[:most]
-    ]
-    if len(fitted.collinear) > most:
-        sentences.append(f"And {wording.counted(len(fitted.collinear) - most, 'more such group')}.")
+    sentences = wording.collinear_sentences(fitted.collinear, most)
     return [line for sentence in sentences for line in paragraph(sentence, "yellow")]

@@ -163,7 +163,7 @@ class ClassBaseline:
         confusion = np.array(
             [np.bincount(cells, w, count * count) for w in (weights, weights**2)], np.float64
         )
-        limit = min(1 << 16, max(1 << 10, (1 << 19) // count))
+        limit = min(1 << 16, max(1 << 12, (1 << 20) // count))
         rankings = {
             event: Ranking.of(_log_odds(probabilities, event), labels == event, weights, limit)
             for event in ([self.event] if count == 2 else range(count))

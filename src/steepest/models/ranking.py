@@ -6,6 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from steepest.kernels.block import Array
+from steepest.kernels.factor import inner
+
+_COARSER = 8  # once scores must be pooled, fewer pools merge faster and cost the area about a millionth
 
 
 @dataclass(frozen=True)
@@ -13,7 +16,7 @@ class Ranking:
     """The weight of events and of other rows at each distinct score.
 
     It is exact up to `limit` distinct scores. Past that, scores lose as few of their last bits as bring
-    them under the limit, which does not depend on how the rows were cut into parts.
+    them well under the limit, which does not depend on how the rows were cut into parts.
     """
 
     keys: Array  # int64, rising with the score
@@ -45,9 +48,9 @@ class Ranking:
             return math.nan, math.nan
         others_below = (np.cumsum(self.sums[0]) - self.sums[0] / 2) / others
         events_above = 1 - (np.cumsum(self.sums[1]) - self.sums[1] / 2) / events
-        area = min(float(self.sums[1] @ others_below / events), 1.0)
-        variance = self.sums[3] @ (others_below - area) ** 2 / events**2
-        return area, float(variance + self.sums[2] @ (events_above - area) ** 2 / others**2)
+        area = min(float(inner(self.sums[1], others_below) / events), 1.0)
+        variance = inner(self.sums[3], (others_below - area) ** 2) / events**2
+        return area, float(variance + inner(self.sums[2], (events_above - area) ** 2) / others**2)
 
     def rarer_rows(self) -> float:
         """The effective number of rows on the side that has fewer."""
@@ -68,10 +71,11 @@ class Ranking:
 def _pooled(keys: Array, sums: Array, limit: int, dropped: int) -> Ranking:
     # Neighbours stay apart for as long as a bit in which they differ is left.
     differences = (keys[1:] ^ keys[:-1]).view(np.uint64)
-    more = 0
-    if np.count_nonzero(differences) >= limit:
-        more = min(int(np.partition(differences, -limit)[-limit]).bit_length(), 63)
-    starts = np.flatnonzero(np.concatenate([[len(keys) > 0], differences >> np.uint64(more) > 0]))
-    if len(starts) < len(keys):
-        keys, sums = keys.take(starts), np.add.reduceat(sums, starts, axis=1)
+    apart, room, more = np.count_nonzero(differences), limit // _COARSER, 0
+    if apart >= (room if dropped else limit):
+        more = min(int(np.partition(differences, -room)[-room]).bit_length(), 63)
+    if more or apart < len(differences):
+        is_first = np.append(True, differences >> np.uint64(more) > 0)
+        pools = np.cumsum(is_first) - 1
+        keys, sums = keys[is_first], np.array([np.bincount(pools, row) for row in sums])
     return Ranking(keys >> more, sums, limit, dropped + more)

@@ -12,6 +12,17 @@ from steepest.workflow.fitted import Fitted, Update
 from steepest.workflow.steps import require_counts
 
 
+def unknown_classes(fitted: Fitted, new: Cleaned) -> str | None:
+    """A sentence about the rows whose class the model has never been told of, if there are any."""
+    count, label = new.rows.set_aside.get("another class"), fitted.label
+    if not count or fitted.origin.only_classes:
+        return None
+    return (
+        f"In {new.table.name}, {count:,} of the rows have a class of {shown(label.name)} that the model does "
+        f"not know. It knows {listed(label.classes)}."
+    )
+
+
 def scores_on(fitted: Fitted, new: Cleaned) -> Scores:
     return scoring.score([(fitted.predictor, new.labelled)], fitted.baseline)
 
@@ -19,11 +30,8 @@ def scores_on(fitted: Fitted, new: Cleaned) -> Scores:
 def update(fitted: Fitted, new: Cleaned) -> Fitted:
     """The model after these rows too, with the cleaning and the terms that it had."""
     predictor, label = fitted.predictor, fitted.label
-    if (strangers := new.rows.set_aside.get("another class")) and not fitted.origin.only_classes:
-        raise InputError(
-            f"In {new.table.name}, {strangers:,} of the rows have a class of {shown(label.name)} that "
-            f"the model does not know. It knows {listed(label.classes)}. Fit it again on all the rows."
-        )
+    if fault := unknown_classes(fitted, new):
+        raise InputError(f"{fault} Fit it again on all the rows.")
     require_counts(predictor.linear.recipe, new.labelled, label)
     record = Update(new.table.name, new.rows, scores_on(fitted, new), learning.is_exact(predictor.linear))
     rows = class_weights.weighted(new.labelled, fitted.class_weights)

@@ -2,8 +2,12 @@
 
 import math
 
-from steepest.workflow.cleaning import Rows
+from steepest.models.metrics import Scores
+from steepest.tables.names import listed
+from steepest.workflow.cleaning import Label, Rows
 from steepest.workflow.fitted import Fitted, Update
+from steepest.workflow.improve import Improvement
+from steepest.workflow.scoring import Assessment
 from steepest.workflow.self_train import SelfTraining
 
 METRICS = {
@@ -128,7 +132,7 @@ def solver_sentence(fitted: Fitted) -> str:
 
 def update_sentence(update: Update) -> str:
     how = (
-        "The update is exact: the weights are those of one fit to all the rows."
+        "The update is exact: with this cleaning, one fit to all the rows would give these weights."
         if update.exact
         else "It took online steps, so the weights are not exactly those of one fit to all the rows."
     )
@@ -147,3 +151,56 @@ def self_training_sentence(found: SelfTraining) -> str:
         f"cross-validation, accuracy went from {found.accuracy[0]:.1%} to {found.accuracy[1]:.1%} and log "
         f"loss from {number(found.log_loss[0])} to {number(found.log_loss[1])}."
     )
+
+
+def named_scores(assessment: Assessment) -> dict[str, Scores]:
+    """Under a title for their rows, those that say most about new rows first."""
+    named = {"held out": assessment.test, f"{assessment.folds}-fold": assessment.cross_validated}
+    return {title: scores for title, scores in (*named.items(), ("training", assessment.train)) if scores}
+
+
+def score_table(label: Label, named: dict[str, Scores]) -> list[list[str]]:
+    """A header and a row for each metric. The first scores get their interval and their baseline."""
+    (title, first), *others = named.items()
+    of_what = f" of {label.classes[1]}" if len(label.classes) == 2 else " (class mean)"
+    rows = [
+        [
+            METRICS[name] + of_what * (name in ("precision", "recall")),
+            metric(name, value),
+            " to ".join(metric(name, end) for end in first.intervals.get(name, ())),
+            metric(name, first.baseline.get(name)),
+            *(metric(name, other.values.get(name)) for _, other in others),
+        ]
+        for name, value in first.values.items()
+    ]
+    return [["", title, "95% interval", "baseline", *(name for name, _ in others)], *rows]
+
+
+def improve_sentence(found: Improvement | None) -> str:
+    if found is None:
+        return "Skipped."
+    if not found.steps:
+        return "There was nothing to try: the rows are too few, or the options settle the model."
+    opening = f"Cross-validation on {counted(found.rows, 'training row')}"
+    if not found.changed:
+        return f"{opening} found no gain beyond noise."
+    return f"{opening} took the {found.measure} from {number(found.start_loss)} to {number(found.loss)}."
+
+
+def p_value(value: float) -> str:
+    return "" if math.isnan(value) else "<0.0001" if value < 1e-4 else f"{value:.4f}"
+
+
+def amount(weight: float) -> str:
+    """A count of rows, or their weight."""
+    return f"{weight:,.0f}" if weight % 1 == 0 and weight < 1e12 else number(weight, 3)
+
+
+def collinear_sentences(groups: list[list[str]], most: int) -> list[str]:
+    sentences = [
+        f"Collinear: {listed(group, 6)}. The rows cannot tell their weights apart."
+        if group[1:]
+        else f"The term {listed(group)} is constant, so it has no weight of its own."
+        for group in groups[:most]
+    ]
+    return sentences + [f"And {counted(len(groups) - most, 'more such group')}."] * (len(groups) > most)
