@@ -242,3 +242,13 @@ def test_class_weights_are_row_weights():
 def test_bad_input_is_refused(model, y, weights, message):
     with pytest.raises(InputError, match=message):
         model.fit([[1.0], [2.0], [4.0]], y, weights)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_collinear_columns_are_named_and_get_no_standard_error(seed):
+    X, z, rng = awkward(3000, 4, seed)
+    X = np.c_[X, X[:, 1], np.full(3000, 0.3)]
+    model = LogisticRegression(penalty=None).fit(X, z > rng.logistic(size=3000))
+    assert model.collinear_ == [["x1", "x4"], ["x5"]]
+    assert model.coef_[0, 1] == pytest.approx(model.coef_[0, 4])
+    assert list(np.isnan(model.summary().std_error[1:])) == [False, True, False, False, True, True]

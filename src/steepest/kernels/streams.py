@@ -1,5 +1,6 @@
 """Handing a block's rows, shuffled or in order, to the loops that take them one at a time."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -18,7 +19,7 @@ FOLLOW, _SHUFFLE = kernel("online.follow"), kernel("descent.shuffle")
 
 _CALL_CELLS = 1 << 23  # numbers per call, so that Ctrl-C is heard promptly
 _WINDOW_CELLS = 1 << 19
-_RUN = 16  # neighbouring rows that enter a window together, so that columns are read by the cache line
+_RUN = 32  # neighbouring rows that enter a window together, so that columns are read by the cache line
 
 
 def padded(terms: int) -> int:
@@ -119,14 +120,19 @@ def feeds(block: Block, view: View, loss: Loss, batch: int, seed: int | None) ->
             some = order[start : start + size]
             yield whole._replace(rows=whole.rows._replace(count=len(some), order=some))
         return
-    size = -(-max(_WINDOW_CELLS // width, 64) // batch) * batch
+    size = -(-max(_WINDOW_CELLS // width, 512) // (unit := math.lcm(batch, _RUN))) * unit
     order = np.arange(count)
     if seed is not None and count > size:
-        order = (permutation(-(-count // _RUN), seed)[:, None] * _RUN + np.arange(_RUN)).ravel()
-        order = order[order < count]
+        runs = count // _RUN
+        order[: runs * _RUN] = (permutation(runs, seed)[:, None] * _RUN + np.arange(_RUN)).ravel()
 
     def prepare(start: int) -> Feed:
-        window = feed(view.window(block.pick(order[start : start + size])), loss, batch)
+        rows = (
+            block.stretch(start, min(start + size, count))
+            if seed is None
+            else block.pick(order[start : start + size])
+        )
+        window = feed(view.window(rows), loss, batch)
         if seed is None:
             return window
         return window._replace(

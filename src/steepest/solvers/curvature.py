@@ -106,6 +106,11 @@ class Metric:
     def solve(self, gradient: Array) -> Array:
         raise NotImplementedError
 
+    def _note(self, factor: Factor, fixed: int) -> None:
+        self.nearly_singular |= (
+            factor.smallest_share < 1e-9 or np.count_nonzero(factor.inverses) + fixed < factor.size
+        )
+
     def _describe(self, sums: Array, squares: Array) -> None:
         require_finite(squares)
         total = max(sums[0], 1e-300)
@@ -134,7 +139,7 @@ class DenseMetric(Metric):
             # Raising every class's intercept alike changes nothing; this pins that direction.
             matrix[::width, ::width] += diagonal[0]
         self._factor = Factor(matrix, 0.0)
-        self.nearly_singular = self._factor.smallest_share < 1e-9
+        self._note(self._factor, 0 if problem.intercept else problem.loss.outputs)
 
     def solve(self, gradient: Array) -> Array:
         return self._factor.solve(gradient)
@@ -187,7 +192,7 @@ class SplitMetric(Metric):
             matrix -= passes.add_up(rows, design, Products.full(design)).head[0, 1:, 1:]
         diagonal[0] *= problem.intercept
         factor = Factor(matrix, 0.0)
-        self.nearly_singular |= factor.smallest_share < 1e-9
+        self._note(factor, not problem.intercept)
         means, spreads = np.zeros((2, len(extra)))
         means[: len(self.means)] = self.means * problem.intercept
         spreads[: len(self.means)] = (

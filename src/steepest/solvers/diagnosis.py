@@ -29,9 +29,11 @@ def _labels_only(block: Block) -> Block:
 
 def constant_loss(problem: Problem) -> float:
     """The objective of the best prediction that ignores the features."""
-    if problem.loss.name in ("squared", "logistic", "softmax", "poisson") and problem.intercept:
+    if problem.summarised and problem.intercept:
         return problem.at(problem.constant()).value
     bare = Problem(problem.source.map(_labels_only), Design(np.zeros(0)), problem.loss, np.zeros(1))
+    if problem.loss.name in ("squared", "logistic", "softmax", "poisson"):
+        return bare.at(bare.constant()).value
     return optimum.reach(bare, None, Tolerance(1e-4)).losses[-1]
 
 
@@ -60,7 +62,7 @@ class Diagnosis:
         """The Hessian's largest eigenvalue and its trace, in the rule's units, at a constant prediction."""
         problem, state = self.problem, self.state
         x = problem.constant() if problem.loss.name == "poisson" else np.zeros(problem.count)
-        base, sizes = problem.at(x).gradient, self._sizes()
+        base, sizes = problem.at(x).gradient if self.settings.batch_size != 1 else x, self._sizes()
         probe, largest = (
             replace(state, weights=np.cos(np.arange(problem.count)).reshape(state.weights.shape)),
             0.0,

@@ -5,10 +5,12 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from steepest.errors import InputError
+from steepest.kernels import pool
 from steepest.kernels.block import Array, Block
 from steepest.kernels.factor import inner
 from steepest.kernels.losses import KINKED
@@ -24,6 +26,7 @@ from steepest.solvers.textbook import Textbook
 
 _SUMMARY_WIDTH = 160  # up to here, one Gram matrix costs less than a few passes for losses
 _CONVERGED = 1e-3  # how near the optimal loss the automatic rate must end, as a share of it
+_OVERLAP = 1 << 21  # cells
 _RUNAWAY = 1e8  # times the starting loss
 
 
@@ -32,6 +35,10 @@ class _ByHand:
 
     def __init__(self, problem: Problem, settings: GradientDescent, state: Textbook) -> None:
         self.problem, self.settings, self.state, self.seeds = problem, settings, state, _seeds(settings)
+        self.in_batches = settings.batch_size is not None or problem.loss.name == "perceptron"
+        self.epochs_left = settings.epochs
+        self.ahead: Any = None
+        self.point: Any = None
         self._measure()
         require_finite(self.loss, self.point.gradient)
         self.best, self.lowest, self.first = copy.deepcopy(state), self.loss, self.loss
@@ -39,20 +46,35 @@ class _ByHand:
         self.moves: list[Array] = []
         self.stalled, self.diverged = 0, False
 
+    def _next_epoch(self) -> Textbook:
+        seed = None if self.seeds is None else int(self.seeds.integers(1 << 62))
+        unit = self.problem.source.shape.rows / self.problem.total_weight
+        return self.state.epoch(self.problem, self.settings, seed, unit)
+
     def _measure(self) -> None:
         self.x = self.state.unknowns(self.problem.design, self.settings.average)
-        self.point = self.problem.at(self.x)
+        jobs = partial(self.problem.at, self.x), self._next_epoch
+        # An epoch keeps only one thread busy, so the next one starts while this one's loss is measured.
+        shape = self.problem.source.shape
+        if (
+            self.in_batches
+            and self.epochs_left
+            and not self.problem.summarised
+            and shape.rows * shape.dense_width > _OVERLAP
+        ):
+            self.point, self.ahead = pool.run_all(lambda job: jobs[job](), 2)
+        else:
+            self.point, self.ahead = jobs[0](), None
         self.loss = self.point.value if math.isfinite(self.point.value) else math.inf
 
     def step(self) -> bool:
         problem, settings, before = self.problem, self.settings, self.state.weights
-        if settings.batch_size is None and problem.loss.name != "perceptron":
+        self.epochs_left -= 1
+        if not self.in_batches:
             point = problem.at(self.state.unknowns(problem.design)) if settings.average else self.point
             self.state.batch_step(problem, settings, point.gradient)
         else:
-            seed = None if self.seeds is None else int(self.seeds.integers(1 << 62))
-            unit = problem.source.shape.rows / problem.total_weight
-            self.state = self.state.epoch(problem, settings, seed, unit)
+            self.state = self.ahead or self._next_epoch()
         self._measure()
         self.moves = [*self.moves[-1:], (self.state.weights - before).ravel()]
         if problem.loss.name == "perceptron":

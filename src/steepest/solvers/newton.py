@@ -27,7 +27,7 @@ _IN_LABEL_UNITS = {"squared": 0.5, "squared_epsilon_insensitive": 0.5, "fixed_hu
 class Tolerance(NamedTuple):
     """Stop when standardised weights are within `weights` of the optimum, or the objective within `gain`."""
 
-    weights: float = 2e-7
+    weights: float = 3e-7
     gain: float = 0.0
 
 
@@ -80,7 +80,11 @@ class Newton:
         if self.always and (metric is None or self.plan.cost < 0.3):
             first = self.plan
         elif metric is None:
-            first = self.plan if self.plan.cost <= 4 else diagonal_plan(problem)
+            first = (
+                self.plan
+                if self.plan.cost <= (12 if problem.source.shape.levels else 4)
+                else diagonal_plan(problem)
+            )
         else:
             first, self.always = None, False
         self.point = problem.at(x, first.products if first else NO_PRODUCTS)
@@ -183,7 +187,9 @@ class Newton:
         if self.fresh and self.problem.loss.name not in PATCHY:
             # Each step squares the error, and the gain shows that the steps have begun to do so.
             return size * self._rate() <= allowed and self._rate() < 0.3
-        return size * (max(self._rate(), 0.03) * 2 if trusted else 3) <= allowed and gain <= 1e-10 * value
+        # The last step is still taken, so what is left is the sum of those that would follow.
+        rate = min(max(self._rate(), 0.02), 0.9)
+        return size * rate / (1 - rate) * (1.5 if trusted else 3) <= allowed and gain <= 1e-9 * value
 
     def _runs_away(self) -> bool:
         """With no optimum, each step gains a steady share of the last one's gain, forever."""

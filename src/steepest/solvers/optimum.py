@@ -19,7 +19,6 @@ from steepest.solvers.gram import Gram
 from steepest.solvers.loop import History, Outcome, iterate
 from steepest.solvers.newton import PATCHY, Newton, Tolerance
 from steepest.solvers.problem import Problem, Solution, require_finite
-from steepest.sources.memory import MemorySource
 
 STEP_LIMIT = 2000
 STANDARD_ERROR_LIMIT = 500  # features up to which a fit keeps the Hessian for its standard errors
@@ -96,7 +95,7 @@ def _sampled(problem: Problem) -> Problem | None:
     rows = int(max(needed, min(shape.rows // _SAMPLE_SHARE, _SAMPLE_CELLS // max(shape.dense_width, 1))))
     if rows > shape.rows / 5 or richest_plan(problem).cost * rows / shape.rows > 5:
         return None
-    part = replace(problem, source=MemorySource([problem.source.sample(rows, run=16)]))
+    part = replace(problem, source=problem.source.thinned(rows, run=16))
     return part if part.total_weight > 0 else None
 
 

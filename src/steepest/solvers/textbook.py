@@ -1,7 +1,7 @@
 """Descent at a hand-set rate: the textbook rule and nothing else."""
 
 import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -67,11 +67,11 @@ class Textbook:
         self, problem: Problem, settings: GradientDescent, seed: int | None, weight_unit: float
     ) -> "Textbook":
         """The state after one pass in batches."""
-        self.counters[1] = 0
+        fresh = replace(self, counters=self.counters * [1, 0])
         rows = RowRule(
             problem.design, problem.loss, problem.l2, problem.l1, problem.intercept, settings, weight_unit
         )
-        return problem.source.scan(partial(rows.through, seed=seed), self, seed)
+        return problem.source.scan(partial(rows.through, seed=seed), fresh, seed)
 
 
 @dataclass(frozen=True, eq=False)

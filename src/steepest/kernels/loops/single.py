@@ -18,7 +18,7 @@ from steepest.kernels.loops.losses import weighted
 from steepest.kernels.loops.simd import at, given, lane, load, spread, store, times_plus, total
 from steepest.kernels.losses import ROW_LOSSES
 
-_AHEAD_BYTES = 4096
+_AHEAD_BYTES, _NEAR = 4096, 256
 _implicit = simd.traced(
     lambda slope, gap, reach: np.where(slope * gap > 0, slope * gap / (gap + reach * slope), slope)
 )
@@ -32,7 +32,12 @@ def _step_and_read(
     """Add `change` times the held row to the weights, then hold and predict the row at `address`."""
     own = anchors = norms = spread(0.0)
     line = LANES * (8 if rows.kind == FLOAT64 else 4)
+    # Within a long row, look only a little way ahead, so that what arrives is still in cache when its turn comes.
+    following, turn = ahead, rows.padded - _NEAR
+    if turn > 0:
+        ahead = address + _NEAR * (line // LANES)
     for j in range(0, rows.padded, LANES):
+        ahead = following if j == turn else ahead
         simd.prefetch(ahead)
         ahead += line
         old = load(rule.dense, j)

@@ -106,13 +106,20 @@ def _number_at(address: int, kind: int) -> float:
 
 def load_columns(columns: Integers, count: int, shift: Floats, first: int, tile: Tile) -> float:
     """Fill the columns from `first` on. Each stored column is an address, a step in bytes and a kind."""
+    # Picked rows mostly come in runs, which can be read by the vector like any others.
+    whole = tile.count & -LANES
+    for row in range(whole if given(tile.picked) else 0):
+        if row % LANES and tile.picked[tile.start + row] != tile.picked[tile.start + row - 1] + 1:
+            whole = row & -LANES
+            break
     for j in range(count):
         address, step, kind = columns[3 * j], columns[3 * j + 1], columns[3 * j + 2]
         out, origin = at(tile.values, (first + j) * tile.stride), shift[j]
         row = 0
-        if not given(tile.picked) and kind <= INT32 and step == (8 if kind in (FLOAT64, INT64) else 4):
-            source, lead = address + tile.start * step, tile.span * step
-            while row + LANES <= tile.count:
+        if kind <= INT32 and step == (8 if kind in (FLOAT64, INT64) else 4):
+            lead = columns[3 * min(j + 2, count - 1)] - address if given(tile.picked) else tile.span * step
+            while row < whole:
+                source = address + stored_row(tile.picked, tile.start + row) * step
                 simd.prefetch(source + lead)
                 if kind == FLOAT64:
                     values = load(simd.float64_at(source), 0)
@@ -124,8 +131,7 @@ def load_columns(columns: Integers, count: int, shift: Floats, first: int, tile:
                     values = load(simd.int32_at(source), 0)
                 store(out, row, values - origin)
                 row += LANES
-                source += LANES * step
-        elif kind == FLOAT64 and given(tile.picked):
+        if kind == FLOAT64 and given(tile.picked):
             while row < tile.count:
                 out[row] = simd.float64_at(address + tile.picked[tile.start + row] * step)[0] - origin
                 row += 1
