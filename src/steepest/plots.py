@@ -5,22 +5,24 @@ squared error. A `y` of two classes is coded 0 and 1, as Adaline does.
 """
 
 import io
+import warnings
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import narwhals as nw
 import numpy as np
 from matplotlib.figure import Figure
 
-from steepest.api import Model
 from steepest.errors import InputError
 from steepest.kernels.block import Array, Block
+from steepest.models.linear import LinearModel
 from steepest.models.recipe import Recipe, require
 from steepest.report import drawings, lessons
 from steepest.report.charts import COLOURS, INK, SIZE, styled
 from steepest.report.lessons import Panel
 from steepest.tables.arrays import Columns
+from steepest.workflow.fitted import Fitted
 from steepest.workflow.reporting import matrix
 
 __all__ = [
@@ -47,11 +49,7 @@ def loss_curve(*models: Any) -> Figure:
         raise InputError("loss_curve needs at least one fitted model.")
     panels = []
     for model in models:
-        if not isinstance(model, Model) and not hasattr(type(model), "history_"):
-            raise InputError(
-                f"A {type(model).__name__} has no history of losses. Pass a Steepest linear model."
-            )
-        linear = model.fitted.linear if isinstance(model, Model) else model._fitted().model
+        linear = _linear(model)
         descent = linear.recipe.descent
         how = f"rate {descent.learning_rate:g}" if descent and descent.by_hand else linear.solver
         title = f"{linear.recipe.model.capitalize()}, {how}: {linear.status.replace('_', ' ')}"
@@ -94,7 +92,7 @@ def decision_regions(model: Any, X: Any, y: Any) -> Figure:
     """The rows of two columns, over the class that a fitted classifier or pipeline gives each point."""
     x, names = _columns(X, (2,))
     frame, labels = nw.from_native(X, eager_only=True, pass_through=True), _labels(y, len(x))
-    known = model.classes if isinstance(model, Model) else getattr(model, "classes_", None)
+    known = getattr(model, "classes", getattr(model, "classes_", None))
     if known is None:
         raise InputError("decision_regions needs a fitted classifier.")
     classes = list(dict.fromkeys([*np.asarray(known).tolist(), *labels.tolist()]))
@@ -104,13 +102,15 @@ def decision_regions(model: Any, X: Any, y: Any) -> Figure:
         )
 
     def codes(values: Any) -> Array:
-        return np.array([np.asarray(values, object) == each for each in classes]).argmax(axis=0)
+        return np.asarray(np.argmax([np.asarray(values, object) == each for each in classes], axis=0))
 
     def predict(points: Array) -> Array:
         if not isinstance(frame, nw.DataFrame):
             return codes(model.predict(points))
         columns = dict(zip(frame.columns, points.T, strict=True))
-        return codes(model.predict(nw.from_dict(columns, backend=frame.implementation).to_native()))
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*outside the training range")  # as the margins are
+            return codes(model.predict(nw.from_dict(columns, backend=frame.implementation).to_native()))
 
     shown = [str(each) for each in classes]
     draw = partial(lessons.regions, predict=predict, x=x, codes=codes(labels), names=names, classes=shown)
@@ -139,6 +139,15 @@ def _figure(panels: Sequence[Panel], scale: float = 1.0) -> Figure:
         panel.draw(axes)
         axes.set_title(panel.title, size=10, color=INK, weight="bold", parse_math=False)
     return figure
+
+
+def _linear(model: Any) -> LinearModel:
+    """That of an estimator, or of a model from `steepest.fit`."""
+    if hasattr(type(model), "history_"):
+        return cast(LinearModel, model._fitted().model)
+    if isinstance(fitted := getattr(model, "fitted", None), Fitted):
+        return fitted.linear
+    raise InputError(f"A {type(model).__name__} has no history of losses. Pass a Steepest linear model.")
 
 
 def _name(values: Any, otherwise: str) -> str:

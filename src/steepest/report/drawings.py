@@ -1,7 +1,7 @@
 """Charts of training and testing. Each function draws on the axes that it is given."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,7 +13,7 @@ from steepest.report.charts import BLUE, GREY, ORANGE, colour, dots, evenly, leg
 
 _MOST_POINTS = 400  # of a line
 _LARGEST = 1e100  # Matplotlib's own sums overflow long before a float does
-_DASHED = {"color": GREY, "linewidth": 0.9, "linestyle": (0, (4, 3))}
+_DASHED: dict[str, Any] = {"color": GREY, "linewidth": 0.9, "linestyle": (0, (4, 3))}
 
 
 class Curve(NamedTuple):

@@ -113,6 +113,7 @@ def surfaces(
     return panels
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def _surface(axes: Axes, x: Array, y: Array, path: Array, names: Sequence[str], to_scale: bool) -> None:
     """Over a slope and the intercept, or over two slopes with the intercept at its best."""
     centred = x - x.mean(axis=0)
@@ -151,7 +152,7 @@ def _to_scale(axes: Axes, middle: Array, spans: Array) -> None:
     """Widen the view until a circle looks round."""
     box = np.array([axes.bbox.width, axes.bbox.height])
     low, high = middle + np.outer([-0.5, 0.5], box * (spans / box).max())
-    axes.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
+    axes.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), aspect="equal")
 
 
 def regions(
@@ -169,7 +170,9 @@ def regions(
     found = predict(np.column_stack([across.ravel(), up.ravel()])).reshape(across.shape)
     for code in np.unique(found).tolist():
         axes.contourf(across, up, found == code, [0.5, 1.5], colors=[colour(code)], alpha=0.14)
-    marks = [dots(axes, *x[codes == code].T, group=code, among=len(x)) for code in range(len(classes))]
+    marks = [
+        dots(axes, x[codes == code, 0], x[codes == code, 1], code, len(x)) for code in range(len(classes))
+    ]
     axes.grid(False)
     legend(axes, marks, classes)
     name_axes(axes, *names)
@@ -183,11 +186,15 @@ class Polynomials:
         if len(x) - held < 2:
             raise InputError(f"{len(x)} rows are too few to train on some and test on the others.")
         self.x, self.y, self.sides = x, y, (order[held:], order[:held])
-        rows = MemorySource([Block(len(x), x[:, None], labels=y).pick(np.sort(self.sides[0]))])
+        rows = MemorySource[Block]([replace(self._block(x), labels=y).pick(np.sort(self.sides[0]))])
         self.models = [train(Recipe(degree=degree), rows) for degree in range(1, highest + 1)]
 
+    def _block(self, x: Array) -> Block:
+        """Scaled to the rows' range, so that no power overflows."""
+        return Block(len(x), ((x - self.x.min()) / (np.ptp(self.x) or 1.0))[:, None])
+
     def _predict(self, degree: int, x: Array) -> Array:
-        return self.models[degree - 1].predict(Block(len(x), x[:, None]))
+        return self.models[degree - 1].predict(self._block(x))
 
     def fits(self, axes: Axes, degrees: Sequence[int], names: Sequence[str]) -> None:
         marks = []

@@ -1,13 +1,14 @@
 """Which charts a fitted model's page shows, and what it says of each."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
+from steepest.errors import InputError
 from steepest.kernels.block import Array, Block
-from steepest.kernels.losses import KINKED
 from steepest.report import drawings, lessons
 from steepest.report.charts import Chart, chart
 from steepest.report.page import called
@@ -29,7 +30,7 @@ def of_training(fitted: Fitted) -> list[Chart]:
         caption = f"Status: {linear.status.replace('_', ' ')}."
         found.append(chart(title, caption, partial(drawings.history, model=linear)))
     if (rows := _rows(fitted)) is not None and linear.recipe.descent and rows.dense_width:
-        found += [*_comparisons(fitted, rows), *_surfaces(fitted, rows)]
+        found += [*_if_possible(_comparisons(fitted, rows)), *_if_possible(_surfaces(fitted, rows))]
     return found
 
 
@@ -38,23 +39,13 @@ def of_testing(fitted: Fitted) -> list[Chart]:
 
 
 def of_improving(fitted: Fitted) -> list[Chart]:
-    rows = _rows(fitted, columns=(1,))
-    if rows is None or fitted.label.classes or len(rows) < _ENOUGH_ROWS:
-        return []
-    fits = lessons.Polynomials(matrix(rows)[:, 0], labels_of(rows).astype(np.float64), _DEGREES, 0.3, 0)
-    names = (*_names(fitted), called(fitted.label.name))
-    return [
-        chart(
-            "Polynomials, for comparison",
-            f"Fitted to 70% of {wording.counted(len(rows), 'training row')}, and tested on the rest.",
-            partial(fits.fits, degrees=(1, 3, _DEGREES), names=names),
-        ),
-        chart(
-            "Error by degree",
-            "Training error always falls. Where test error rises, it overfits.",
-            fits.errors,
-        ),
-    ]
+    return list(_if_possible(_polynomials(fitted)))
+
+
+def _if_possible(charts: Iterator[Chart]) -> Iterator[Chart]:
+    """A sample of the rows may not suit a lesson, which is no reason to go without the page."""
+    with suppress(InputError):
+        yield from charts
 
 
 def _rows(fitted: Fitted, columns: tuple[int, ...] = ()) -> Block | None:
@@ -76,8 +67,6 @@ def _epochs(fitted: Fitted) -> int:
 
 def _comparisons(fitted: Fitted, rows: Block) -> Iterator[Chart]:
     recipe, epochs = fitted.linear.recipe, min(_epochs(fitted), 50)
-    if recipe.loss in (*KINKED, "huber") or (recipe.classes > 2 and recipe.model != "logistic"):
-        return
     sample = wording.counted(len(rows), "training row")
     if recipe.descent and recipe.descent.by_hand:
         lines = lessons.rates(recipe, rows, epochs)
@@ -91,7 +80,7 @@ def _comparisons(fitted: Fitted, rows: Block) -> Iterator[Chart]:
 def _surfaces(fitted: Fitted, rows: Block) -> Iterator[Chart]:
     linear, recipe, x = fitted.linear, fitted.linear.recipe, matrix(rows)
     plain = recipe.loss == "squared" and not recipe.alpha and recipe.degree == 1 and recipe.classes <= 2
-    if not plain or _rows(fitted, (1, 2)) is None or rows.weights is not None or not x.std(axis=0).all():
+    if not plain or _rows(fitted, (1, 2)) is None or rows.weights is not None:
         return
     own = recipe.scale == "none" and recipe.descent is not None and recipe.descent.by_hand
     path, labels = linear.history.weights if own else None, labels_of(rows).astype(np.float64)
@@ -101,21 +90,41 @@ def _surfaces(fitted: Fitted, rows: Block) -> Iterator[Chart]:
     yield chart(scaled.title, "The rounder the rings, the straighter the way to the optimum.", scaled.draw)
 
 
+def _polynomials(fitted: Fitted) -> Iterator[Chart]:
+    rows = _rows(fitted, columns=(1,))
+    if rows is None or fitted.label.classes or len(rows) < _ENOUGH_ROWS:
+        return
+    fits = lessons.Polynomials(matrix(rows)[:, 0], labels_of(rows).astype(np.float64), _DEGREES, 0.3, 0)
+    yield chart(
+        "Polynomials, for comparison",
+        f"Fitted to 70% of {wording.counted(len(rows), 'training row')}, and tested on the rest.",
+        partial(fits.fits, degrees=(1, 3, _DEGREES), names=(*_names(fitted), called(fitted.label.name))),
+    )
+    yield chart(
+        "Error by degree", "Training error always falls. Where test error rises, it overfits.", fits.errors
+    )
+
+
 def _of_numbers(fitted: Fitted) -> Iterator[Chart]:
     assessment = fitted.assessment
     finite = np.isfinite(assessment.predicted)
     if not finite.any():
         return
-    pairs = {"actual": assessment.actual[finite], "predicted": assessment.predicted[finite]}
+    actual, predicted = assessment.actual[finite], assessment.predicted[finite]
     yield chart(
         "Predicted against actual",
         "Each dot is a row. A perfect model would put them all on the dashed line.",
-        partial(drawings.predicted_against_actual, label=called(fitted.label.name), **pairs),
+        partial(
+            drawings.predicted_against_actual,
+            label=called(fitted.label.name),
+            actual=actual,
+            predicted=predicted,
+        ),
     )
     yield chart(
         "Residuals",
         "An even band is healthy. A bend means a missing curve, and a fan means uneven errors.",
-        partial(drawings.residuals, **pairs),
+        partial(drawings.residuals, actual=actual, predicted=predicted),
     )
 
 

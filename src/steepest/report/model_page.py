@@ -68,9 +68,9 @@ def _findings(fitted: Fitted) -> dict[str, Any]:
     }
 
 
-def _title(name: str) -> str:
-    title = wording.METRICS[name]
-    return title[0].upper() + title[1:]
+def _capital(text: str) -> str:
+    """Unlike `str.capitalize`, this leaves the other letters alone."""
+    return text[:1].upper() + text[1:]
 
 
 def _headline(fitted: Fitted) -> list[tuple[str, str, str]]:
@@ -78,7 +78,7 @@ def _headline(fitted: Fitted) -> list[tuple[str, str, str]]:
     names = sorted(scores.values, key=lambda name: name != "pinball")[:3]
     return [
         (
-            _title(name),
+            _capital(wording.METRICS[name]),
             metric(name, scores.values[name]),
             f"baseline {metric(name, scores.baseline.get(name))}",
         )
@@ -87,25 +87,9 @@ def _headline(fitted: Fitted) -> list[tuple[str, str, str]]:
 
 
 def _scores(fitted: Fitted) -> Table:
-    assessment, classes = fitted.assessment, fitted.label.classes
-    named = {
-        "Held out": assessment.test,
-        f"{assessment.folds}-fold": assessment.cross_validated,
-        "Training": assessment.train,
-    }
-    others = {title: scores for title, scores in named.items() if scores}
-    best = others.pop(title := next(iter(others)))
-    of_what = f" of {page.short(classes[1], 24)}" if len(classes) == 2 else " (class mean)"
-    rows = [
-        [
-            _title(name) + of_what * (name in ("precision", "recall")),
-            metric(name, value),
-            " to ".join(metric(name, end) for end in best.intervals.get(name, ())),
-            *(metric(name, each.get(name)) for each in (best.baseline, *(s.values for s in others.values()))),
-        ]
-        for name, value in best.values.items()
-    ]
-    return Table("Scores", ["Metric", title, "95% interval", "Baseline", *others], rows, "<>>>>>")
+    header, *rows = wording.score_table(fitted.label, wording.named_scores(fitted.assessment))
+    rows = [[_capital(name), *cells] for name, *cells in rows]
+    return Table("Scores", ["Metric", *map(_capital, header[1:])], rows, "<" + ">" * len(header))
 
 
 def _slips(classes: tuple[str, ...], confusion: Array) -> list[page.Bar]:
@@ -116,7 +100,7 @@ def _slips(classes: tuple[str, ...], confusion: Array) -> list[page.Bar]:
         page.Bar(
             f"{page.short(classes[a], 26)} → {page.short(classes[p], 26)}",
             wrong[a, p],
-            page.amount(wrong[a, p]),
+            wording.amount(wrong[a, p]),
         )
         for a, p in zip(*np.unravel_index(worst, wrong.shape), strict=True)
     ]
@@ -144,7 +128,7 @@ def _weights(fitted: Fitted) -> tuple[Table, str]:
             str(found.term[at]),
             number(found.estimate[at]),
             " to ".join(filter(None, map(number, (found.lower[at], found.upper[at])))),
-            "<0.0001" if found.p_value[at] < 1e-4 else f"{found.p_value[at]:.4f}".replace("nan", ""),
+            wording.p_value(found.p_value[at]),
         ]
         for at in places
     ]

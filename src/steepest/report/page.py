@@ -32,11 +32,6 @@ def bars(names: Sequence[str], values: Any, signed: bool = True) -> list[Bar]:
     ]
 
 
-def amount(weight: float) -> str:
-    """A count of rows, which is a fraction only if they are weighted."""
-    return f"{weight:,.0f}" if weight % 1 == 0 and weight < 1e12 else wording.number(weight, 3)
-
-
 def called(column: str) -> str:
     """A table with no header has columns named 1, 2 and so on."""
     return f"column {column}" if column.isdigit() else column
@@ -64,7 +59,7 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.filters.update(
-        short=short, called=called, amount=amount, number=wording.number, counted=wording.counted
+        short=short, called=called, amount=wording.amount, number=wording.number, counted=wording.counted
     )
     environment.globals["version"] = __version__
     return environment
