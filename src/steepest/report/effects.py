@@ -55,7 +55,7 @@ class Effects:
 
     def cards(self) -> list[Ranking | Chart]:
         cards: list[Ranking | Chart] = [*self._overview()]
-        if len(self.weights) > 1 and not self.curved:
+        if len(self.weights) > 1 and not self.fitted.sketch.profiles:
             return [*cards, *self._classes()]
         for column in [name for name, size in self.strengths.items() if size > 0]:
             if len(cards) <= MOST_COLUMNS:
