@@ -32,3 +32,8 @@ def test_the_verdict_says_what_is_wrong_and_nothing_else(rows, width, label, wor
 def test_without_held_out_rows_small_tables_are_cross_validated():
     assert verdict(200, 2, np.add, test_size=0).startswith("In cross-validation the model beats")
     assert verdict(5000, 2, np.add, test_size=0).startswith("No rows were held out")
+
+
+@pytest.mark.parametrize("rows", [200, 201, 202, 203, 204, 205])
+def test_a_model_with_no_weights_is_the_baseline(rows):
+    assert "does not beat the baseline of" in verdict(rows, 2, np.add, model="lasso", alpha=1e9)

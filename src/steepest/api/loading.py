@@ -12,6 +12,7 @@ from steepest.models import file
 # when it is needed, because scikit-learn takes a second.
 RESTORERS = {
     "table": "steepest.api.model",
+    "unlabelled table": "steepest.api.exploring",
     "estimator": "steepest.estimators.saving",
 }
 

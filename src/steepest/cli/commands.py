@@ -2,11 +2,11 @@
 
 import re
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from steepest.cli import terminal
+from steepest.cli import explore, terminal
 from steepest.cli.options import (
     Command,
     choice,
@@ -20,9 +20,6 @@ from steepest.cli.options import (
     under,
 )
 from steepest.errors import InputError
-
-if TYPE_CHECKING:
-    from steepest.api import Model
 
 DIVERGED = 1
 _MODELS = "linear ridge lasso elasticnet huber quantile poisson logistic perceptron adaline"
@@ -113,11 +110,12 @@ def fit(table: tuple[str, ...], as_json: bool | None, **options: Any) -> int:
     return DIVERGED if model.status == "diverged" else 0
 
 
-def _load(path: str, command: str) -> "Model":
+def _load(path: str, command: str) -> Any:
     from steepest import api
 
     model = api.load(path)
-    if not isinstance(model, api.Model):
+    explored = command in ("predict", "show") and hasattr(model, "write_predictions")
+    if not (explored or isinstance(model, api.Model)):
         raise InputError(
             f"{path} holds a {type(model).__name__}, but `steepest {command}` takes a model from "
             "`steepest fit`. Open it in Python with steepest.load."
@@ -250,7 +248,9 @@ def show(model: str, everything: bool | None, report: str | None, as_json: bool 
     check_outputs({"--report": report}, [model])
     if report is not None:
         loaded.report(report)
-    if as_json:
+    if not hasattr(loaded, "fitted"):
+        explore.show(loaded, bool(everything), bool(as_json))
+    elif as_json:
         terminal.show_json({**loaded.to_dict(), "summary": record.inference(loaded.fitted)})
     else:
         terminal.show(text.of_model(loaded.fitted, bool(everything)))

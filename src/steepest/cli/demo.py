@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import warnings
 from collections.abc import Sequence
 from importlib.util import find_spec
 from itertools import count
@@ -43,13 +44,16 @@ _RUNS: list[tuple[str, str, dict[str, Any]]] = [
 def demo() -> None:
     """Write example tables, models and reports in a new folder here. It overwrites nothing."""
     from steepest import api
+    from steepest.api.session import TableWarning
     from steepest.cli import text, watch
 
     tables, folder = _tables(), _new_folder()
     for name, rows in tables.items():
         _write(folder / f"{name}.csv", _as_csv(rows))
     _write(folder / "SOURCES.txt", _CREDITS)
-    with watch.watching():
+    with watch.watching(), warnings.catch_warnings():
+        # Petals do give an iris's species away, and here that is no fault.
+        warnings.simplefilter("ignore", TableWarning)
         models = [
             api.fit(
                 folder / f"{table}.csv",

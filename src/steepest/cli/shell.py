@@ -10,11 +10,12 @@ from typing import Any
 
 import click
 
-from steepest.cli import commands, demo, terminal
+from steepest.cli import commands, demo, explore, terminal
 from steepest.errors import InputError, TrainingWarning
 
 BAD_INPUT, INTERRUPTED, CLOSED_PIPE = 2, 130, 141
-COMMANDS = [commands.fit, commands.predict, commands.test, commands.update, commands.show, demo.demo]
+COMMANDS = [commands.fit, commands.predict, commands.test, commands.update, commands.show]
+COMMANDS += [explore.cluster, explore.reduce, demo.demo]
 
 
 class _InOrder(click.Group):

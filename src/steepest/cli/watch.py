@@ -20,9 +20,9 @@ LOG_PACE = (2.0, 5.0)
 class Watch:
     def __init__(self) -> None:
         self._is_terminal = sys.stderr.isatty()
-        first, self._pause = TERMINAL_PACE if self._is_terminal else LOG_PACE
+        self._first, self._pause = TERMINAL_PACE if self._is_terminal else LOG_PACE
         self._began = time.monotonic()
-        self._due = self._began + first
+        self._due = self._began + self._first
         self._what = ""
         self._compiled = False
         self._lock = threading.Lock()
@@ -32,6 +32,8 @@ class Watch:
             self._what, self._began = activity.what, time.monotonic()
             if self._is_terminal:
                 self._write(f"{activity.what}...", urgent=True)
+            else:
+                self._due = self._began + self._first
         else:
             rate = activity.rows / max(time.monotonic() - self._began, 1e-3)
             pace = f"{activity.rows:,} rows, {rate:,.0f} rows/s"

@@ -22,7 +22,7 @@ def against_commonest(
 ) -> tuple[LinearModel, list[str]]:
     """The same model without the reference levels, and its features' names. It is for inference only."""
     matrix = model.curvature if model.summary is None else model.summary.high
-    if matrix is None or model.recipe.alpha or len(model.weights) > 1:
+    if matrix is None or not categories or model.recipe.alpha or len(model.weights) > 1:
         return model, list(names)
     weights, labels = np.array([model.weights, model.in_data_units]), ["", *names]
     kept, start = np.ones(model.design.width, bool), 1 + model.design.dense
@@ -39,9 +39,9 @@ def against_commonest(
             labels[place] += f" (against {category.levels[commonest]})"
     places = np.flatnonzero(kept)
     square = matrix[np.ix_(places, places)]
-    # The exact solver judges with more digits than are used here, so only what it found is tried again.
+    # The solver may have judged with more digits, so only what it found is tried again.
     found = [feature for group in model.collinear for feature in group]
-    suspects = np.flatnonzero(np.isin(places[1:] - 1, found) | (model.summary is None))
+    suspects = np.flatnonzero(np.isin(places[1:] - 1, found))
     reduced = replace(
         model,
         design=replace(model.design, scattered=len(places) - 1 - model.design.dense),

@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 from steepest.models.linear import LinearModel
 from steepest.models.metrics import Baseline, ClassBaseline, Scores
+from steepest.workflow.figures import number
 from steepest.workflow.scoring import Assessment
 
 OVERFIT_GAP = 0.1  # of the baseline's loss, between training rows and others, beyond noise
 UNDERFIT_GAIN = 0.2  # on the training rows
+_ROUNDING = 1e-6  # a smaller gain is no more than the error that solvers stop at
 
 
 class Verdict(NamedTuple):
@@ -52,7 +54,7 @@ def judge(assessment: Assessment, baseline: Baseline, linear: LinearModel, searc
 def against_baseline(scores: Scores, baseline: Baseline, where: str) -> Verdict:
     """`where` opens the sentence."""
     loss, guess = _terms(baseline)
-    if scores.gain is None or scores.gain <= 0:
+    if scores.gain is None or scores.gain <= _ROUNDING:
         return Verdict("no_better", f"{where} the model does not beat the baseline of {guess}.")
     removes = f"it removes {_share(scores.gain)} of the {loss} of {guess}"
     if scores.gain_margin is None or scores.gain <= scores.gain_margin:
@@ -62,7 +64,18 @@ def against_baseline(scores: Scores, baseline: Baseline, where: str) -> Verdict:
             f"{where} the model does not beat the baseline beyond doubt: {removes}, "
             f"which on {rows} could be chance.",
         )
-    return Verdict("good", f"{where} the model beats the baseline: {removes}.")
+    return Verdict("good", f"{where} the model beats the baseline: {_plainly(scores, baseline)}{removes}.")
+
+
+def _plainly(scores: Scores, baseline: Baseline) -> str:
+    """The metric that needs no explaining, unless the model was asked to aim at something else."""
+    if isinstance(baseline, ClassBaseline):
+        own, trivial = scores.values["accuracy"], scores.baseline["accuracy"]
+        return f"it is right {own:.1%} of the time against {trivial:.1%}, and " * (not baseline.balanced)
+    own, trivial = scores.values["mae"], scores.baseline["mae"]
+    return f"it is off by {number(own)} on average against {number(trivial)}, and " * (
+        baseline.quantile is None
+    )
 
 
 def _overfits(training_gain: float, unseen: Scores) -> bool:

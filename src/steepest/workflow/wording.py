@@ -5,6 +5,7 @@ import math
 from steepest.models.metrics import Scores
 from steepest.tables.names import listed
 from steepest.workflow.cleaning import Label, Rows
+from steepest.workflow.figures import number as number
 from steepest.workflow.fitted import Fitted, Update
 from steepest.workflow.improve import Improvement
 from steepest.workflow.scoring import Assessment
@@ -38,15 +39,6 @@ _SOLVERS = {
     "online": "online steps",
 }
 _SCALES = {"standard": "standardised columns", "minmax": "min-max scaled columns", "none": "columns as given"}
-
-
-def number(value: float | None, digits: int = 4) -> str:
-    """About `digits` figures, with no exponent at everyday sizes. Nothing for a number that is not known."""
-    if value is None or math.isnan(value):
-        return ""
-    if 10**digits - 1 <= abs(value) < 1e12 or 1000 <= abs(value) < 10**digits:
-        return f"{value:,.0f}"
-    return f"{value + 0.0:#.{digits}g}".rstrip(".") if value else "0"
 
 
 def metric(name: str, value: float | None) -> str:
