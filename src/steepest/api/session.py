@@ -4,12 +4,13 @@ import os
 import tempfile
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from itertools import combinations
 from typing import Any
 
 from steepest.errors import InputError
 from steepest.files import PathLike
+from steepest.sources.dask import connected
 from steepest.tables.formats import paths_of
 from steepest.tables.read import Spread
 
@@ -26,9 +27,8 @@ def warn(sentences: Iterable[str], category: type[Warning] = TableWarning) -> No
 @contextmanager
 def cluster(scheduler: str | None) -> Iterator[Spread | None]:
     """What `read_table` needs to keep rows on a Dask cluster. Without a scheduler, they stay here."""
-    if scheduler is not None:
-        raise InputError("--scheduler needs Dask: pip install 'steepest[dask]'.")
-    yield None
+    with nullcontext() if scheduler is None else connected(scheduler) as spread:
+        yield spread
 
 
 def check_outputs(outputs: Mapping[str, PathLike | None], inputs: Iterable[Any]) -> None:

@@ -27,7 +27,8 @@ Class = TypeVar("Class", bound=type)
 @dataclass_transform(eq_default=False)
 def parameters(cls: Class) -> Class:
     """Make a class's annotated attributes the parameters of its `__init__`, as scikit-learn expects."""
-    return dataclass(eq=False, repr=False)(cls)
+    dataclass(eq=False, repr=False)(cls)
+    return cls
 
 
 class Estimator(BaseEstimator):
@@ -70,11 +71,15 @@ class Estimator(BaseEstimator):
         if not self._fits_on_gpu and is_on_device(X):
             raise InputError(f"{type(self).__name__} does not run on a GPU: pass X.get().")
 
-    def _map_rows(self, X: Any, work: Callable[[Block], Any], degree: int = 1) -> Any:
+    def _map_rows(
+        self, X: Any, work: Callable[[Block], Any], degree: int = 1, columns: Columns | None = None
+    ) -> Any:
         """`work(block)`, an array with a row per row: lazily for Dask, and on the GPU for CuPy."""
-        reader = Reader(type(self).__name__, self._columns, degree)
-        if type(X) is np.ndarray or not is_dask(X):
+        reader = Reader(type(self).__name__, columns or self._columns, degree)
+        if type(X) is np.ndarray or not (is_dask(X) or isinstance(X, Source)):
             return reader.apply(work, X)
+        if isinstance(X, Source):  # rows that were read already, as a scorer is given them
+            return np.concatenate(X.reduce(partial(_listed, work)))
         from steepest.estimators import partitions
 
         return partitions.lazily(reader, work, X)
@@ -86,7 +91,7 @@ class Estimator(BaseEstimator):
             with pool.limit(getattr(self, "n_jobs", None)):
                 yield
         except NotFiniteError as error:
-            faults = rows.reduce(partial(_fault, columns))
+            faults = rows.reduce(partial(_listed, columns.fault))
             place, fault = next(((i, fault) for i, fault in enumerate(faults) if fault), (0, None))
             if fault is not None and len(faults) > 1:
                 fault = in_partition(fault, place)
@@ -97,5 +102,5 @@ class Estimator(BaseEstimator):
         saving.save(path, self, self._fitted())
 
 
-def _fault(columns: Columns, block: Block) -> list[str | None]:
-    return [columns.fault(block)]
+def _listed(work: Callable[[Block], Any], block: Block) -> list[Any]:
+    return [work(block)]

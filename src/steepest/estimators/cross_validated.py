@@ -1,30 +1,32 @@
-"""Estimators that choose their penalty by cross-validation. They take scikit-learn's splitters and scorers."""
+"""Estimators that choose their penalty by cross-validation. They take scikit-learn's `cv` and `scoring`."""
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY, replace
+from functools import partial
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import get_scorer
-from sklearn.model_selection import check_cv
 from sklearn.utils import _safe_indexing
 
 from steepest.errors import InputError
+from steepest.estimators import folds as folding
 from steepest.estimators.base import parameters
 from steepest.estimators.families import Regressor
+from steepest.estimators.inputs import here
 from steepest.estimators.linear import Fitted, Labels, LinearEstimator
 from steepest.estimators.logistic import Logistic, alpha_of, l1_share
 from steepest.estimators.regressors import Solved
-from steepest.kernels.block import Array
+from steepest.kernels.block import Array, Block
 from steepest.models import leave_one_out
 from steepest.models.linear import LinearModel
 from steepest.models.recipe import require
-from steepest.models.search import Fold, Folds, validation_loss
+from steepest.models.search import Folds, validation_loss
 from steepest.models.setup import Setup
 from steepest.models.train import train
-from steepest.sources.memory import MemorySource
+from steepest.sources.dask import is_dask
 from steepest.tables.arrays import is_sparse
 
 
@@ -60,43 +62,11 @@ class _Job:
         )
         self.columns, self.rows, self.labels = estimator._training_rows(X, y, sample_weight)
         self.recipe = estimator._recipe(len(self.labels.classes))
-        self.held_out: list[Array] = []
+        self.held_out: folding.Division
 
     def folds(self, cv: Any) -> Folds:
-        count, classes = self.rows.shape.rows, bool(self.labels.classes)
-        if (cv is None or isinstance(cv, Integral)) and not classes and self.groups is None:
-            return Folds(self.recipe, self.rows, self._stretches(5 if cv is None else int(cv)), True)
-        (block,) = self.rows
-        splitter = check_cv(cv, block.labels, classifier=classes)
-        folds: list[Fold] = []
-        times, complete = np.zeros(count, np.int32), True
-        for training, validation in splitter.split(np.empty((count, 0)), block.labels, self.groups):
-            training, validation = np.asarray(training), np.asarray(validation)
-            folds.append((MemorySource([block.pick(training)]), MemorySource([block.pick(validation)])))
-            self.held_out.append(validation)
-            times[validation] += 1
-            seen = np.zeros(count, bool)
-            seen[training] = seen[validation] = True
-            complete &= len(training) + len(validation) == count and bool(seen.all())
-        return Folds(self.recipe, self.rows, folds, complete and bool((times == 1).all()))
-
-    def _stretches(self, count: int) -> list[Fold]:
-        """The folds of an unshuffled KFold, as slices that cost nothing to make."""
-        (block,), rows = self.rows, self.rows.shape.rows
-        if not 2 <= count <= rows:
-            raise InputError(
-                f"cv must be from 2 folds up to the number of rows (n_samples={rows}), not {count}."
-            )
-        edges = np.cumsum([0] + [rows // count + (fold < rows % count) for fold in range(count)]).tolist()
-        stretches = list(zip(edges, edges[1:], strict=False))
-        self.held_out = [range(*stretch) for stretch in stretches]  # type: ignore[misc]
-        return [
-            (
-                MemorySource([block.stretch(0, start), block.stretch(stop, rows)]),
-                MemorySource([block.stretch(start, stop)]),
-            )
-            for start, stop in stretches
-        ]
+        self.held_out = folding.divide(self.rows, cv, bool(self.labels.classes), here(self.groups))
+        return Folds(self.recipe, self.rows, self.held_out.folds, self.held_out.is_partition)
 
     def judge(self, scoring: Any) -> Callable[[LinearModel, int], float]:
         """Minus a scorer's score on a fold's held-out rows."""
@@ -105,22 +75,24 @@ class _Job:
             self.X.tocsr()
             if is_sparse(self.X)
             else self.X
-            if hasattr(self.X, "shape")
+            if hasattr(self.X, "ndim") or hasattr(self.X, "shape")
             else np.asarray(self.X)
         )
+        y, all_weights = np.asarray(here(self.y)), here(self.sample_weight)
 
         def judge(model: LinearModel, fold: int) -> float:
-            rows = np.asarray(self.held_out[fold])
+            rows = np.asarray(self.held_out.validation_rows[fold])
             stand_in._adopt(self.columns, Fitted(model, self.labels))
-            weights = (
-                {} if self.sample_weight is None else {"sample_weight": np.asarray(self.sample_weight)[rows]}
-            )
-            return -float(scorer(stand_in, _safe_indexing(X, rows), np.asarray(self.y)[rows], **weights))
+            weights = {} if all_weights is None else {"sample_weight": np.asarray(all_weights)[rows]}
+            own = self.held_out.folds[fold][1] if is_dask(X) else _safe_indexing(X, rows)
+            return -float(scorer(stand_in, own, y[rows], **weights))
 
         return judge
 
 
 class _CrossValidated(LinearEstimator):
+    _fits_on_gpu = False
+
     def _search(self, job: _Job) -> tuple[LinearModel, dict[str, Any]]:
         raise NotImplementedError
 
@@ -137,7 +109,7 @@ class _CrossValidated(LinearEstimator):
         """The first rows choose the penalty, and later ones keep it."""
         if self.__sklearn_is_fitted__():
             return super()._go_on(X, y, sample_weight, known)
-        if known is not None and set(known.classes) != set(np.asarray(y).ravel().tolist()):
+        if known is not None and set(known.classes) != set(np.asarray(here(y)).ravel().tolist()):
             raise InputError(
                 f"The first rows choose the penalty, so they need all the classes, {known.classes}."
             )
@@ -145,6 +117,12 @@ class _CrossValidated(LinearEstimator):
 
     def _learn_first(self, *arguments: Any) -> Any:
         raise InputError("One row cannot choose a penalty: call fit or partial_fit first.")
+
+
+def _weight_of_hits(model: LinearModel, block: Block) -> float:
+    assert block.labels is not None
+    hits = model.predict(block) == block.own(block.labels)
+    return float(np.count_nonzero(hits) if block.weights is None else block.own(block.weights)[hits].sum())
 
 
 class _Given(RegressorMixin, BaseEstimator):
@@ -189,7 +167,7 @@ class RidgeCV(Solved, _CrossValidated, Regressor):
         return train(job.recipe.with_alpha(alphas[best]), job.rows), found
 
     def _row_by_row(self, job: _Job, errors: Array) -> tuple[Array, Array]:
-        (block,) = job.rows
+        block = folding.targets(job.rows)
         assert block.labels is not None
         results = errors.transpose(0, 2, 1) if job.labels.matrix else errors[:, :, 0]
         if self.scoring is None:
@@ -204,7 +182,7 @@ class RidgeCV(Solved, _CrossValidated, Regressor):
 
 @parameters
 class LassoCV(Solved, _CrossValidated, Regressor):
-    """The lasso with the alpha of least validation error. A whole number of `alphas` spans a ratio of `eps`."""
+    """The lasso with the alpha of least validation error. A count of `alphas` spans a ratio of `eps`."""
 
     _model_name = "lasso"
 
@@ -263,7 +241,7 @@ class ElasticNetCV(LassoCV):
 
 @parameters
 class LogisticRegressionCV(_CrossValidated, Logistic):
-    """Logistic regression with the `C`, and of several `l1_ratios` the one, that scores best on stratified folds."""
+    """Logistic regression with the `C`, and the one of `l1_ratios`, that scores best on stratified folds."""
 
     _: KW_ONLY
     Cs: Any = 10
@@ -302,10 +280,8 @@ class LogisticRegressionCV(_CrossValidated, Logistic):
             return lambda model, fold: validation_loss(model, folds.folds[fold][1])
 
         def mistakes(model: LinearModel, fold: int) -> float:
-            (rows,) = folds.folds[fold][1]
-            assert rows.labels is not None
-            weights = None if rows.weights is None else rows.own(rows.weights)
-            return -float(np.average(model.predict(rows) == rows.own(rows.labels), weights=weights))
+            rows = folds.folds[fold][1]
+            return -rows.reduce(partial(_weight_of_hits, model)) / rows.shape.weight
 
         return mistakes
 
@@ -332,4 +308,8 @@ class LogisticRegressionCV(_CrossValidated, Logistic):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """By `scoring`, as the search did."""
-        return float(get_scorer(self.scoring or "accuracy")(self, X, y, sample_weight=sample_weight))
+        scorer, X = (
+            get_scorer(self.scoring or "accuracy"),
+            self._rows(X, None, self._columns)[1] if is_dask(X) else here(X),
+        )
+        return float(scorer(self, X, here(y), sample_weight=here(sample_weight)))

@@ -190,10 +190,10 @@ class SGDClassifier(_Stochastic, Classifier):
     class_weight: Any = None
 
     @available_if(_has_probabilities)
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Any) -> Any:
         """For the log loss and the modified Huber loss: a column for each of `classes_`."""
         return self._probabilities(X)
 
     @available_if(_has_probabilities)
-    def predict_log_proba(self, X: Any) -> Array:
-        return np.asarray(np.log(np.maximum(self._probabilities(X), 1e-308)))
+    def predict_log_proba(self, X: Any) -> Any:
+        return self._log_probabilities(X)

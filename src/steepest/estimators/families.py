@@ -3,21 +3,25 @@
 import math
 import warnings
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.metrics import accuracy_score, r2_score
 
 from steepest.errors import InputError
 from steepest.estimators import labels as label_reading
+from steepest.estimators.inputs import LabelReader, here
 from steepest.estimators.linear import Fitted, FitWarning, Labels, LinearEstimator
 from steepest.estimators.rows import RowReader, first_columns
 from steepest.kernels.block import Array, Block
 from steepest.models import linear, update
+from steepest.models.recipe import Recipe
 from steepest.models.relayout import for_block, widened
 from steepest.models.row_learner import RowLearner
 from steepest.sources.memory import MemorySource
-from steepest.tables.arrays import numbers
+from steepest.sources.source import Source
 
 CLASS_LIMIT = 2000
 
@@ -68,9 +72,9 @@ class _RowByRow(LinearEstimator):
 
     def _learn_first(self, x: Any, y: Any, weight: float, known: Labels | None) -> Self:
         columns = first_columns(x)
-        block = replace(RowReader(columns).block(x), weights=np.array([weight], np.float64))
-        block, labels = self._labelled(block, np.array([y]), known, True)
-        rows: Any = MemorySource([block])
+        values, found = self._label_reader()(np.array([y]), 1)
+        block = replace(RowReader(columns).block(x), labels=values, weights=np.array([weight], np.float64))
+        rows, labels = self._labelled(MemorySource([block]), found, known, True)
         with self._working(columns, rows):
             model = update.update(
                 update.begin(self._recipe(len(labels.classes)), rows), rows, row_by_row=True
@@ -96,15 +100,15 @@ class Regressor(RegressorMixin, _RowByRow):
         tags.target_tags.positive_only = self._model_name == "poisson"
         return tags
 
-    def _labelled(self, block: Block, y: Any, known: Labels | None, online: bool) -> tuple[Block, Labels]:
-        values = numbers(
-            label_reading.label_array(y, len(block), type(self).__name__, self._several_targets), "y"
-        )
-        if self._model_name == "poisson" and values.min() < 0:
-            raise InputError(
-                f"Poisson labels are counts, so none can be negative; row {values.argmin()} is {values.min():g}."
-            )
-        return replace(block, labels=values), known or Labels(matrix=values.ndim == 2)
+    def _label_reader(self) -> LabelReader:
+        counts = self._model_name == "poisson"
+        return partial(label_reading.read_numbers, type(self).__name__, self._several_targets, counts)
+
+    def _labelled(
+        self, rows: Source[Block], found: Array | None, known: Labels | None, online: bool
+    ) -> tuple[Source[Block], Labels]:
+        matrix = self._several_targets and (rows.shape.targets > 1 or rows.reduce(_has_label_matrix, max))
+        return rows, known or Labels(matrix=matrix)
 
     def _label_of(self, y: Any) -> tuple[float, float]:
         try:
@@ -113,12 +117,16 @@ class Regressor(RegressorMixin, _RowByRow):
         except TypeError:
             pass
         raise InputError(
-            f"The label y must be a finite {'count' if self._model_name == 'poisson' else 'number'}, not {y!r} (or NaN)."
+            f"The label y must be a finite {'count' if self._model_name == 'poisson' else 'number'}, "
+            f"not {y!r} (or NaN)."
         )
 
-    def predict(self, X: Any) -> Array:
-        values = linear.from_raw(self._fitted().model.recipe, self._decision(X))
-        return values.reshape(len(values), -1) if self._state.labels.matrix else values
+    def predict(self, X: Any) -> Any:
+        return self._decision(X, _columns_of_values if self._fitted().labels.matrix else linear.from_raw)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², the share of the variance that the model explains."""
+        return float(r2_score(here(y), here(self.predict(X)), sample_weight=here(sample_weight)))
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Go on from what was learned. Least squares does so exactly; other models take online steps."""
@@ -145,26 +153,31 @@ class Classifier(ClassifierMixin, _RowByRow):
         self.classes_ = np.array(state.labels.classes, state.labels.type)
         self._class_codes = {value: code for code, value in enumerate(state.labels.classes)}
 
-    def _labelled(self, block: Block, y: Any, known: Labels | None, online: bool) -> tuple[Block, Labels]:
-        values = label_reading.label_array(y, len(block), type(self).__name__)
+    def _label_reader(self) -> LabelReader:
+        return partial(label_reading.read_classes, type(self).__name__)
+
+    def _labelled(
+        self, rows: Source[Block], found: Array | None, known: Labels | None, online: bool
+    ) -> tuple[Source[Block], Labels]:
+        assert found is not None
+        classes, given = found, rows
         if known is not None:
             classes = np.array(known.classes, known.type)
-            codes = label_reading.code_classes(values, classes)
+            if found.tolist() != known.classes:
+                rows = rows.map(partial(label_reading.recoded, label_reading.places_among(found, classes)))
         elif online:
             raise InputError("classes must be passed on the first call to partial_fit or learn_one.")
         else:
-            classes, codes = label_reading.find_classes(values)
             known = _described(classes)
-        weights, class_weight = block.weights, self.__dict__.get("class_weight")
-        if class_weight is not None or (weights is not None and not online):
-            totals = None if online else np.bincount(codes, weights, len(classes))
-            if totals is not None and np.count_nonzero(totals) == 1:
+        class_weight, totals = self.__dict__.get("class_weight"), None
+        if not online and (class_weight is not None or rows.shape.weighted_rows < rows.shape.rows):
+            totals = rows.reduce(partial(label_reading.class_totals, len(classes)))
+            if np.count_nonzero(totals) == 1:
                 raise InputError("Only one class has rows of positive weight, and a classifier needs two.")
-            if class_weight is not None:
-                weights = label_reading.class_factors(class_weight, classes, totals)[codes] * (
-                    1 if weights is None else weights
-                )
-        return replace(block, labels=codes, weights=weights), known
+        if class_weight is not None:
+            factors = label_reading.class_factors(class_weight, classes, totals)
+            rows = rows.map(partial(label_reading.weighted, factors))
+        return rows if rows is given else rows.keep(), known
 
     def _label_of(self, y: Any) -> tuple[float, float]:
         code = self._class_codes.get(y)
@@ -196,16 +209,17 @@ class Classifier(ClassifierMixin, _RowByRow):
         )
         return self._learn_one(x, y, sample_weight, None if same else self._told(classes))
 
-    def decision_function(self, X: Any) -> Array:
+    def decision_function(self, X: Any) -> Any:
         """Positive for the second of two classes; with more, a score for each."""
-        raw = self._decision(X)
-        if threshold := self._state.model.recipe.threshold:
-            raw -= threshold
-        return raw[:, 0] if raw.shape[1] == 1 else raw
+        return self._decision(X, _scores)
 
-    def predict(self, X: Any) -> Array:
-        codes = linear.from_raw(self._fitted().model.recipe, self._decision(X))
-        return self.classes_.take(codes)
+    def predict(self, X: Any) -> Any:
+        self._fitted()
+        return self._decision(X, partial(_classes_of, self.classes_))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of the rows whose class is predicted."""
+        return float(accuracy_score(here(y), here(self.predict(X)), sample_weight=here(sample_weight)))
 
     def predict_one(self, x: Any) -> Any:
         """The class of one row; None before anything has been learned."""
@@ -213,8 +227,29 @@ class Classifier(ClassifierMixin, _RowByRow):
             return None
         return self._state.labels.classes[linear.from_raw(self._state.model.recipe, self._decision_one(x))[0]]
 
-    def _probabilities(self, X: Any) -> Array:
-        return linear.probabilities(self._fitted().model.recipe, self._decision(X))
+    def _probabilities(self, X: Any) -> Any:
+        return self._decision(X, linear.probabilities)
+
+    def _log_probabilities(self, X: Any) -> Any:
+        return np.log(np.maximum(self._probabilities(X), 1e-308))
+
+
+def _has_label_matrix(block: Block) -> bool:
+    return block.labels is not None and block.labels.ndim == 2
+
+
+def _columns_of_values(recipe: Recipe, raw: Array) -> Array:
+    return linear.from_raw(recipe, raw).reshape(len(raw), -1)
+
+
+def _scores(recipe: Recipe, raw: Array) -> Array:
+    if recipe.threshold:
+        raw -= recipe.threshold
+    return raw[:, 0] if raw.shape[1] == 1 else raw
+
+
+def _classes_of(classes: Array, recipe: Recipe, raw: Array) -> Array:
+    return label_reading.looked_up(classes, linear.from_raw(recipe, raw))
 
 
 def _described(classes: Array) -> Labels:
@@ -222,6 +257,7 @@ def _described(classes: Array) -> Labels:
         raise InputError(f"y has only one class, {classes.tolist()}, and a classifier needs at least two.")
     if len(classes) > CLASS_LIMIT:
         raise InputError(
-            f"y has {len(classes):,} classes and the limit is {CLASS_LIMIT:,}. If it is continuous, use a regressor."
+            f"y has {len(classes):,} classes and the limit is {CLASS_LIMIT:,}. "
+            "If it is continuous, use a regressor."
         )
     return Labels(classes.tolist(), classes.dtype.str)

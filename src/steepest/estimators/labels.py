@@ -1,29 +1,47 @@
 """Labels as the kernels take them: numbers, or classes counted from 0."""
 
+import sys
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from sklearn.exceptions import DataConversionWarning
 
 from steepest.errors import InputError
-from steepest.kernels.block import Array
-from steepest.tables.arrays import first_fault, is_sparse
+from steepest.estimators.inputs import here
+from steepest.kernels.block import Array, Block
+from steepest.kernels.device.block import is_on_device
+from steepest.tables.arrays import first_fault, is_sparse, numbers
 
 
 def label_array(y: Any, rows: int, owner: str, several: bool = False) -> Array:
     if y is None:
         raise InputError(f"{owner} requires y to be passed, but the target y is None.")
-    labels: Array = y.toarray() if is_sparse(y) else np.asarray(y)
+    labels: Array = y.toarray() if is_sparse(y) else y if is_on_device(y) else np.asarray(y)
     if labels.ndim == 2 and labels.shape[1] == 1 and not several:
         message = "A column-vector y was passed when a 1d array was expected; it is taken as one."
-        warnings.warn(message, DataConversionWarning, stacklevel=5)
+        warnings.warn(message, DataConversionWarning, stacklevel=8)
         labels = labels[:, 0]
     if labels.ndim not in ((1, 2) if several else (1,)) or 0 in labels.shape[1:]:
         raise InputError(f"y should be a 1d array, got an array of shape {labels.shape} instead.")
     if len(labels) != rows:
         raise InputError(f"X and y have inconsistent numbers of samples: {rows} and {len(labels)}.")
     return labels
+
+
+def read_numbers(owner: str, several: bool, counts: bool, y: Any, rows: int) -> tuple[Array, None]:
+    values = numbers(label_array(y, rows, owner, several), "y")
+    if counts and (least := float(values.min())) < 0:
+        raise InputError(
+            f"Poisson labels are counts, so none can be negative; row {values.argmin()} is {least:g}."
+        )
+    return values, None
+
+
+def read_classes(owner: str, y: Any, rows: int) -> tuple[Array, Array]:
+    classes, codes = find_classes(label_array(y, rows, owner))
+    return codes, here(classes)
 
 
 def find_classes(labels: Array) -> tuple[Array, Array]:
@@ -49,7 +67,7 @@ def find_classes(labels: Array) -> tuple[Array, Array]:
 
 
 def _numeric_classes(labels: Array) -> tuple[Array, Array]:
-    low, high = labels.min(), labels.max()
+    low, high = (labels.dtype.type(end.item()) for end in (labels.min(), labels.max()))
     if not np.isfinite([low, high]).all():
         row, what = first_fault(labels) or (0, "")
         raise InputError(f"The label y has {what} in row {row}.")
@@ -57,8 +75,9 @@ def _numeric_classes(labels: Array) -> tuple[Array, Array]:
     if low < high and np.count_nonzero(events) + np.count_nonzero(labels == low) == len(labels):
         return np.array([low, high]), events.astype(np.int32)
     if labels.dtype.kind == "f" and (fractional := labels != np.rint(labels)).any():
+        row = int(fractional.argmax())
         raise InputError(
-            f"Unknown label type: y is continuous (row {fractional.argmax()} is {labels[fractional.argmax()]:g}), "
+            f"Unknown label type: y is continuous (row {row} is {float(labels[row]):g}), "
             "and a classifier needs classes. Use a regressor."
         )
     if labels.dtype.kind == "b" or not -(2**20) < int(low) <= int(high) < 2**20:
@@ -71,13 +90,36 @@ def _numeric_classes(labels: Array) -> tuple[Array, Array]:
     )[offsets]
 
 
-def code_classes(labels: Array, classes: Array) -> Array:
-    """Each row's place among known classes."""
-    found, codes = find_classes(labels)
+def places_among(found: Array, classes: Array) -> Array:
+    """Each found class's place among known ones."""
     places = {value: place for place, value in enumerate(classes.tolist())}
     if unknown := [value for value in found.tolist() if value not in places]:
         raise unknown_class(unknown[0], classes)
-    return np.array([places[value] for value in found.tolist()], np.int32)[codes]
+    return np.array([places[value] for value in found.tolist()], np.int32)
+
+
+def looked_up(table: Array, codes: Any) -> Any:
+    """`table[codes]`, in the memory that the codes are in."""
+    if not is_on_device(codes):
+        return table.take(codes)
+    if table.dtype.kind not in "fiub":
+        return table.take(codes.get())  # a GPU holds no text
+    with codes.device:
+        return sys.modules["cupy"].asarray(table).take(codes)
+
+
+def recoded(places: Array, block: Block) -> Block:
+    return replace(block, labels=looked_up(places, block.labels))
+
+
+def class_totals(classes: int, block: Block) -> Array:
+    assert block.labels is not None
+    return np.bincount(block.labels, block.weights, classes).astype(np.float64)
+
+
+def weighted(factors: Array, block: Block) -> Block:
+    weights = looked_up(factors, block.labels)
+    return replace(block, weights=weights if block.weights is None else weights * block.weights)
 
 
 def unknown_class(value: Any, classes: Array) -> InputError:
@@ -92,7 +134,9 @@ def class_factors(class_weight: Any, classes: Array, totals: Array | None) -> Ar
     if isinstance(class_weight, str) and class_weight == "balanced":
         if totals is None:
             raise InputError('class_weight="balanced" needs all the rows at once; give online models a dict.')
-        return np.divide(totals.sum() / len(totals), totals, out=np.zeros(len(totals)), where=totals > 0)
+        factors = np.zeros(len(totals))
+        np.divide(totals.sum() / len(totals), totals, out=factors, where=totals > 0)
+        return factors
     if not isinstance(class_weight, dict):
         raise InputError(f'class_weight must be None, "balanced" or a dict, not {class_weight!r}.')
     known = classes.tolist()

@@ -1,18 +1,18 @@
 """scikit-learn's interface over a linear model, for regressors and classifiers alike."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.preprocessing import PolynomialFeatures
 
-from steepest.errors import InputError, NotFiniteError, TrainingWarning
+from steepest.errors import InputError, TrainingWarning
 from steepest.estimators.base import Estimator
+from steepest.estimators.inputs import LabelReader, Reader
 from steepest.estimators.progress import progress_bar
-from steepest.kernels import passes
 from steepest.kernels.block import Array, Block
 from steepest.models import inference, update
 from steepest.models.linear import LinearModel
@@ -22,9 +22,11 @@ from steepest.models.row_learner import RowLearner
 from steepest.models.train import train
 from steepest.solvers.descent import NAMED_BATCHES, GradientDescent
 from steepest.solvers.loop import History
+from steepest.sources.dask import is_dask
+from steepest.sources.device import is_on_device
 from steepest.sources.memory import MemorySource
 from steepest.sources.source import Source
-from steepest.tables.arrays import Columns, Level, is_sparse, weights_of
+from steepest.tables.arrays import Columns, Level
 
 _SCIKIT_LEARN_SOLVERS = [
     "svd",
@@ -42,7 +44,6 @@ _SCIKIT_LEARN_SOLVERS = [
     "highs-ipm",
     "interior-point",
 ] + ["revised simplex"]
-_SPARSE_TERM_LIMIT = 50_000_000
 
 
 class FitWarning(TrainingWarning, ConvergenceWarning):
@@ -65,8 +66,24 @@ class Fitted:
     search: dict[str, Array] = field(default_factory=dict)  # what a cross-validated estimator found
 
 
+def _decided(
+    model: LinearModel, columns: int, finish: Callable[[Recipe, Array], Array], block: Block
+) -> Array:
+    model = for_block(model, block.dense_width, block.scattered_width, columns)
+    return finish(model.recipe, model.decision(block))
+
+
+def _grown(columns: Columns, X: Any) -> Columns:
+    if not is_dask(X):
+        return columns.grown(X)
+    from steepest.estimators import partitions
+
+    return partitions.grown(columns, X)
+
+
 class LinearEstimator(Estimator):
     _state_type = Fitted
+    _fits_on_gpu = True
     _model_name: ClassVar[str]
     _state: Fitted
     _learner: RowLearner | None = None
@@ -75,13 +92,18 @@ class LinearEstimator(Estimator):
         """Arguments for `Recipe.named`, beyond those that parameters of the usual names give."""
         return {}
 
-    def _labelled(self, block: Block, y: Any, known: Labels | None, online: bool) -> tuple[Block, Labels]:
-        """The block with its labels, and with its weights adjusted for its classes."""
+    def _label_reader(self) -> LabelReader:
+        raise NotImplementedError
+
+    def _labelled(
+        self, rows: Source[Block], found: Array | None, known: Labels | None, online: bool
+    ) -> tuple[Source[Block], Labels]:
+        """The rows, whose labels count the `found` classes, with the model's codes and class weights."""
         raise NotImplementedError
 
     def _recipe(self, classes: int) -> Recipe:
         own = self.__dict__
-        settings = {
+        settings: dict[str, Any] = {
             name: own[name] for name in ("alpha", "l1_ratio", "degree", "max_iter", "tol") if name in own
         }
         for name, parameter in (("intercept", "fit_intercept"), ("positive", "positive")):
@@ -112,40 +134,20 @@ class LinearEstimator(Estimator):
             self.__dict__["solver"] = replace(self.__dict__["solver"], **nested)
         return self
 
-    def _sparse_terms(self, X: Any, degree: int) -> Any:
-        """A sparse matrix's polynomial is sparse too, so it is made as one."""
-        require("degree", degree, "a whole number of at least 1", 1, whole=True)
-        expansion = PolynomialFeatures(degree, include_bias=False).fit(
-            X[:1] if hasattr(X, "__getitem__") and X.format == "csr" else X
-        )
-        if expansion.n_output_features_ > _SPARSE_TERM_LIMIT:
-            raise InputError(
-                f"A degree of {degree} on {X.shape[1]:,} sparse columns makes {expansion.n_output_features_:,} "
-                f"terms, too many for memory; the limit is {_SPARSE_TERM_LIMIT:,}."
-            )
-        return expansion.transform(X.tocsr())
-
-    def _features(self, X: Any, columns: Columns | None) -> tuple[Columns, Block]:
-        degree = self._state.model.recipe.degree if columns is not None else self.__dict__.get("degree", 1)
-        if columns is None:
-            columns, block = Columns.of(X)
-        else:
-            block = columns.block(X, type(self).__name__)
-        if degree != 1 and is_sparse(X):
-            if (fault := columns.fault(block)) is not None:
-                raise InputError(fault)
-            block = Columns.of(self._sparse_terms(X, degree))[1]
-        return columns, block
-
     def _training_rows(
         self, X: Any, y: Any, sample_weight: Any, columns: Columns | None = None, known: Labels | None = None,
         online: bool = False,
     ) -> tuple[Columns, Source[Block], Labels]:  # fmt: skip
-        columns, block = self._features(X, columns)
-        if sample_weight is not None:
-            block = replace(block, weights=weights_of(sample_weight, len(block)))
-        block, labels = self._labelled(block, y, known, online)
-        return columns, MemorySource([block]), labels
+        self._require_device(X)
+        degree = self._state.model.recipe.degree if columns is not None else self.__dict__.get("degree", 1)
+        reader = Reader(type(self).__name__, columns, degree, self._label_reader())
+        columns, rows, found = reader.rows(X, y, sample_weight)
+        rows, labels = self._labelled(rows, found, known, online)
+        if is_on_device(X):
+            recipe = self._recipe(len(labels.classes))
+            if recipe.descent is not None or (online and not recipe.is_least_squares):
+                raise InputError("Gradient descent and online steps do not run on a GPU: pass X.get().")
+        return columns, rows, labels
 
     def _finish(self, columns: Columns, state: Fitted) -> Self:
         self._adopt(columns, state)
@@ -194,7 +196,7 @@ class LinearEstimator(Estimator):
     def _go_on(self, X: Any, y: Any, sample_weight: Any, known: Labels | None) -> Self:
         state, columns = None, None
         if self.__sklearn_is_fitted__():
-            state, columns = self._fitted(), self._columns.grown(X)
+            state, columns = self._fitted(), _grown(self._columns, X)
         columns, rows, labels = self._training_rows(
             X, y, sample_weight, columns, state.labels if state else known, True
         )
@@ -225,14 +227,10 @@ class LinearEstimator(Estimator):
             raise InputError("degree, fit_intercept and loss cannot change between calls of partial_fit.")
         return new
 
-    def _decision(self, X: Any) -> Array:
+    def _decision(self, X: Any, finish: Callable[[Recipe, Array], Array]) -> Any:
+        """`finish(recipe, raw predictions)`, as the kind of array that X is."""
         model = self._fitted().model
-        block = self._features(X, self._columns)[1]
-        model = for_block(model, block.dense_width, block.scattered_width, self._columns.count)
-        try:
-            return model.decision(block)
-        except NotFiniteError:
-            raise InputError(self._columns.fault(block) or passes.NOT_FINITE) from None
+        return self._map_rows(X, partial(_decided, model, self._columns.count, finish), model.recipe.degree)
 
     def _feature_names(self) -> list[str]:
         columns, design = self._columns, self._fitted().model.design
@@ -283,7 +281,7 @@ class LinearEstimator(Estimator):
 
     @property
     def terms_(self) -> Array:
-        """What each coefficient multiplies: numeric columns or their polynomial terms, then `column=level`."""
+        """What each coefficient multiplies: numeric columns or their terms, then `column=level`."""
         return np.array(self._feature_names(), object)
 
     @property
@@ -303,7 +301,8 @@ class LinearEstimator(Estimator):
         if not groups or self.status_ != "converged":
             return diagnosis
         shown = "; ".join(", ".join(group[:6]) + ", ..." * (len(group) > 6) for group in groups[:4])
-        return f"{diagnosis[:-1]}, with the least-norm weights for columns that are collinear or constant: {shown}."
+        cause = "the least-norm weights for columns that are collinear or constant"
+        return f"{diagnosis[:-1]}, with {cause}: {shown}."
 
     @property
     def history_(self) -> History:

@@ -38,12 +38,12 @@ class Logistic(Solved, Classifier):
     intercept_scaling: float = 1
     verbose: int = 0
 
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Any) -> Any:
         """A column for each of `classes_`."""
         return self._probabilities(X)
 
-    def predict_log_proba(self, X: Any) -> Array:
-        return np.asarray(np.log(np.maximum(self._probabilities(X), 1e-308)))
+    def predict_log_proba(self, X: Any) -> Any:
+        return self._log_probabilities(X)
 
 
 @parameters

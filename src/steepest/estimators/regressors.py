@@ -6,6 +6,7 @@ nothing. `degree` fits polynomial terms of the numeric columns, and `solver` is 
 """
 
 from dataclasses import KW_ONLY
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,11 @@ from sklearn.metrics import d2_tweedie_score
 
 from steepest.estimators.base import parameters
 from steepest.estimators.families import Regressor
-from steepest.kernels.block import Array
+from steepest.estimators.inputs import here
 from steepest.models import inference
 from steepest.solvers.descent import GradientDescent
-from steepest.sources.memory import MemorySource
+from steepest.sources.dask import is_dask
+from steepest.sources.device import is_on_device
 
 
 @parameters
@@ -42,11 +44,11 @@ class _LeastSquares(Solved, Regressor):
     positive: bool = False
     copy_X: bool = True
 
-    def predict_interval(self, X: Any, level: float = 0.95) -> Array:
+    def predict_interval(self, X: Any, level: float = 0.95) -> Any:
         """For an unpenalised fit: each row's lower and upper bound for a new label, as (rows, 2)."""
-        model, block = self._fitted().model, self._features(X, self._columns)[1]
-        with self._working(self._columns, MemorySource([block])):
-            return inference.prediction_interval(model, block, level)
+        model = self._fitted().model
+        work = partial(inference.prediction_interval, model, level=level)
+        return self._map_rows(here(X) if is_on_device(X) else X, work, model.recipe.degree)
 
 
 @parameters
@@ -107,11 +109,12 @@ class HuberRegressor(Solved, Regressor):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "HuberRegressor":
         super().fit(X, y, sample_weight)
-        self.outliers_ = self._outliers(X, y)
+        # A flag for each row would bring a cluster's labels here.
+        self.outliers_ = None if is_dask(X) else self._outliers(X, here(y))
         return self
 
     def _outliers(self, X: Any, y: Any) -> Any:
-        errors = self.predict(X)
+        errors = here(self.predict(X))
         return abs(errors - np.asarray(y, np.float64).ravel()) > self.epsilon * self.scale_
 
     @property
@@ -146,4 +149,6 @@ class PoissonRegressor(Solved, Regressor):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of the deviance that the model explains."""
-        return float(d2_tweedie_score(y, self.predict(X), sample_weight=sample_weight, power=1))
+        return float(
+            d2_tweedie_score(here(y), here(self.predict(X)), sample_weight=here(sample_weight), power=1)
+        )

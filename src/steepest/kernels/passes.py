@@ -124,7 +124,6 @@ def predict(block: Block, design: Design, weights: Array, check: bool = True) ->
     return out
 
 
-@also_on_device
 def expand(block: Block, design: Design, with_one: bool = False, check: bool = True) -> Array:
     """The shifted dense terms themselves: (rows, terms)."""
     out = np.empty((len(block), design.dense + with_one))
@@ -187,7 +186,7 @@ class Summing:
             sums.value = self.sweep.run(stages, start, stop)
             return sums
 
-        sums = self.sweep.reduce(piece, operator.add, self.result_size)
+        sums: Sums = self.sweep.reduce(piece, operator.add, self.result_size)
         if sums.head is not None:
             _MIRROR(sums.head, len(sums.head), self.products.head, self.dense)
         return sums

@@ -10,6 +10,7 @@ import numpy as np
 
 from steepest.errors import InputError
 from steepest.kernels.block import Array, Block, Sparse
+from steepest.kernels.device.block import DeviceBlock, is_on_device
 from steepest.kernels.sweep import KINDS
 from steepest.tables.frame_columns import Coded, is_frame, read_frame
 
@@ -20,9 +21,10 @@ _LARGEST = 1e140  # sums of squares of larger numbers can overflow
 def numbers(values: Any, name: str) -> Array:
     """An array that the kernels can read."""
     if isinstance(values, np.ma.MaskedArray):
-        values = values.astype(np.float64).filled(np.nan)
-    array: Array = np.asarray(values)
-    if array.dtype in KINDS and array.flags.aligned:
+        values = np.ma.filled(values.astype(np.float64), np.nan)
+    on_device = type(values) is not np.ndarray and is_on_device(values)
+    array: Array = values if on_device else np.asarray(values)
+    if array.dtype in KINDS and (on_device or array.flags.aligned):
         return array
     if array.dtype.kind == "c":
         raise InputError(f"Complex data not supported, and {name} holds some.")
@@ -52,6 +54,8 @@ def _matrix_block(X: Any) -> Block:
             raise InputError(f"Found 0 {what}(s) (shape={matrix.shape}) while a minimum of 1 is required.")
     if isinstance(matrix, np.ndarray):
         return Block(len(matrix), matrix)
+    if is_on_device(matrix):
+        return DeviceBlock(len(matrix), matrix)
     rows = matrix.tocsr()
     if rows.shape[1] >= 2**31:
         raise InputError(f"X has {rows.shape[1]:,} columns; the limit is 2,147,483,647.")
@@ -68,7 +72,7 @@ def _in_order(levels: Sequence[Level]) -> list[Level]:
 
 @dataclass(frozen=True)
 class Columns:
-    """The columns that a model was fitted on. Its features are the numeric ones, then each category's levels."""
+    """The columns that a model was fitted on. Its features are the numeric ones, then the levels."""
 
     count: int
     names: list[str] | None = None
@@ -99,7 +103,8 @@ class Columns:
             return self._from_columns(contents)
         if self.levels:
             raise InputError(
-                f"Column {self.name(next(iter(self.levels)))!r} was a category in training, so X must be a frame that has it as one."
+                f"Column {self.name(next(iter(self.levels)))!r} was a category in training, "
+                "so X must be a frame that has it as one."
             )
         block = _matrix_block(contents)
         self._require_count(block.dense_width + block.scattered_width, owner)
@@ -121,6 +126,28 @@ class Columns:
             for place, known in self.levels.items()
         }
         return self if levels == self.levels else replace(self, levels=levels)
+
+    def joined(self, other: "Columns") -> "Columns":
+        """The columns of two parts of one table, with the levels of both."""
+        if (self.count, self.names, self.sparse) != (other.count, other.names, other.sparse):
+            raise InputError("The partitions of X do not all have the same columns.")
+        if mixed := self.levels.keys() ^ other.levels.keys():
+            raise InputError(f"Column {self.name(min(mixed))!r} holds text in some partitions only.")
+        if self.levels == other.levels:
+            return self
+        levels = {place: _in_order(list({*own, *other.levels[place]})) for place, own in self.levels.items()}
+        return replace(self, levels=levels)
+
+    def recoded(self, block: Block, own: "Columns") -> Block:
+        """A block that was coded by its own levels, coded by these."""
+        if own.levels == self.levels:
+            return block
+        codes = map(self._coded, own.levels, map(Coded, block.codes, own.levels.values()))
+        return replace(block, codes=tuple(codes), levels=self.level_counts)
+
+    def _coded(self, place: int, own: Coded) -> Array:
+        known = self.codes[place]
+        return np.array([known.get(level, -1) for level in own.levels], np.int32).take(own.codes)
 
     @cached_property
     def codes(self) -> dict[int, dict[Level, int]]:
@@ -163,10 +190,7 @@ class Columns:
                     f"Column {self.name(place)!r} has a missing value (NaN) in row {own.codes.argmin()}."
                 )
             else:
-                known = self.codes[place]
-                codes.append(
-                    np.array([known.get(level, -1) for level in own.levels], np.int32).take(own.codes)
-                )
+                codes.append(self._coded(place, own))
         rows = len((dense or codes)[0])
         if not rows:
             raise InputError("Found 0 sample(s) while a minimum of 1 is required.")
@@ -193,7 +217,7 @@ def first_fault(values: Array) -> tuple[int, str] | None:
     bad = ~(np.abs(values, dtype=np.float64) <= _LARGEST)
     if not bad.any():
         return None
-    value = values[place := int(bad.argmax())]
+    value = float(values[place := int(bad.argmax())])
     if np.isfinite(value):
         return place, f"a value too large to square ({value:.3g}; the limit is {_LARGEST:g})"
     return place, "a missing value (NaN)" if np.isnan(value) else "an infinite value (infinity)"
@@ -208,6 +232,9 @@ def weights_of(sample_weight: Any, rows: int) -> Array | None:
     if weights.shape != (rows,):
         raise InputError(f"sample_weight has shape {weights.shape}, but X has {rows} rows.")
     if not (weights.min() >= 0 and weights.max() <= _LARGEST):
-        row, what = first_fault(weights) or (int(weights.argmin()), f"a negative weight ({weights.min():g})")
+        row, what = first_fault(weights) or (
+            int(weights.argmin()),
+            f"a negative weight ({float(weights.min()):g})",
+        )
         raise InputError(f"sample_weight has {what} in row {row}; weights must be zero or more.")
     return weights

@@ -10,6 +10,7 @@ from itertools import accumulate
 from typing import Any, NamedTuple
 
 from steepest.errors import InputError
+from steepest.sources.dask import is_dask, numbered_partitions
 from steepest.sources.source import Source
 from steepest.sources.spill import SpillSource
 from steepest.tables import formats, frames, libsvm
@@ -40,6 +41,7 @@ def read_table(
     bytes in all)` is called after each piece, from any thread, one call at a time.
     """
     options = options or ReadOptions()
+    table = numbered_partitions(table) if is_dask(table) else table
     if isinstance(table, Source):
         return _read([Plan(frames.NAME, [])], table.map(frames.numbered_piece), frames.NAME, (), options)
     if (paths := formats.paths_of(table)) is None:

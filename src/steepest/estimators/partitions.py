@@ -1,0 +1,184 @@
+"""Dask arrays and frames as an estimator's rows. Each partition is read where it lies."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import dask.array
+import numpy as np
+
+from steepest.errors import InputError
+from steepest.estimators.inputs import Part, Reader
+from steepest.kernels.block import Array, Block
+from steepest.sources import dask as collections
+from steepest.sources.source import Source
+from steepest.tables.arrays import Columns
+from steepest.tables.frame_columns import is_frame
+
+
+class _Misaligned(Exception):
+    """X and what goes with it have as many partitions, but not the same ones."""
+
+
+@contextmanager
+def _naming(place: int) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(collections.in_partition(str(error), place)) from None
+
+
+def _read(reader: Reader, place: int, X: Any, y: Any, weights: Any) -> Part | _Misaligned | None:
+    if any(np.ndim(values) and len(values) != X.shape[0] for values in (y, weights)):
+        return _Misaligned()
+    with _naming(place):
+        return reader.part(X, y, weights) if X.shape[0] else None
+
+
+@dataclass(frozen=True)
+class _Layout:
+    """What all the partitions have between them."""
+
+    columns: Columns
+    classes: Array | None
+    empty: Block
+    uniform: bool = True  # whether every partition has rows, and codes them by these levels and classes
+
+    @staticmethod
+    def of(part: Part | _Misaligned | None) -> "list[_Layout | _Misaligned | None]":
+        if not isinstance(part, Part):
+            return [part]
+        return [_Layout(part.columns, part.classes, part.block.pick(np.arange(0)).compact())]
+
+    def __add__(self, other: "_Layout") -> "_Layout":
+        columns, classes = self.columns.joined(other.columns), self.classes
+        uniform = self.uniform and self.columns == other.columns
+        if classes is not None and other.classes is not None and not np.array_equal(classes, other.classes):
+            if isinstance(classes[0], str) != isinstance(other.classes[0], str):
+                raise InputError("Unknown label type: y mixes text and numbers.")
+            classes, uniform = np.union1d(classes, other.classes), False
+        return _Layout(columns, classes, self.empty, uniform)
+
+    def block(self, part: Part | None) -> Block:
+        """A partition's rows, coded by everyone's levels and classes."""
+        if part is None:
+            return replace(self.empty, levels=self.columns.level_counts)
+        block = self.columns.recoded(part.block, part.columns)
+        if self.classes is None or part.classes is None:
+            return block
+        return replace(
+            block, labels=np.searchsorted(self.classes, part.classes).astype(np.int32)[block.labels]
+        )
+
+
+def _own_block(part: Part) -> Block:
+    return part.block
+
+
+def rows(reader: Reader, X: Any, y: Any, weights: Any) -> tuple[Columns, Source[Block], Array | None]:
+    if X.ndim != 2:
+        raise InputError(f"Expected a 2D array for X, got {X.ndim}D.")
+    for measure in (False, True):
+        parts = _parts(reader, X, {"y": y, "sample_weight": weights}, measure)
+        found = parts.reduce(_Layout.of)
+        if not any(isinstance(layout, _Misaligned) for layout in found):
+            break
+    else:
+        raise InputError("The partitions of X or y change size when they are computed again.")
+    layouts = [layout for layout in found if isinstance(layout, _Layout)]
+    if not layouts:
+        raise InputError("Found 0 sample(s) while a minimum of 1 is required.")
+    layout = sum(layouts[1:], layouts[0])
+    if layout.uniform and len(layouts) == len(found):
+        return layout.columns, parts.map(_own_block), layout.classes
+    return layout.columns, parts.map(layout.block).keep(), layout.classes
+
+
+def _seems_aligned(values: Any, sizes: list[int] | None, count: int) -> bool:
+    known = collections.known_lengths(values)
+    return known == sizes if known and sizes else collections.by_rows(values).npartitions == count
+
+
+def _parts(reader: Reader, X: Any, others: dict[str, Any], measure: bool) -> Source[Any]:
+    """Counting a frame's rows means computing it, so partitions that seem to match are first taken to."""
+    own = collections.partitions(X)
+    sizes, arguments = collections.known_lengths(X), []
+    for name, values in others.items():
+        if not collections.is_dask(values):
+            values = values if values is None or np.isscalar(values) else np.asarray(values)
+            if not getattr(values, "ndim", 0):
+                arguments.append([values] * len(own))
+                continue
+        elif not measure and _seems_aligned(values, sizes, len(own)):
+            arguments.append(collections.partitions(values))
+            continue
+        sizes = sizes or collections.lengths(X)
+        arguments.append(collections.recut(values, sizes, name))
+    return collections.computed(partial(_read, reader), own, *arguments)
+
+
+def _levels(names: list[str] | None, place: int, X: Any) -> Columns | None:
+    if not X.shape[0] or not is_frame(X):
+        return None
+    with _naming(place):
+        return Columns.of(X if names is None or not set(names) <= set(X.columns) else X[names])[0]
+
+
+def grown(columns: Columns, X: Any) -> Columns:
+    """With the levels that these rows bring added at the end of their categories."""
+    if not columns.levels:
+        return columns
+    parts = collections.computed(partial(_levels, columns.names), collections.partitions(X))
+    found = [own for own in parts if own is not None]
+    return columns.with_levels(
+        {
+            place: list({level for own in found for level in own.levels.get(place, ())})
+            for place in columns.levels
+        }
+    )
+
+
+def lazily(reader: Reader, work: Callable[[Block], Any], X: Any) -> Any:
+    """A Dask array of `work(block)` for each partition. Nothing is computed yet."""
+    columns = reader.columns
+    assert columns is not None
+    if X.ndim != 2:
+        raise InputError(f"Expected a 2D array for X, got {X.ndim}D.")
+    is_array = isinstance(X, dask.array.Array)
+    X = collections.by_rows(X) if is_array else X
+    empty = work(_blank(reader, X if is_array else None))[:0]
+    task = partial(_apply, reader, work, empty)
+    if not is_array:
+        return X.map_partitions(partial(_of_frame, task), meta=empty)
+    others = empty.shape[1:]
+    return X.map_blocks(
+        partial(_of_chunk, task),
+        chunks=(X.chunks[0], *((size,) for size in others)),
+        drop_axis=[] if others else [1],
+        meta=empty,
+    )
+
+
+def _blank(reader: Reader, matrix: Any) -> Block:
+    """One row of zeros, to learn the result's type and width from, and to refuse the wrong columns now."""
+    columns = reader.columns
+    assert columns is not None
+    if matrix is not None:
+        return reader.features(np.zeros((1, matrix.shape[1]), matrix.dtype))[1]
+    codes = tuple(np.zeros(1, np.int32) for _ in columns.levels)
+    return Block(1, np.zeros((1, len(columns.numeric))), codes, columns.level_counts)
+
+
+def _apply(reader: Reader, work: Callable[[Block], Any], empty: Any, X: Any, place: int) -> Any:
+    with _naming(place):
+        return reader.apply(work, X).astype(empty.dtype, copy=False) if X.shape[0] else empty
+
+
+def _of_frame(task: Callable[[Any, int], Any], X: Any, partition_info: Any = None) -> Any:
+    return task(X, partition_info["number"] if partition_info else 0)
+
+
+def _of_chunk(task: Callable[[Any, int], Any], X: Any, block_id: Any = None) -> Any:
+    return task(X, block_id[0] if block_id else 0)
