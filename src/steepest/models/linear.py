@@ -75,11 +75,13 @@ class LinearModel:
 
 def from_raw(recipe: Recipe, raw: Array) -> Array:
     if recipe.classes > 2:
-        return np.asarray(raw.argmax(axis=1))
+        codes: Array = raw.argmax(axis=1)
+        return codes
     if recipe.classes:
         # The textbook's rules give a tie to class 1, and scikit-learn's give it to class 0.
         beats = np.greater_equal if recipe.model in ("perceptron", "adaline") else np.greater
-        return np.asarray(beats(raw[:, 0], recipe.threshold)).view(np.uint8)
+        codes = beats(raw[:, 0], recipe.threshold).view(np.uint8)
+        return codes
     values = raw[:, 0] if raw.shape[1] == 1 else raw
     return np.exp(values, out=values) if recipe.loss == "poisson" else values
 
@@ -93,7 +95,7 @@ def probabilities(recipe: Recipe, raw: Array) -> Array:
     if not has_probabilities(recipe):
         raise InputError(f"A {recipe.model} model with the {recipe.loss} loss gives no probabilities.")
     if recipe.classes == 2:
-        raw = np.multiply(raw.T, [[-1.0], [1.0]]).T
+        raw = np.concatenate([-raw.T, raw.T]).T
     if recipe.model == "logistic" and recipe.classes > 2:
         raw -= raw.max(axis=1, keepdims=True)
         np.exp(raw, out=raw)
