@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 import statsmodels.api as sm
+from support import shared
 
 
 def numbers(ran, prefix):
@@ -122,6 +123,14 @@ def test_collinear_terms_are_named_and_get_no_p_value(run, houses, label):
     assert found["collinear"] == [["size", "feet"]]
     assert [name for name, term in found["summary"].items() if term["p_value"] is None] == ["size", "feet"]
     assert "Collinear: 'size', 'feet'" in run("show m.json").text
+
+
+def test_levels_that_repeat_one_another_get_no_p_value(run):
+    path = shared("messy/WA_Fn-UseC_-Telco-Customer-Churn.csv")
+    run("fit", path, "--label Churn --alpha 0 --no-improve --out m.json")
+    summary = run("show m.json --json").json["summary"]
+    assert {term["p_value"] for name, term in summary.items() if "=No internet service" in name} == {None}
+    assert summary["tenure"]["p_value"] < 1e-4
 
 
 def test_what_training_never_saw_is_counted(run, houses):

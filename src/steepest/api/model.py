@@ -1,30 +1,29 @@
 """The model that `steepest.fit` returns."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
-from typing import Any, BinaryIO, Self
+from typing import Any, Self
 
 import numpy as np
 
 from steepest.api import options as keywords
 from steepest.api import record
+from steepest.api.on_tables import OnTables, Output, write_rows
 from steepest.api.results import Result
-from steepest.api.session import check_outputs, cluster, warn
+from steepest.api.session import warn
 from steepest.errors import InputError, TrainingWarning
-from steepest.files import PathLike, replacing
+from steepest.files import PathLike
 from steepest.kernels.block import Array, Block
 from steepest.models import file
 from steepest.models.inference import Summary
 from steepest.solvers.loop import History
-from steepest.tables.output import Cells, write_csv
+from steepest.tables.output import Cells
 from steepest.workflow import progress, updating
 from steepest.workflow.cleaning import Cleaned
 from steepest.workflow.fitted import KIND, Fitted
 from steepest.workflow.predicting import Predicting
 
 
-class Model:
+class Model(OnTables):
     """A table's cleaning, a linear model, and what testing found.
 
     Every method that takes a table takes what `steepest.fit` does, with its options for reading
@@ -32,8 +31,8 @@ class Model:
     """
 
     def __init__(self, fitted: Fitted, inputs: Sequence[str] = ()) -> None:
+        super().__init__(fitted.cleaning, inputs)
         self.fitted = fitted
-        self._inputs = {os.path.abspath(path) for path in inputs if path != "-"}
 
     @property
     def task(self) -> str:
@@ -110,7 +109,7 @@ class Model:
     def write_predictions(
         self,
         table: Any,
-        out: PathLike | BinaryIO,
+        out: Output,
         *,
         keep: str | Sequence[str] = (),
         threshold: float | None = None,
@@ -120,13 +119,9 @@ class Model:
     ) -> int:
         """Stream what `steepest predict` writes to a path or a binary file. Returns the number of rows."""
         work = Predicting(self.fitted, threshold, interval, explain)
-        if isinstance(out, str | os.PathLike):
-            self._check_output("--out", out, table)
+        self._check_output("--out", out, table)
         with self._reading(table, options, keep=keywords.several(keep)) as new:
-            # The model's own columns keep their names, whatever the kept ones are called.
-            kept = [f"{name} (input)" if name in work.names else name for name in new.kept]
-            with replacing(out) if isinstance(out, str | os.PathLike) else nullcontext(out) as stream:
-                return write_csv(stream, [*kept, *work.names], _metered(new, work))
+            return write_rows(out, new.kept, work.names, _metered(new, work))
 
     def test(self, table: Any, **options: Any) -> Result:
         """The metrics on a table's labelled rows, as a dict with `intervals`, `baseline` and `verdict`."""
@@ -168,27 +163,6 @@ class Model:
         from steepest.api.display import as_html
 
         return as_html(self.fitted)
-
-    def _check_output(self, what: str, path: PathLike, table: Any = None) -> None:
-        check_outputs({what: path}, [table, *filter(os.path.isfile, self._inputs)])
-
-    @contextmanager
-    def _reading(
-        self, table: Any, options: dict[str, Any], labelled: bool = False, keep: Sequence[str] = ()
-    ) -> Iterator[Cleaned]:
-        given = keywords.tidied(options, also=("scheduler",))
-        with cluster(given.get("scheduler")) as spread:
-            new = self.fitted.cleaning.read(
-                table,
-                keywords.reading(given),
-                labelled=labelled,
-                keep=keep,
-                spread=spread,
-                progress=progress.meter("Reading"),
-            )
-            self._inputs |= {os.path.abspath(path) for path in new.table.paths if path != "-"}
-            warn(new.warnings)
-            yield new
 
     def _gathered(self, work: Callable[[Block], Array], table: Any, options: dict[str, Any]) -> Array:
         with self._reading(table, options) as new:

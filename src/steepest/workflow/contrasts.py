@@ -22,7 +22,7 @@ def against_commonest(
 ) -> tuple[LinearModel, list[str]]:
     """The same model without the reference levels, and its features' names. It is for inference only."""
     matrix = model.curvature if model.summary is None else model.summary.high
-    if matrix is None or not categories or model.recipe.alpha or len(model.weights) > 1:
+    if matrix is None or model.recipe.alpha or len(model.weights) > 1:
         return model, list(names)
     weights, labels = np.array([model.weights, model.in_data_units]), ["", *names]
     kept, start = np.ones(model.design.width, bool), 1 + model.design.dense
@@ -39,9 +39,10 @@ def against_commonest(
             labels[place] += f" (against {category.levels[commonest]})"
     places = np.flatnonzero(kept)
     square = matrix[np.ix_(places, places)]
-    # The solver may have judged with more digits, so only what it found is tried again.
+    # Least squares has judged with more digits, so only what it found is tried again. A Hessian can be
+    # singular where the columns are not, so there every feature is.
     found = [feature for group in model.collinear for feature in group]
-    suspects = np.flatnonzero(np.isin(places[1:] - 1, found))
+    suspects = np.flatnonzero(np.isin(places[1:] - 1, found) | (model.summary is None))
     reduced = replace(
         model,
         design=replace(model.design, scattered=len(places) - 1 - model.design.dense),
