@@ -204,10 +204,9 @@ def peer_losses(case, frame, seed, cache=None):
     train, test = split(case, frame, seed)
     features, losses = train.drop(columns=case.label), []
     for peer in peers(case, features):
-        with warnings.catch_warnings(action="ignore"):
-            peer.fit(features, train[case.label])
-            predict = peer.predict_proba if case.classes else peer.predict
-            losses.append(loss(case, test[case.label], predict(test[list(features)])))
+        peer.fit(features, train[case.label])
+        predict = peer.predict_proba if case.classes else peer.predict
+        losses.append(loss(case, test[case.label], predict(test[list(features)])))
     if kept:
         cache.mkdir(parents=True, exist_ok=True)
         kept.write_text(json.dumps(losses))
@@ -249,6 +248,7 @@ def report(chosen, splits, cache):
 
 
 def main():
+    warnings.simplefilter("ignore")  # about held-out cells outside the training range, and the peers' solvers
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("tables", nargs="*", help="names of tables; all by default")
     parser.add_argument("--splits", type=int, default=3, help="splits to average on tables under 10,000 rows")

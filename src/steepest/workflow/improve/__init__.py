@@ -80,8 +80,14 @@ def improve(
         naming = Names(names, columns, axes)
         steps = tuple(_step(attempt, judge, naming) for attempt in path.attempts)
     best, terms = path.trial, path.trial.whole.terms
+    chosen = learner.recipe_for(terms, best.penalty)
+    if freedom.alpha and not recipe.summed and len(sample) < source.shape.rows:
+        # Such an alpha is set against the mean loss, and more rows need less of it.
+        chosen = chosen.with_alpha(
+            chosen.alpha * (len(sample) / source.shape.rows) ** (0.5 if recipe.l1_ratio else 1)
+        )
     return Improvement(
-        learner.recipe_for(terms, best.penalty),
+        chosen,
         *(naming.features(terms) if terms else ((), ())),
         best.transform,
         steps,
@@ -108,6 +114,8 @@ def _sample(source: Source[Block], classes: int, seed: int) -> tuple[Block, Arra
 def _freedom(source: Source[Block], labels: Array, recipe: Recipe, fixed: Fixed) -> Freedom:
     alpha = not (fixed.alpha or (fixed.model and recipe.model == "linear"))
     bends = not fixed.degree and recipe.degree == 1
+    if recipe.loss in ("logistic", "poisson") and not (alpha or recipe.alpha):
+        bends = False  # a term that few rows reach often separates them, and then no optimum exists
     transforms = []
     if bends and recipe.loss == "squared" and not recipe.l1_ratio and label.is_skewed(labels):
         transforms = label.candidates(labels, source.reduce(label.span, label.merge_spans))

@@ -1,7 +1,7 @@
 """A column as the search sees it: each row's bin, and the factors that may be made of it."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -37,6 +37,11 @@ class Axis:
     def is_curved(self) -> bool:
         """Whether one factor of it can say more than the plain features do."""
         return not self.place[0] and len(self.knots) > 2
+
+    @cached_property
+    def families(self) -> Array:
+        """The shapes as narrow, middling and wide ones, filled up with zeros: (3, candidates, bins)."""
+        return np.pad(self.shapes, ((0, -len(self.shapes) % 3), (0, 0))).reshape(3, -1, self.shapes.shape[1])
 
     def factor(self, candidate: int, falling: bool) -> Factor:
         first, last = self.spans[candidate].tolist()

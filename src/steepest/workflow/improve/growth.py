@@ -35,7 +35,7 @@ class Grower:
         parents = self._some(list(pool), _PARENTS - min(len(sides), _PARENTS // 3))
         return self._screened(fit, penalty, count, axes, parents + self._some(sides, _PARENTS - len(parents)))
 
-    def codes(self, fit: Fit, count: int) -> Fit:
+    def codes(self, fit: Fit, penalty: Penalty, count: int) -> Fit:
         """Give each value its own term, in columns of whole numbers whose effect jumps about."""
         axes = [axis for axis in self._strongest(fit, _CURVE_AXES) if axis.is_code]
         if not axes:
@@ -45,7 +45,10 @@ class Grower:
         noise, terms = _dispersion(slopes), list[Term]()
         for axis, own in zip(axes, sums, strict=True):
             if len(terms) + len(axis.knots) <= count and _is_ragged(own[: len(axis.knots)], noise):
-                terms += [axis.indicator(value) for value in axis.knots]
+                # The intercept and the column itself can stand for two values, which only a penalty shares out.
+                terms += map(
+                    axis.indicator, axis.knots if penalty.alpha or penalty.terms else axis.knots[1:-1]
+                )
         return self._with(fit, tuple(terms)) if terms else fit
 
     def _some(self, terms: list[Term], count: int) -> list[Term]:

@@ -9,8 +9,7 @@ from steepest.kernels.histograms import histograms
 from steepest.kernels.terms import Term
 from steepest.workflow.improve.axes import Axis, height, place_of
 
-MOST_COLUMNS = 3  # in one term
-MOST_FACTORS = 4
+MOST_FACTORS = 3  # in one term; a fourth gains next to nothing, and nobody could read it
 
 
 def shortlist(
@@ -45,13 +44,11 @@ def shortlist(
 
 
 def _may_join(parent: Term, axis: Axis) -> bool:
-    places = [place_of(factor) for factor in parent]
-    if not parent or axis.place in places:
-        return axis.is_curved and places.count(axis.place) < 2
-    return len(set(places)) < MOST_COLUMNS
-
-
-FAMILIES = 3
+    """Only a column that can bend adds anything by itself, or times one more of its own factors."""
+    repeats = sum(place_of(factor) == axis.place for factor in parent)
+    if parent and not repeats:
+        return True
+    return axis.is_curved and repeats < 2
 
 
 def _best(axis: Axis, sums: Array, penalty: float) -> tuple[Array, Array, Array]:
@@ -59,17 +56,14 @@ def _best(axis: Axis, sums: Array, penalty: float) -> tuple[Array, Array, Array]
 
     A score is the loss that the candidate would remove if the model had only its parent to share it with.
     """
-    size, kinds, parents = sums.shape
-    totals = sums.sum(axis=0)
-    linear = (axis.shapes @ sums.reshape(size, -1)).reshape(-1, kinds, parents)
-    squares = np.square(axis.shapes) @ sums[:, 0]
-    share = linear[:, 0] / (totals[0] + 1e-12)
-    pull = np.square(linear[:, 1:] - share[:, None] * totals[1:]).sum(axis=1)
-    scores = pull / (np.maximum(squares - share * linear[:, 0], 0) + penalty + 1e-9 * totals[0] + 1e-12)
-    each = -(-len(scores) // FAMILIES)
-    padded = np.zeros((FAMILIES * each, parents))
-    padded[: len(scores)] = scores
-    best = padded.reshape(FAMILIES, each, parents).argmax(axis=1) + each * np.arange(FAMILIES)[:, None]
-    index, inside = np.arange(parents), np.minimum(best, len(scores) - 1)
+    sums, shapes = np.ascontiguousarray(sums.transpose(1, 0, 2)), axis.families
+    totals = sums.sum(axis=1)
+    # Stacks of small products leave the BLAS threads asleep, which would go on spinning beside ours.
+    linear, squares = shapes @ sums[:, None], np.square(shapes) @ sums[0]
+    share = linear[0] / (totals[0] + 1e-300)
+    pull = np.square(linear[1:] - share * totals[1:, None, None]).sum(axis=0)
+    scores = pull / (np.maximum(squares - share * linear[0], 0) + (penalty + 1e-9 * totals[0] + 1e-300))
+    family, best = np.arange(len(shapes))[:, None], scores.argmax(axis=1)
+    at = family, best, np.arange(best.shape[1])
     # Of a ramp and its mirror image, take the one that is zero on more rows.
-    return padded[best, index], inside, share[inside, index] > 0.5
+    return scores[at], best + shapes.shape[1] * family, share[at] > 0.5

@@ -72,7 +72,9 @@ class Search:
         gain, noise = self.judge.gain(path.trial.losses, best.losses)
         # A penalty adds nothing to a model, so a large gain needs no further proof.
         least = 0.0 if self.freedom.needs_alpha else min(max(2 * noise, 0.005), 0.015)
-        return path.then("penalty", best, gain > least)
+        # A wide fit is stopped early here, which hides how badly it would do with no penalty at all.
+        unsafe = not (self.learner.whole or path.trial.penalty.alpha)
+        return path.then("penalty", best, gain > least or unsafe)
 
     def _scaling(self, path: Path) -> Path:
         tuned, sizes = path.attempts[-1].after, self.learner.sizes
@@ -103,7 +105,7 @@ class Search:
     def _single_columns(self, path: Path) -> Path:
         if not (self.freedom.terms and self.learner.plain):
             return path
-        codes = partial(self.grower.codes, count=self.freedom.terms // 2)
+        codes = partial(self.grower.codes, penalty=path.trial.penalty, count=self.freedom.terms // 2)
         if coded := self.judge.grown(path.trial, codes):
             path = self._with_terms(path, "codes as categories", self._shrunk(coded, 3))
         return self._terms(path, "curves", self.grower.curves, _CURVE_ROUNDS)
