@@ -2,10 +2,17 @@ import pytest
 
 
 @pytest.fixture(scope="session")
-def cluster():
-    """Two worker processes on loopback."""
+def loopback():
+    """Options for a cluster that only this machine can reach, on free ports and with no dashboard."""
+    pages = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    return {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": pages, "silence_logs": 50}
+
+
+@pytest.fixture(scope="session")
+def cluster(loopback):
+    """Two worker processes."""
     with pytest.importorskip("distributed").LocalCluster(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, silence_logs=50
+        n_workers=2, threads_per_worker=1, **loopback
     ) as started:
         yield started
 

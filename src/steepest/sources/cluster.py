@@ -15,7 +15,6 @@ from typing import Any
 
 import cloudpickle
 import numpy as np
-from distributed import wait
 
 from steepest.kernels import pool
 from steepest.kernels.block import Block
@@ -107,9 +106,8 @@ class _Parts:
 
     @cached_property
     def homes(self) -> list[str | None]:
-        wait(self.futures)
         for future in self.futures:
-            if future.status != "finished":
+            if future.status != "finished" and future.exception() is not None:
                 future.result()  # raises the error of the first part that has one
         holders = self.client.who_has(self.futures)
         return [min(holders.get(future.key, ()), default=None) for future in self.futures]
@@ -169,6 +167,9 @@ class ClusterSource(Source[Part]):
 
     def keep(self) -> "ClusterSource[Part]":
         return self._made(keep) if self._chain else self
+
+    def thinned(self: "ClusterSource[Block]", rows: int, run: int = 1) -> Source[Block]:
+        return self._thinned_in_place(rows, run)
 
     def beside(self, values: Sequence[Any]) -> "ClusterSource[Any]":
         """Each part paired with its value, which travels once."""

@@ -2,14 +2,13 @@
 
 import operator
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 from steepest.errors import InputError
 from steepest.kernels.block import Block
 from steepest.kernels.device.block import DeviceBlock, is_on_device
 from steepest.sources.memory import MemorySource
-from steepest.sources.source import Part, Result, Source, State, draw
+from steepest.sources.source import Part, Result, Source, State
 
 __all__ = ["DeviceSource", "is_on_device"]
 
@@ -31,8 +30,7 @@ class DeviceSource(MemorySource[Part]):
         raise InputError("Steps that take a few rows at a time do not run on a GPU: pass X.get().")
 
     def thinned(self: "DeviceSource[Block]", rows: int, run: int = 1) -> Source[Block]:
-        drawn = self.map(partial(draw, share=rows / max(self.shape.rows, 1), seed=0, run=run))
-        return DeviceSource([block for blocks in drawn for block in blocks])
+        return self._thinned_in_place(rows, run)
 
 
 def _fetched(summary: Any) -> Any:

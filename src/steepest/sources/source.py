@@ -55,13 +55,16 @@ class Source(ABC, Generic[Part]):
         Taking neighbours in a `run` is faster, and a little less random.
         """
         share = rows / max(self.shape.rows, 1)
-        return Block.stack(self.reduce(partial(draw, share=share, seed=seed, run=run)))
+        return Block.stack(self.reduce(partial(_draw, share=share, seed=seed, run=run)))
 
     def thinned(self: "Source[Block]", rows: int, run: int = 1) -> "Source[Block]":
         """A `sample` as a source, in the place where passes over it are quickest."""
         from steepest.sources.memory import MemorySource
 
         return MemorySource([self.sample(rows, run=run)])
+
+    def _thinned_in_place(self: "Source[Block]", rows: int, run: int) -> "Source[Block]":
+        return self.map(partial(_drawn, share=rows / max(self.shape.rows, 1), seed=0, run=run)).keep()
 
 
 @dataclass(frozen=True)
@@ -115,7 +118,11 @@ class Shape:
         )
 
 
-def draw(block: Block, share: float, seed: int, run: int) -> list[Block]:
+def _draw(block: Block, share: float, seed: int, run: int) -> list[Block]:
+    return [_drawn(block, share, seed, run)]
+
+
+def _drawn(block: Block, share: float, seed: int, run: int) -> Block:
     """One run at random from each of evenly spaced stretches, so that sorted rows are covered."""
     if share < 1 and len(block) > run:
         count = max(1, int(share * len(block) / run + 0.5))
@@ -123,4 +130,4 @@ def draw(block: Block, share: float, seed: int, run: int) -> list[Block]:
         offsets = np.random.default_rng(seed).random(count) * np.maximum(np.diff(edges) - run + 1, 0)
         rows = (edges[:-1] + offsets.astype(np.int64))[:, None] + np.arange(run)
         block = block.pick(np.minimum(rows.ravel(), len(block) - 1))
-    return [block.compact()]
+    return block.compact()
