@@ -77,6 +77,7 @@ def cases():
         2,
         partial(kmeans, 100, partial(blobs, 200_000, 20, 100), True),
     )
+    yield Case("PCA(10) 50,000 x 1000", 1, partial(pca, 10, partial(features, 50_000, 1000)))
     scattered = partial(sparse_features, 100_000, 5000, 20)
     yield Case("KMeans(8), sparse", 1, partial(kmeans, 8, scattered, True))
     yield Case("PCA(5), sparse", 1, partial(pca, 5, scattered))

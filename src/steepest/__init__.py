@@ -10,8 +10,11 @@ if TYPE_CHECKING:
     from steepest.api import Model as Model
     from steepest.api import fit as fit
     from steepest.api import load as load
+    from steepest.api.exploring import cluster as cluster
+    from steepest.api.exploring import reduce as reduce
     from steepest.errors import InputError as InputError
     from steepest.errors import TrainingWarning as TrainingWarning
+    from steepest.estimators.bandit import LinearBandit as LinearBandit
     from steepest.estimators.cross_validated import ElasticNetCV as ElasticNetCV
     from steepest.estimators.cross_validated import LassoCV as LassoCV
     from steepest.estimators.cross_validated import LogisticRegressionCV as LogisticRegressionCV
@@ -50,6 +53,8 @@ _MODULES = {
     "estimators.scalers": "MinMaxScaler StandardScaler",
     "estimators.kmeans": "KMeans",
     "estimators.pca": "PCA",
+    "estimators.bandit": "LinearBandit",
+    "api.exploring": "cluster reduce",
     "solvers.descent": "GradientDescent",
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}

@@ -96,6 +96,7 @@ def test_parts_that_are_made_anew_for_each_pass_give_the_same_centres():
     np.testing.assert_array_equal(labels, whole.labels_)
 
 
+@pytest.mark.filterwarnings("error")
 def test_batches_and_streams_come_near_the_full_fit():
     X, truth = blobs(40_000, spread=8)
     best = KMeans(5).fit(X).inertia_

@@ -1,4 +1,4 @@
-"""What every model of a table does alike: read new tables, write rows, and never overwrite what it has read."""
+"""What every model of a table does alike: read new tables, write rows, and never overwrite an input."""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -41,7 +41,9 @@ class OnTables:
         given = keywords.tidied(options, also=("scheduler",))
         with cluster(given.get("scheduler")) as spread:
             reading, meter = keywords.reading(given), progress.meter("Reading")
-            new = self._cleaning.read(table, reading, labelled=labelled, keep=keep, spread=spread, progress=meter)
+            new = self._cleaning.read(
+                table, reading, labelled=labelled, keep=keep, spread=spread, progress=meter
+            )
             self._remember(new.table.paths)
             warn(new.warnings)
             yield new

@@ -11,6 +11,7 @@ from steepest.errors import InputError
 from steepest.estimators.base import parameters
 from steepest.estimators.inputs import here
 from steepest.estimators.linear import FitWarning
+from steepest.estimators.seeds import seed_of
 from steepest.estimators.transformer import Transformer
 from steepest.kernels import centres as kernels
 from steepest.kernels.block import Array, Block
@@ -67,19 +68,20 @@ class KMeans(ClusterMixin, Transformer):
         counts = {"n_clusters": self.n_clusters, "max_iter": self.max_iter}
         counts |= {} if self.batch_size is None else {"batch_size": self.batch_size}
         tries: Any = self.n_init
-        start, random = self.init, self._random()
+        start, given = self.init, self.random_state
+        seed = given if isinstance(given, np.random.RandomState) else seed_of(given)
         if tries == "auto":
             tries = _RANDOM_TRIES if isinstance(start, str) and start == "random" else 1
         for name, value in (counts | {"n_init": tries}).items():
             require(name, value, "a whole number of at least 1", 1, whole=True)
         require("tol", self.tol, "a number from 0", 0)
         if callable(start):
-            start = start(X, self.n_clusters, random_state=random)
+            start = start(X, self.n_clusters, random_state=Settings(1, seed=seed).random)
         if not isinstance(start, str):
             start = numbers(start.toarray() if is_sparse(start) else here(start), "init").astype(np.float64)
         elif start not in ("k-means++", "random"):
             raise InputError(f"init must be 'k-means++', 'random' or the centres, not {start!r}.")
-        return Settings(int(self.n_clusters), start, tries, self.max_iter, self.tol, self.batch_size, random)
+        return Settings(int(self.n_clusters), start, tries, self.max_iter, self.tol, self.batch_size, seed)
 
     def _adopt(self, columns: Columns, state: Clusters) -> None:
         if state.centres.shape[1] != len(columns.numeric) + sum(columns.level_counts):
@@ -121,7 +123,7 @@ class KMeans(ClusterMixin, Transformer):
         return self
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """The first call is a fit. Later ones move each centre to the mean of all the rows that it has won."""
+        """The first call is a fit. Later ones move each centre to the mean of all the rows it has won."""
         return self._learn(X, sample_weight, self._known_columns())
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:

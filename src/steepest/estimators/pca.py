@@ -9,6 +9,7 @@ import numpy as np
 from steepest.errors import InputError
 from steepest.estimators.base import parameters
 from steepest.estimators.inputs import here
+from steepest.estimators.seeds import seed_of
 from steepest.estimators.transformer import Transformer
 from steepest.kernels import centres, passes
 from steepest.kernels.block import Array, Block
@@ -98,7 +99,7 @@ class PCA(Transformer):
         self._switch("whiten")
         if not isinstance(self.svd_solver, str) or self.svd_solver not in _METHODS:
             raise InputError(f"svd_solver must be one of {', '.join(_METHODS)}, not {self.svd_solver!r}.")
-        seed = 0 if self.random_state is None else int(self._random().randint(2**31))
+        seed = seed_of(self.random_state)
         columns, rows = self._rows(X)
         with self._working(columns, rows):
             self._adopt(columns, components.fit(rows, self.n_components, _METHODS[self.svd_solver], seed))
@@ -109,7 +110,7 @@ class PCA(Transformer):
         known = self._known_columns()
         columns, rows = self._rows(X, None, known)
         with self._working(columns, rows):
-            self._adopt(columns, components.update(known and self._state, rows, self.n_components))
+            self._adopt(columns, components.update(self._state if known else None, rows, self.n_components))
         return self
 
     def _spreads(self) -> Array:
@@ -136,7 +137,7 @@ class PCA(Transformer):
         return covariance + noise * np.eye(len(covariance))
 
     def get_precision(self) -> Array:
-        return np.linalg.inv(self.get_covariance())
+        return np.asarray(np.linalg.inv(self.get_covariance()))
 
     def score_samples(self, X: Any) -> Any:
         """Each row's log-likelihood under probabilistic PCA."""

@@ -40,7 +40,8 @@ class Expansion:
         if expansion.n_output_features_ > SPARSE_TERM_LIMIT:
             raise InputError(
                 f"A degree of {self.highest} on {self.columns:,} sparse columns makes "
-                f"{expansion.n_output_features_:,} terms, too many for memory; the limit is {SPARSE_TERM_LIMIT:,}."
+                f"{expansion.n_output_features_:,} terms, too many for memory; "
+                f"the limit is {SPARSE_TERM_LIMIT:,}."
             )
         return expansion
 

@@ -111,7 +111,8 @@ class StandardScaler(_Scaler):
             raise ValueError("the means do not match the columns")
         super()._adopt(columns, state)
         self.mean_: Any = state.means if self.with_mean or self.with_std else None
-        self.var_, self.scale_ = (state.variances.copy(), state.units) if self.with_std else (None, None)
+        self.var_: Any = state.variances.copy() if self.with_std else None
+        self.scale_: Any = state.units if self.with_std else None
         self.n_samples_seen_ = int(state.weight) if state.weight.is_integer() else state.weight
 
     def _rule(self) -> Array:

@@ -9,7 +9,6 @@ from sklearn.base import TransformerMixin
 from steepest.errors import InputError
 from steepest.estimators.base import Estimator
 from steepest.kernels.block import Array, Block
-from steepest.models.recipe import require
 from steepest.tables.arrays import Columns
 
 
@@ -38,16 +37,6 @@ class Transformer(TransformerMixin, Estimator):
         if not isinstance(value := getattr(self, name), int | np.bool_) or value not in (0, 1):
             raise InputError(f"{name} must be True or False, not {value!r}.")
         return bool(value)
-
-    def _random(self) -> np.random.RandomState:
-        """With no `random_state`, runs repeat."""
-        state = self.random_state
-        if isinstance(state, np.random.Generator):
-            return np.random.RandomState(state.bit_generator)
-        if isinstance(state, np.random.RandomState):
-            return state
-        require("random_state", state or 0, "a whole number from 0 to 2**32 - 1", 0, 2**32 - 1, whole=True)
-        return np.random.RandomState(state or 0)
 
     def _input_names(self, given: Any) -> list[str]:
         """The columns' names for `get_feature_names_out`."""

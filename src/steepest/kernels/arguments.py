@@ -34,6 +34,15 @@ class Tile(NamedTuple):
     spare: Floats
 
 
+class Matrix(NamedTuple):
+    """Dense rows, each contiguous."""
+
+    address: int
+    row_bytes: int
+    kind: int
+    shift: Floats
+
+
 class Scattered(NamedTuple):
     """A block's category codes and sparse rows."""
 
@@ -115,3 +124,21 @@ class Follower(NamedTuple):
     scattered: Floats
     largest: Floats
     appearances: Floats
+
+
+class Arms(NamedTuple):
+    """A bandit's sums over `size` columns, the features and then the reward: per action, then for all."""
+
+    count: int
+    size: int
+    stride: int  # of a factor's rows, of which six are spare
+    forgetting: float
+    weights: Floats
+    means: Floats
+    scatters: Floats
+    ridge: Floats
+    memories: Floats
+    factors: Floats  # per action: the Cholesky factor of its scatter plus the ridge
+    inverses: Floats  # of their pivots' roots
+    row: Floats  # this round's
+    scratch: Floats  # a square

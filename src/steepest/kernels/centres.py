@@ -4,7 +4,8 @@ import copy
 import math
 import operator
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,14 +13,17 @@ from steepest.errors import NotFiniteError
 from steepest.kernels import passes
 from steepest.kernels.block import Array, Block
 from steepest.kernels.design import Design
-from steepest.kernels.native import Kernel
+from steepest.kernels.native import Kernel, address
 from steepest.kernels.sweep import Sweep, has_contiguous_rows, scattered_part
 
-_DISTANCES, _SCATTERED_DISTANCES = Kernel("centres.distances"), Kernel("centres.scattered_distances")
+_DISTANCES, ADD_SCATTERED = Kernel("centres.distances"), Kernel("centres.add_scattered")
 _NEAREST, _WRITE_NEAREST = Kernel("centres.nearest"), Kernel("centres.write_nearest")
 _REASSIGN, _IN_DOUBT = Kernel("centres.reassign"), Kernel("centres.in_doubt")
-_WRITE_ROWS = Kernel("dense.write_rows")
+_WRITE_ROWS, _WRITE_CLOSER = Kernel("dense.write_rows"), Kernel("centres.write_closer")
+_FETCH_AHEAD = Kernel("centres.fetch_ahead")
 _VECTOR = 8  # the widest
+_FETCHED_BYTES = 1024  # of a row; the processor follows a longer one by itself
+_BOUNDS_FROM = 100_000  # rows times centres times features: less is measured sooner than bounds are kept
 
 
 def own_design(block: Block) -> Design:
@@ -27,22 +31,34 @@ def own_design(block: Block) -> Design:
     return Design.unshifted(block.dense_width, block.scattered_width)
 
 
-def _distance_stages(sweep: Sweep, design: Design, centres: Array) -> tuple[bytes, list[Array]]:
-    """The stages, and the arrays that must outlive them."""
-    if centres.shape[1] != design.width - 1:
-        raise TypeError(f"centres of {centres.shape[1]} values for {design.width - 1} features")
-    centres = np.ascontiguousarray(centres, np.float64)
-    stages = _DISTANCES.stage(centres, centres.shape[1])
-    if not design.scattered:
-        return stages, [centres]
-    table = np.zeros((design.scattered, len(centres) + -len(centres) % _VECTOR))
-    table[:, : len(centres)] = centres[:, design.dense :].T
-    norms = np.einsum("ij,ij->j", table, table)
-    return stages + _SCATTERED_DISTANCES.stage(sweep.part, table, len(norms), norms), [centres, table, norms]
+def lane_table(rows: int, count: int) -> Array:
+    """Zeros in rows of at least `count`, which are whole vectors and start on cache lines."""
+    size = count + -count % _VECTOR
+    memory = np.zeros(rows * size + _VECTOR)
+    return memory[-address(memory) % 64 // 8 :][: rows * size].reshape(rows, size)
+
+
+class _Distances:
+    """The stages that put each row's squared distances among a sweep's predictions."""
+
+    def __init__(self, sweep: Sweep, design: Design, count: int) -> None:
+        self.centres, self._dense = np.empty((count, design.width - 1)), design.dense
+        self.stages = _DISTANCES.stage(self.centres, design.width - 1)
+        if design.scattered:
+            self._table = lane_table(design.scattered, count)
+            self._norms = np.zeros(size := self._table.shape[1])
+            self.stages += ADD_SCATTERED.stage(sweep.part, self._table, size, self._norms)
+
+    def to(self, centres: Array) -> "_Distances":
+        self.centres[...] = centres
+        if self.centres.shape[1] > self._dense:
+            self._table[:, : len(self.centres)] = self.centres[:, self._dense :].T
+            np.einsum("ij,ij->j", self._table, self._table, out=self._norms)
+        return self
 
 
 def _run(sweep: Sweep, stages: bytes) -> float:
-    result = sweep.reduce(lambda start, stop: sweep.run(stages, start, stop), operator.add)
+    result: float = sweep.reduce(lambda start, stop: sweep.run(stages, start, stop), operator.add)
     if not math.isfinite(result):
         raise NotFiniteError(passes.NOT_FINITE)
     return result
@@ -52,8 +68,8 @@ def squared_distances(block: Block, design: Design, centres: Array) -> Array:
     """(rows, centres)."""
     count = len(centres)
     sweep, out = Sweep(block, design, outputs=count), np.empty((len(block), count))
-    stages, _held = _distance_stages(sweep, design, centres)
-    _run(sweep, stages + _WRITE_ROWS.stage(out, count, sweep.first_prediction, count))
+    distances = _Distances(sweep, design, count).to(centres)
+    _run(sweep, distances.stages + _WRITE_ROWS.stage(out, count, sweep.first_prediction, count))
     return out
 
 
@@ -66,9 +82,27 @@ class Nearest(NamedTuple):
 def nearest(block: Block, design: Design, centres: Array, with_distances: bool = False) -> Nearest:
     sweep = Sweep(block, design, passes.NO_LABELS, len(centres))
     labels, least = np.empty(len(block), np.int32), np.empty(len(block) * with_distances)
-    stages, _held = _distance_stages(sweep, design, centres)
-    stages += _NEAREST.stage() + _WRITE_NEAREST.stage(labels, least if with_distances else None)
+    distances = _Distances(sweep, design, len(centres)).to(centres)
+    stages = (
+        distances.stages + _NEAREST.stage() + _WRITE_NEAREST.stage(labels, least if with_distances else None)
+    )
     return Nearest(_run(sweep, stages), labels, least)
+
+
+class Candidates:
+    """Measures, again and again, what a few more centres would each make of the rows' least distances."""
+
+    def __init__(self, block: Block, design: Design, count: int) -> None:
+        self.least, self._out = np.full(len(block), np.inf), np.empty((count, len(block)))
+        self._sweep = Sweep(block, design, outputs=count)
+        self._distances = _Distances(self._sweep, design, count)
+        self._stages = self._distances.stages + _WRITE_CLOSER.stage(self.least, self._out, len(block))
+
+    def __call__(self, centres: Array) -> Array:
+        """(centres, rows), until the next call."""
+        self._distances.to(centres)
+        _run(self._sweep, self._stages)
+        return self._out
 
 
 def points(block: Block, design: Design) -> Array:
@@ -112,39 +146,41 @@ class Assignment:
         self._design, self._part = design, scattered_part(block)
         self._sweep = Sweep(block, design, passes.NO_LABELS, clusters)
         self._labels, self._leads = np.full(len(block), -1, np.int32), np.empty(len(block))
-        self._totals = Totals(np.zeros((clusters, design.width)), np.zeros(clusters))
-        self._centres: Array | None = None
+        self._totals: Totals = Totals(np.zeros((clusters, design.width)), np.zeros(clusters))
+        self._distances, self._is_assigned = _Distances(self._sweep, design, clusters), False
+        self._stages = self._distances.stages + _NEAREST.stage()
+        self._keeps_bounds = len(block) * clusters * design.width >= _BOUNDS_FROM
+        self._matrix: Any = block.dense if has_contiguous_rows(block.dense) else None
         # Past this share of rows in doubt, it is faster to read them all than to pick them.
-        self._most_picked = 0.6 if has_contiguous_rows(block.dense) or not design.dense else 0.25
+        self._most_picked = 0.6 if self._matrix is not None or not design.dense else 0.25
 
     def totals(self, centres: Array) -> Totals:
-        stages, _held = _distance_stages(self._sweep, self._design, centres)
-        stages, losses = stages + _NEAREST.stage(), self._losses(centres)
-        self._centres = centres
-        self._totals += self._sweep.reduce(
-            lambda start, stop: self._changes(stages, losses, start, stop), operator.add, centres.size
-        )
+        losses = self._losses(centres) if self._is_assigned and self._keeps_bounds else None
+        self._distances.to(centres)
+        self._totals += self._sweep.reduce(partial(self._changes, losses), operator.add, centres.size)
+        self._is_assigned = True
         return self._totals
 
-    def _losses(self, centres: Array) -> Array | None:
+    def _losses(self, centres: Array) -> Array:
         """The most that each centre's lead can have shrunk: its own move and the largest other one."""
-        if self._centres is None:
-            return None
-        steps = centres - self._centres
+        steps = centres - self._distances.centres
         moves = np.sqrt(np.einsum("ij,ij->i", steps, steps))
         order = moves.argsort()
         losses: Array = moves + moves[order[-1]]
         losses[order[-1]] = moves[order[-2:]].sum()
         return losses
 
-    def _changes(self, stages: bytes, losses: Array | None, start: int, stop: int) -> Totals:
-        sweep, places = self._sweep, None
+    def _changes(self, losses: Array | None, start: int, stop: int) -> Totals:
+        sweep, places, stages = self._sweep, None, self._stages
         if losses is not None:
             doubtful = np.empty(stop - start, np.int64)
             count = int(_IN_DOUBT(self._labels, self._leads, losses, start, stop, doubtful))
             if count < self._most_picked * (stop - start):
                 sweep, places, start, stop = copy.copy(sweep), doubtful[:count], 0, count
                 sweep.picked = places if sweep.picked is None else sweep.picked[places]
+                if (matrix := self._matrix) is not None:
+                    length = min(matrix.shape[1] * matrix.itemsize, _FETCHED_BYTES)
+                    stages = _FETCH_AHEAD.stage(address(matrix), matrix.strides[0], length, count) + stages
         clusters, dense, width = (
             len(self._totals.counts),
             1 + self._design.dense,

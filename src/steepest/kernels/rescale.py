@@ -72,7 +72,7 @@ def rescale(block: Block, rule: Array, bounds: tuple[float, float] = UNBOUNDED) 
 
 
 def _sources(dense: Array | tuple[Array, ...], out: Array, outs: Array, by_rows: bool) -> Array:
-    """The address of each run. Those of another type or with gaps are first copied to their place in `out`."""
+    """The address of each run. Those of another type or with gaps are first copied into `out`."""
     if isinstance(dense, np.ndarray):
         if dense.dtype == out.dtype and (dense.flags.c_contiguous if by_rows else dense.flags.f_contiguous):
             return outs + (address(dense) - address(out))

@@ -20,9 +20,10 @@ from steepest.sources.source import Source
 Wanted = int | float | None  # a number of components, a share of the variance, or all
 
 GRAM_LIMIT = 10_000  # features
-VALUE_LIMIT = 30_000_000  # of the components that the truncated method can find
+VALUE_LIMIT = 20_000_000  # of the components that the truncated method can find
 _TRUNCATED_FROM = 500  # features
 _FEATURES_PER_VECTOR = 50  # from which passes with a few vectors cost less than the Gram matrix
+_NARROW, _TALL = 1000, 10  # features, and rows to each, whose whole matrix is always worth its cost
 _FIRST_GUESS = 16
 
 
@@ -57,13 +58,15 @@ class Components:
 
 
 def fit(source: Source[Block], wanted: Wanted, method: str = "auto", seed: int = 0) -> Components:
-    """`method` is "exact", "truncated", "converged" (truncated, to every digit), or "auto" for the fastest."""
+    """`method` is "exact", "truncated", "converged" (truncated, to every digit) or "auto"."""
     design, rows = centred_design(source), source.shape.rows
     features = design.width - 1
     count = _count(wanted, rows, features)
     few = isinstance(wanted, Integral) and features >= max(
         _TRUNCATED_FROM, _FEATURES_PER_VECTOR * (count + 4)
     )
+    if method == "auto" and not design.scattered and features <= _NARROW and rows >= _TALL * features:
+        method = "exact"
     if not design.scattered and rows < features and features > _TRUNCATED_FROM // 5:
         if not few or rows < _TRUNCATED_FROM or method == "exact":
             return _from_rows(source, design, wanted, count)
@@ -120,7 +123,8 @@ def _count(wanted: Wanted, rows: int, features: int) -> int:
     if wanted is None or (isinstance(wanted, Real) and 0 < wanted < 1):
         return most
     raise InputError(
-        f"The components must be a whole number from 1, or a share of the variance between 0 and 1, not {wanted!r}."
+        "The components must be a whole number from 1, or a share of the variance between 0 and 1, "
+        f"not {wanted!r}."
     )
 
 

@@ -1,6 +1,10 @@
 """The leading eigenvalues of a covariance, largest first, with a row for each one's vector."""
 
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +17,7 @@ _SUBSET_FROM = 400  # columns
 _RESIDUAL = 1e-8
 _LEAST_PASSES, _MOST_PASSES, _SMALL_GAIN = 6, 500, 2e-3
 _BASIS_BLOCKS = 10
+_BLAS_LOCK = threading.Lock()
 
 
 def of_matrix(covariance: Array, count: int) -> Spectrum:
@@ -30,7 +35,7 @@ def of_matrix(covariance: Array, count: int) -> Spectrum:
 
 
 def _of_graded(covariance: Array) -> Spectrum:
-    """Through a square root of the matrix, which has twice the range, made in units that suit every column."""
+    """Through the matrix's square root, which has twice the range, made in units that suit every column."""
     spreads = np.sqrt(np.maximum(covariance.diagonal(), 0))
     units = np.where(spreads > 0, spreads, 1)
     values, vectors = np.linalg.eigh(covariance / np.outer(units, units))
@@ -69,32 +74,71 @@ def _beside(basis: Array, vectors: Array) -> Array:
     return vectors
 
 
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def _quiet_blas() -> Iterator[None]:
+    """BLAS threads that have been woken go on spinning, beside those of the next pass."""
+    with _BLAS_LOCK, _blas().limit(limits=1):
+        yield
+
+
+class _Subspace:
+    """An orthonormal basis, its products with the matrix, and the best guesses at eigenvectors within it."""
+
+    def __init__(self, size: int, block: int) -> None:
+        self._block, self._used = block, 0
+        self._basis, self._images = np.empty((2, min(size, _BASIS_BLOCKS * block) + block, size))
+        self._small = np.zeros((len(self._basis),) * 2)
+
+    def add(self, new: Array, images: Array) -> tuple[Array, Array, Array]:
+        """The leading values, their vectors and their residuals."""
+        added = slice(self._used, end := self._used + len(new))
+        self._basis[added], self._images[added], self._used = new, images, end
+        self._small[added, :end] = images @ self._basis[:end].T
+        values, mixes = np.linalg.eigh(self._small[:end, :end])
+        is_full, block = end >= _BASIS_BLOCKS * self._block, self._block
+        best = np.ascontiguousarray(mixes.T[::-1][: 3 * block if is_full else block])
+        values = np.maximum(values[::-1][: len(best)], 0)
+        vectors, images = best @ self._basis[:end], best @ self._images[:end]
+        if is_full:
+            self._used = kept = len(best)
+            self._basis[:kept], self._images[:kept], self._small[:kept, :kept] = (
+                vectors,
+                images,
+                np.diag(values),
+            )
+        return values[:block], vectors[:block], images[:block] - values[:block, None] * vectors[:block]
+
+    def beyond(self, vectors: Array) -> Array:
+        return _beside(self._basis[: self._used], vectors)
+
+
 def of_operator(times: Callable[[Array], Array], size: int, count: int, seed: int, settle: bool) -> Spectrum:
-    """`count` of them by block Lanczos, where `times` multiplies rows by the matrix in one pass over the data.
+    """`count` of them by block Lanczos, where `times` multiplies rows by the matrix in one pass.
 
     With `settle`, vectors whose values are all but equal may stay mixed, once they gain next to nothing.
     """
-    block = min(size, (count + 7) & -4)
-    basis, images, small = np.zeros((0, size)), np.zeros((0, size)), np.zeros((0, 0))
-    new, captured = _beside(basis, np.random.default_rng(seed).normal(size=(block, size))), 0.0
+    block, captured = min(size, (count + 10) & -8), 0.0
+    subspace, wanted = _Subspace(size, block), np.random.default_rng(seed).normal(size=(block, size))
     for passes in range(1, _MOST_PASSES + 1):
-        known = len(basis)
-        basis, images = np.vstack([basis, new]), np.vstack([images, times(new)])
-        small = np.pad(small, (0, len(new)))
-        small[known:] = images[known:] @ basis.T
-        values, mixes = np.linalg.eigh(small)
-        values, mixes = np.maximum(values[::-1], 0), np.ascontiguousarray(mixes.T[::-1])
-        vectors = mixes[:block] @ basis
-        residuals = mixes[:block] @ images - values[:block, None] * vectors
-        allowed = _RESIDUAL * values[:block] + 1e-14 * values[0]
-        open_ = np.sqrt(np.einsum("ij,ij->i", residuals, residuals)) > allowed
-        gain, captured = values[:count].sum() - captured, values[:count].sum()
-        stalled = settle and passes >= _LEAST_PASSES and gain <= _SMALL_GAIN * count * values[count - 1]
-        if stalled or not open_[:count].any():
+        with _quiet_blas():
+            new = subspace.beyond(wanted)
+        if not len(new):
             break
-        if len(basis) >= _BASIS_BLOCKS * block:
-            best = mixes[: 3 * block]
-            basis, images, small = best @ basis, best @ images, np.diag(values[: len(best)])
-        if not len(new := _beside(basis, residuals[open_])):
+        images = times(new)
+        with _quiet_blas():
+            values, vectors, residuals = subspace.add(new, images)
+        is_open = (
+            np.sqrt(np.einsum("ij,ij->i", residuals, residuals)) > _RESIDUAL * values + 1e-14 * values[0]
+        )
+        gain, captured, wanted = values[:count].sum() - captured, values[:count].sum(), residuals[is_open]
+        stalled = settle and passes >= _LEAST_PASSES and gain <= _SMALL_GAIN * count * values[count - 1]
+        if stalled or not is_open[:count].any():
             break
     return values[:count], vectors[:count]

@@ -1,8 +1,8 @@
 """k-means over any source: Lloyd's iterations, mini-batches, and updates with new rows."""
 
 import secrets
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -47,7 +47,12 @@ class Settings:
     max_iter: int = 300
     tol: float = 1e-4  # on the centres' squared moves, as a share of the features' mean variance
     batch_size: int | None = None
-    random: np.random.RandomState = field(default_factory=lambda: np.random.RandomState(0))
+    seed: int | np.random.RandomState = 0
+
+    @cached_property
+    def random(self) -> np.random.RandomState:
+        """A seed gives the starts that it gives in scikit-learn, on rows that are seeded whole."""
+        return self.seed if isinstance(self.seed, np.random.RandomState) else np.random.RandomState(self.seed)
 
 
 class _Run(NamedTuple):
@@ -61,7 +66,8 @@ def fit(source: Source[Block], settings: Settings, labels: bool = False) -> tupl
     """The best of the tries; and with `labels`, each row's cluster."""
     design = centred_design(source)
     _check(source, design, settings)
-    tolerance = settings.tol * float(Moments.of(source, design).variances.mean())
+    variances = Moments.of(source, design).variances
+    tolerance = settings.tol * float(variances.sum()) / len(variances)
     best = None
     for _ in range(settings.tries if isinstance(settings.start, str) else 1):
         start = _start(source, design, settings, tolerance)
@@ -188,7 +194,7 @@ def _mended(source: Source[Block], design: Design, centres: Array, totals: Total
 
 
 def _farthest(block: Block, design: Design, centres: Array, count: int) -> Array:
-    """For each of the farthest rows: its squared distance, its cluster, its weight and its weighted features."""
+    """Each of the farthest rows' squared distance, cluster, weight and weighted features."""
     block = block if block.weights is None else block.pick(seeding.weights_of(block) > 0)
     _, labels, distances = kernels.nearest(block, design, centres, with_distances=True)
     rows = np.argpartition(-distances, count)[:count] if len(block) > count else np.arange(len(block))
@@ -213,18 +219,23 @@ def _absorbed(centres: Array, weights: Array, totals: Totals) -> tuple[Array, Ar
 def _in_batches(
     source: Source[Block], design: Design, centres: Array, settings: Settings, tolerance: float
 ) -> _Run:
-    """Rounds of batches from all over the source. Each centre is the running mean of the rows that it has won."""
+    """Rounds of batches from all over the source. A centre is the running mean of the rows that it wins."""
     size, weights, rounds, settled = settings.batch_size or 1, np.zeros(len(centres)), 0, False
+
+    def draw() -> Block:
+        rows = source.sample(size * _BATCHES_PER_ROUND, int(settings.random.randint(2**31)))
+        return rows.pick(settings.random.permutation(len(rows)))
+
+    rows = draw()
     while rounds < settings.max_iter and not settled:
-        before, rows = centres, source.sample(size * _BATCHES_PER_ROUND, int(settings.random.randint(2**31)))
-        rows, weights = rows.pick(settings.random.permutation(len(rows))), weights / 2  # early wins fade
+        before, weights = centres, weights / 2  # early wins fade
         for start in range(0, len(rows), size):
-            centres, weights = _absorbed(
-                centres, weights, _totals(rows.stretch(start, start + size), design, centres)
-            )
+            totals = _totals(rows.stretch(start, start + size), design, centres)
+            centres, weights = _absorbed(centres, weights, totals)
         if not weights.all():
             centres = _lloyd(source, design, centres, 1, tolerance).centres
-        # Sampling alone moves a centre, so the test is on what the round gained on its own rows.
+        # A round always gains on its own rows, so the next one's judge it.
+        rows = draw()
         old, new = (kernels.nearest(rows, design, each).inertia for each in (before, centres))
         settled, rounds = old - new <= settings.tol * new, rounds + 1
     weights = weights * (source.shape.weight / (weights.sum() or 1))
@@ -251,7 +262,12 @@ def _measured(
     return model, parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
-def by_size(model: Clusters) -> Clusters:
-    """The largest cluster first."""
-    order = np.argsort(-model.weights, kind="stable")
-    return replace(model, centres=model.centres[order], weights=model.weights[order])
+def by_size(model: Clusters, source: Source[Block]) -> tuple[Clusters, Array]:
+    """The model with its largest cluster first, and the mean of the rows that are nearest to each centre."""
+    design = centred_design(source)
+    origins = origins_of(design)
+    sums = source.reduce(partial(_totals, design=design, centres=model.centres - origins)).sums
+    order = np.argsort(-sums[:, 0], kind="stable")
+    centres, weights = model.centres[order], sums[order, :1]
+    means = np.where(weights > 0, origins + sums[order, 1:] / np.where(weights > 0, weights, 1), centres)
+    return replace(model, centres=centres, weights=weights[:, 0]), means

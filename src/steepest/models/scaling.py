@@ -36,7 +36,7 @@ def origins_of(design: Design) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Moments:
-    """Weighted means and variances. A mean is kept as an origin and an offset, so that merges lose no digits."""
+    """Weighted means and variances. A mean is an origin and an offset, so that merges lose no digits."""
 
     weight: float
     origins: Array

@@ -21,37 +21,39 @@ def weights_of(block: Block) -> Array:
 
 def _drawn(chances: Array, shares: Array) -> Array:
     """The rows that lie at these shares of the running total."""
-    running = np.cumsum(chances)
+    running = chances.cumsum()
     rows: Array = np.minimum(running.searchsorted(shares * running[-1], "right"), len(chances) - 1)
     return rows
 
 
 def plus_plus(rows: Block, design: Design, clusters: int, random: np.random.RandomState) -> Array:
-    """Greedy k-means++: each centre is the best of a few rows, drawn by squared distance from those so far."""
+    """Greedy k-means++: each centre is the best of a few rows, drawn by squared distance from the others."""
     weights, trials = weights_of(rows), 2 + int(math.log(clusters))
-    centres, least = [], None
+    centres, measure = [], kernels.Candidates(rows, design, trials)
+    chances, draws = weights, 1
     for _ in range(clusters):
-        chances, draws = (weights, 1) if least is None else (weights * least, trials)
         candidates = kernels.points(rows.pick(_drawn(chances, random.random_sample(draws))), design)
-        distances = np.ascontiguousarray(kernels.squared_distances(rows, design, candidates).T)
-        if least is not None:
-            np.minimum(distances, least, out=distances)
+        distances = measure(candidates)[:draws]
         best = np.einsum("ij,j->i", distances, weights).argmin()
         centres.append(candidates[best])
-        least = distances[best]
+        measure.least[:] = distances[best]
+        chances, draws = measure.least if rows.weights is None else weights * measure.least, trials
     return np.array(centres)
 
 
 def at_random(rows: Block, design: Design, clusters: int, random: np.random.RandomState) -> Array:
     weights = weights_of(rows)
-    chosen = random.choice(len(rows), clusters, np.count_nonzero(weights) < clusters, weights / weights.sum())
+    chosen = random.choice(
+        len(rows), clusters, int(np.count_nonzero(weights)) < clusters, weights / weights.sum()
+    )
     return kernels.points(rows.pick(chosen), design)
 
 
 def stand_in(source: Source[Block], design: Design, centres: Array, size: int, seed: int) -> Block:
-    """About `size` rows, weighted to stand for all. Those far from the centres are the likelier to be among them.
+    """About `size` rows, weighted to stand for all.
 
-    A plain sample would miss a small cluster that lies far out.
+    Those far from the centres are the likelier to be among them: a plain sample would
+    miss a small cluster that lies far out.
     """
     work = partial(_stand_ins, design=design, centres=centres, share=size / source.shape.rows, seed=seed)
     return Block.stack(source.reduce(work))

@@ -22,7 +22,7 @@ def _squared_gaps(height: int) -> Any:
     def squared_gaps(
         builder: Any, columns: Any, stride: Any, count: Any, centres: Any, width: Any, out: Any
     ) -> None:
-        """Column i of out = the sum of (column j - centres[i, j])², over four vectors of rows, for i < height."""
+        """Column i < height of out = the sum of (column j - centres[i, j])², over four vectors of rows."""
 
         def place(line: Any, step: Any, offset: Any) -> Any:
             return builder.add(builder.mul(line, step), offset)
@@ -63,23 +63,35 @@ def distances(centres: Floats, width: int, tile: Tile) -> float:
     return 0.0
 
 
-def scattered_distances(part: Scattered, table: Floats, size: int, norms: Floats, tile: Tile) -> float:
-    """Add those over the scattered columns. `table` has a row of `size` centres for each column."""
+@helper
+def _products(part: Scattered, stored: int, table: Any, size: int) -> Any:
+    """A row's scattered entries times a vector of `table`'s columns, and the entries' squared length."""
+    products, length = spread(0.0), 0.0
+    for category in range(part.categories):
+        code = simd.int32_at(part.codes[2 * category])[stored]
+        if code >= 0:
+            products = products + load(table, (part.codes[2 * category + 1] + code) * size)
+            length += 1.0
+    if given(part.starts):
+        for entry in range(part.starts[stored], part.starts[stored + 1]):
+            value, place = part.values[entry], part.sparse_place + part.columns[entry]
+            products = times_plus(load(table, place * size), value, products)
+            length += value * value
+    return products, length
+
+
+def add_scattered(part: Scattered, table: Floats, size: int, norms: Floats, tile: Tile) -> float:
+    """Add to the predictions the scattered columns' products with `table`, a row of `size` for each.
+
+    Given the squared `norms` of the table's columns, add the squared distances from them instead.
+    """
     for row in range(tile.count):
         stored = stored_row(tile.picked, tile.start + row)
         for first in range(0, tile.outputs, LANES):
-            products, length = spread(0.0), 0.0
-            for category in range(part.categories):
-                code = simd.int32_at(part.codes[2 * category])[stored]
-                if code >= 0:
-                    products = products + load(table, (part.codes[2 * category + 1] + code) * size + first)
-                    length += 1.0
-            if given(part.starts):
-                for entry in range(part.starts[stored], part.starts[stored + 1]):
-                    value, place = part.values[entry], part.sparse_place + part.columns[entry]
-                    products = times_plus(load(table, place * size + first), value, products)
-                    length += value * value
-            store(tile.spare, 0, simd.greater(load(norms, first) + length - 2.0 * products, 0.0))
+            values, length = _products(part, stored, at(table, first), size)
+            if given(norms):
+                values = simd.greater(load(norms, first) + length - 2.0 * values, 0.0)
+            store(tile.spare, 0, values)
             for k in range(min(LANES, tile.outputs - first)):
                 tile.predictions[(first + k) * tile.stride + row] += tile.spare[k]
     return 0.0
@@ -137,6 +149,31 @@ def _add_entries(part: Scattered, stored: int, weight: float, sums: Any) -> None
             sums[part.sparse_place + part.columns[entry]] += weight * part.values[entry]
 
 
+def write_closer(least: Floats, out: Floats, rows: int, tile: Tile) -> float:
+    """Write each centre's distances as a row of `out`, but none above the least so far."""
+    for centre in range(tile.outputs):
+        for row in range(0, tile.count, LANES):
+            known = simd.load_first(least, tile.start + row, tile.count - row)
+            closer = simd.lesser(load(tile.predictions, centre * tile.stride + row), known)
+            simd.store_first(out, centre * rows + tile.start + row, tile.count - row, closer)
+    return 0.0
+
+
+@helper
+def _record(places: Any, labels: Any, leads: Any, changed: Any, olds: Any, tile: Tile) -> int:
+    """Store each row's centre and lead. List and count the rows whose centre changed, with their old ones."""
+    own = at(tile.spare, 2 * tile.stride)
+    for row in range(0, tile.span, LANES):
+        store(own, row, _lead(load(tile.spare, tile.stride + row), load(own, row)))
+    count = 0
+    for row in range(tile.count):
+        place, label = stored_row(places, tile.start + row), np.int32(tile.spare[row])
+        old = labels[place]
+        changed[count], olds[count], labels[place], leads[place] = row, old, label, own[row]
+        count += (old != label) & (tile.weights[row] > 0)
+    return count
+
+
 def reassign(
     part: Scattered,
     places: Integers,
@@ -149,37 +186,45 @@ def reassign(
 ) -> float:
     """Record each row's centre and its lead over the next, and move its features if the centre changed.
 
-    A label of -1 is no centre yet. `sums` has rows of `width`, with a vector to spare after the features.
+    A label of -1 is no centre yet. `sums` has rows of `width`, with eight spare places after the dense ones.
     """
     stride, dense = tile.stride, 1 + tile.terms
-    olds, square = at(tile.spare, 3 * stride), at(tile.spare, 4 * stride)
-    for top in range(0, tile.count, LANES):
-        store(square, 0, _lead(load(tile.spare, stride + top), load(tile.spare, 2 * stride + top)))
-        height, changed = min(LANES, tile.count - top), False
-        for k in range(height):
-            place, label = stored_row(places, tile.start + top + k), np.int32(tile.spare[top + k])
-            changed |= labels[place] != label
-            olds[k], labels[place], leads[place] = labels[place], label, square[k]
-        if not changed:
-            continue
+    changed = simd.int64_at(simd.address_of(at(tile.spare, 3 * stride)))
+    olds, news, square = at(changed, stride), at(changed, 2 * stride), at(tile.spare, 6 * stride)
+    count = _record(places, labels, leads, changed, olds, tile)
+    for k in range(count):
+        news[k] = int(tile.spare[changed[k]])
+        counts[news[k]] += 1
+        if olds[k] >= 0:
+            counts[olds[k]] -= 1
+    first = 0
+    while first < count:
+        top, end = changed[first] & -LANES, first + 1
+        while end < count and changed[end] < top + LANES:
+            end += 1
         for j in range(0, dense, LANES):
             columns_to_rows(at(tile.values, j * stride + top), stride, square, LANES, LANES, LANES)
-            for k in range(height):
-                old, new = int(olds[k]), int(tile.spare[top + k])
-                if old != new:
-                    values = load(square, k * LANES) * tile.weights[top + k]
-                    store(sums, new * width + j, load(sums, new * width + j) + values)
-                    if old >= 0:
-                        store(sums, old * width + j, load(sums, old * width + j) - values)
-        for k in range(height):
-            old, new, weight = int(olds[k]), int(tile.spare[top + k]), tile.weights[top + k]
-            if old != new and weight > 0:
-                stored, after = stored_row(tile.picked, tile.start + top + k), at(sums, dense + 8)
-                counts[new] += 1
-                _add_entries(part, stored, weight, at(after, new * width))
-                if old >= 0:
-                    counts[old] -= 1
-                    _add_entries(part, stored, -weight, at(after, old * width))
+            for k in range(first, end):
+                values = load(square, (changed[k] - top) * LANES) * tile.weights[changed[k]]
+                store(sums, news[k] * width + j, load(sums, news[k] * width + j) + values)
+                if olds[k] >= 0:
+                    store(sums, olds[k] * width + j, load(sums, olds[k] * width + j) - values)
+        first = end
+    for k in range(count if width > dense + 8 else 0):
+        stored, weight = stored_row(tile.picked, tile.start + changed[k]), tile.weights[changed[k]]
+        _add_entries(part, stored, weight, at(sums, news[k] * width + dense + 8))
+        if olds[k] >= 0:
+            _add_entries(part, stored, -weight, at(sums, olds[k] * width + dense + 8))
+    return 0.0
+
+
+def fetch_ahead(matrix: int, row_bytes: int, length: int, stop: int, tile: Tile) -> float:
+    """Ask memory for the first `length` bytes of the next tile's picked rows."""
+    for position in range(tile.start + tile.count, min(tile.start + 2 * tile.count, stop)):
+        start = matrix + tile.picked[position] * row_bytes
+        for offset in range(0, length, 64):
+            simd.prefetch(start + offset)
+        simd.prefetch(start + length - 1)
     return 0.0
 
 
@@ -199,4 +244,24 @@ def weigh_predictions(tile: Tile) -> float:
         for row in range(0, tile.span, LANES):
             place = output * tile.stride + row
             store(tile.slopes, place, load(tile.predictions, place) * load(tile.weights, row))
+    return 0.0
+
+
+def scattered_gradient(part: Scattered, table: Floats, size: int, tile: Tile) -> float:
+    """Add each entry times its row's slopes to its column's row of `table`, for all outputs at once."""
+    for row in range(tile.count):
+        stored = stored_row(tile.picked, tile.start + row)
+        for first in range(0, tile.outputs, LANES):
+            for k in range(LANES):
+                tile.spare[k] = tile.slopes[min(first + k, tile.outputs - 1) * tile.stride + row]
+            slopes, sums = load(tile.spare, 0), at(table, first)
+            for category in range(part.categories):
+                code = simd.int32_at(part.codes[2 * category])[stored]
+                if code >= 0:
+                    place = (part.codes[2 * category + 1] + code) * size
+                    store(sums, place, load(sums, place) + slopes)
+            if given(part.starts):
+                for entry in range(part.starts[stored], part.starts[stored + 1]):
+                    place = (part.sparse_place + part.columns[entry]) * size
+                    store(sums, place, times_plus(slopes, part.values[entry], load(sums, place)))
     return 0.0

@@ -1,0 +1,7 @@
+"""Tables with no label: clean, scale, then cluster or reduce."""
+
+from steepest.workflow.explore.clustering import Clustering
+from steepest.workflow.explore.reduction import Reduction
+from steepest.workflow.explore.space import Space, View
+
+__all__ = ["Clustering", "Reduction", "Space", "View"]
