@@ -4,7 +4,7 @@ import math
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, wraps
+from functools import reduce, wraps
 from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
 import numpy as np
@@ -14,11 +14,13 @@ from steepest.kernels.block import Array, Block
 from steepest.kernels.design import Design
 from steepest.kernels.device.block import DeviceBlock
 from steepest.kernels.losses import Loss
-from steepest.kernels.native import Kernel
+from steepest.kernels.native import Kernel, kernel
 from steepest.kernels.sweep import Sweep
 
 _PREDICT, _PREDICT_SCATTERED = Kernel("dense.predict"), Kernel("scattered.predict")
 _GRADIENT, _GRADIENT_SCATTERED = Kernel("dense.gradient"), Kernel("scattered.gradient")
+_PREDICT_DIRECT, _GRADIENT_DIRECT = Kernel("direct.predict"), Kernel("direct.gradient")
+_MIX_SQUARES = Kernel("dense.mix_squares")
 _GRAM, _GRAM_SCATTERED = Kernel("dense.gram"), Kernel("scattered.gram")
 _MOMENTS, _MOMENTS_SCATTERED = Kernel("dense.moments"), Kernel("scattered.moments")
 _WRITE_ROWS, _EXTREMES = Kernel("dense.write_rows"), Kernel("dense.extremes")
@@ -90,19 +92,17 @@ class Sums:
         return self
 
 
-@cache
-def _loss_kernel(name: str) -> Kernel:
-    return Kernel(f"losses.{name}")
-
-
 def loss_stage(loss: Loss) -> bytes:
-    return _loss_kernel(loss.name).stage(loss.shape, loss.scale, loss.event)
+    return kernel(f"losses.{loss.name}").stage(loss.shape, loss.scale, loss.event)
 
 
-def prediction_stages(sweep: Sweep, design: Design, weights: Array) -> bytes:
+def prediction_stages(sweep: Sweep, design: Design, weights: Array, gradient_follows: bool = False) -> bytes:
     if weights.shape[1] != design.width:
         raise TypeError(f"{weights.shape[1]} weights for {design.width} features")
-    stages = _PREDICT.stage(weights, design.width)
+    if sweep.matrix is None:
+        stages = _PREDICT.stage(weights, design.width)
+    else:
+        stages = _PREDICT_DIRECT.stage(sweep.matrix, weights, 1 + gradient_follows)
     return (
         stages + _PREDICT_SCATTERED.stage(sweep.part, weights, design.width) if design.scattered else stages
     )
@@ -118,9 +118,22 @@ def _write(sweep: Sweep, stages: bytes, out: Array, first: int, count: int, chec
 @also_on_device
 def predict(block: Block, design: Design, weights: Array, check: bool = True) -> Array:
     """Each row's features times each row of weights: (rows, outputs)."""
-    sweep = Sweep(block, design, outputs=len(weights))
+    sweep = Sweep(block, design, outputs=len(weights), direct=len(weights) == 1)
     out = np.empty((len(block), len(weights)))
     _write(sweep, prediction_stages(sweep, design, weights), out, sweep.first_prediction, len(weights), check)
+    return out
+
+
+def mixed_squares(block: Block, design: Design, directions: Array, shares: Array) -> Array:
+    """For each row of `shares`, its weighted sum of the squared predictions of `directions`: (rows, mixes)."""
+    outputs = max(len(directions), len(shares))
+    directions, shares = (
+        np.pad(directions, ((0, outputs - len(directions)), (0, 0))),
+        np.pad(shares, ((0, 0), (0, outputs - len(directions)))),
+    )
+    sweep, out = Sweep(block, design, outputs=outputs), np.empty((len(block), len(shares)))
+    stages = prediction_stages(sweep, design, directions) + _MIX_SQUARES.stage(shares, len(shares))
+    _write(sweep, stages, out, sweep.first_prediction + outputs, len(shares), True)
     return out
 
 
@@ -140,7 +153,7 @@ def extremes(block: Block, design: Design) -> Array:
         lowest, highest = np.full((design.dense, 8), np.inf), np.full((design.dense, 8), -np.inf)
         if not math.isfinite(sweep.run(_EXTREMES.stage(lowest, highest), start, stop)):
             raise NotFiniteError(NOT_FINITE)
-        return np.array([lowest.min(axis=1), highest.max(axis=1)])
+        return np.array([reduce(np.minimum, lowest.T), reduce(np.maximum, highest.T)])
 
     return sweep.reduce(piece, merge_extremes, 16 * design.dense)
 
@@ -168,7 +181,9 @@ class Summing:
         self.design, self.products, self.outputs = design, products, outputs
         wanted = products.head > 0 or products.moments
         curves = products.curves if outputs and wanted else 0
-        self.sweep = Sweep(block, design, label_shift, outputs, curves, products.head > 0)
+        self.sweep = Sweep(
+            block, design, label_shift, outputs, curves, products.head > 0, direct=outputs == 1 and not wanted
+        )
         self.dense = 1 + design.dense + (len(label_shift) if products.labels else 0)
         self.entries = longest_row(block) if products.slots is not None else 0
         squares = products.head * (products.head + products.tail) + 2 * design.width * products.moments
@@ -177,7 +192,7 @@ class Summing:
     def __call__(self, loss: Loss | None = None, weights: Array | None = None) -> Sums:
         opening = b""
         if loss is not None and weights is not None:
-            opening = prediction_stages(self.sweep, self.design, weights) + loss_stage(loss)
+            opening = prediction_stages(self.sweep, self.design, weights, True) + loss_stage(loss)
         scaled = loss is not None and loss.name == "huber"
 
         def piece(start: int, stop: int) -> Sums:
@@ -196,7 +211,10 @@ class Summing:
             return b""
         width = self.design.width
         sums.gradient = np.zeros((self.outputs, width))
-        stages = _GRADIENT.stage(sums.gradient, width)
+        if self.sweep.matrix is None:
+            stages = _GRADIENT.stage(sums.gradient, width)
+        else:
+            stages = _GRADIENT_DIRECT.stage(self.sweep.matrix, sums.gradient)
         if self.design.scattered:
             stages += _GRADIENT_SCATTERED.stage(self.sweep.part, sums.gradient, width)
         if scaled:

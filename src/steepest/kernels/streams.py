@@ -17,8 +17,7 @@ from steepest.kernels.sweep import KINDS, has_contiguous_rows, scattered_part
 
 FOLLOW, _SHUFFLE = kernel("online.follow"), kernel("descent.shuffle")
 
-_CALL_CELLS = 1 << 23  # numbers per call, so that Ctrl-C is heard promptly
-_WINDOW_CELLS = 1 << 19
+_WINDOW_CELLS = 1 << 19  # also short enough a call for Ctrl-C to be heard promptly
 _RUN = 32  # neighbouring rows that enter a window together, so that columns are read by the cache line
 
 
@@ -106,39 +105,35 @@ class View(NamedTuple):
         return replace(replace(block, dense=()).compact(), dense=dense)
 
 
+def _windows(count: int, width: int, batch: int, seed: int | None) -> Iterator[tuple[Array, Array]]:
+    """Groups of rows that fit in cache, each with the order to take it in. The layout of X plays no part."""
+    size = max(_WINDOW_CELLS // width, 512)
+    run = _RUN if size >= 256 * _RUN else _RUN // 4
+    size = -(-size // (unit := math.lcm(batch, run))) * unit
+    runs, within = np.arange(-(-count // run)), np.arange(run)
+    if seed is not None and count > size:
+        runs[: count // run] = permutation(count // run, seed)
+    for start in range(0, count, size):
+        rows = (runs[start // run : (start + size) // run, None] * run + within).ravel()[: count - start]
+        yield rows, np.arange(len(rows)) if seed is None else permutation(len(rows), seed + 1 + start)
+
+
 def feeds(block: Block, view: View, loss: Loss, batch: int, seed: int | None) -> Iterator[Feed]:
     """Every row once, in whole batches but for the last: shuffled by the seed, or in order without one."""
-    count, width = len(block), 1 + (view.design.width if view.written_out else view.design.dense)
-    width = width if view.whitening is None else len(view.whitening)
-    batch = max(1, min(batch, count))
+    count, batch = len(block), max(1, min(batch, len(block)))
+    width = 1 + (view.design.width if view.written_out else view.design.dense)
+    windows = _windows(count, width if view.whitening is None else len(view.whitening), batch, seed)
     if view.is_direct(block):
         whole = feed(block, loss, batch)
-        order = np.arange(count) if seed is None else permutation(count, seed)
-        order = order if block.picked is None else block.picked[order]
-        size = -(-_CALL_CELLS // (width + len(whole.rows.entry_places) // batch) // batch) * batch
-        for start in range(0, count, size):
-            some = order[start : start + size]
-            yield whole._replace(rows=whole.rows._replace(count=len(some), order=some))
+        for rows, order in windows:
+            order = (rows if block.picked is None else block.picked[rows]).take(order)
+            yield whole._replace(rows=whole.rows._replace(count=len(order), order=order))
         return
-    size = -(-max(_WINDOW_CELLS // width, 512) // (unit := math.lcm(batch, _RUN))) * unit
-    order = np.arange(count)
-    if seed is not None and count > size:
-        runs = count // _RUN
-        order[: runs * _RUN] = (permutation(runs, seed)[:, None] * _RUN + np.arange(_RUN)).ravel()
 
-    def prepare(start: int) -> Feed:
-        rows = (
-            block.stretch(start, min(start + size, count))
-            if seed is None
-            else block.pick(order[start : start + size])
-        )
-        window = feed(view.window(rows), loss, batch)
-        if seed is None:
-            return window
-        return window._replace(
-            rows=window.rows._replace(order=permutation(window.rows.count, seed + 1 + start))
-        )
+    def prepare(window: tuple[Array, Array]) -> Feed:
+        made = feed(view.window(block.pick(window[0])), loss, batch)
+        return made._replace(rows=made.rows._replace(order=window[1]))
 
     yield from (
-        pool.in_order(prepare, range(0, count, size), ahead=0) if count > size else map(prepare, [0][:count])
+        pool.in_order(prepare, windows, ahead=0) if count * width > _WINDOW_CELLS else map(prepare, windows)
     )

@@ -18,6 +18,7 @@ from steepest.kernels.arguments import (
     SPARE_COLUMNS,
     TILE_STEP,
     UINT8,
+    Matrix,
     Scattered,
 )
 from steepest.kernels.block import Array, Block
@@ -47,6 +48,7 @@ _PAD_WEIGHTS, _MAKE_TERMS = Kernel("sweep.pad_weights"), Kernel("sweep.make_term
 
 _PIECE_WORK = 600_000  # about the numbers that a thread reads while another one wakes up
 _MAX_PIECES = 64
+_DIRECT_FROM = 24  # columns
 _KEPT_SCRATCH = 1 << 20  # floats
 _local = threading.local()
 
@@ -109,7 +111,8 @@ class Sweep:
 
     `label_shift` asks for the labels and weights too. `products` says that the later stages multiply
     columns with one another, which takes longer tiles. `raw` loads the inputs but leaves the terms unmade.
-    `doubled` gives every column a twin, for low parts.
+    `doubled` gives every column a twin, for low parts. `direct` says that they only predict one output and
+    take its gradient, which long contiguous rows can do as the `matrix` that they are, with no columns loaded.
     """
 
     def __init__(
@@ -122,6 +125,7 @@ class Sweep:
         products: bool = False,
         raw: bool = False,
         doubled: bool = False,
+        direct: bool = False,
     ) -> None:
         _require_match(block, design)
         self.picked, self.rows = block.picked, len(block)
@@ -135,7 +139,19 @@ class Sweep:
         columns = self.first_free * (2 if doubled else 1)
 
         self._held: list[Any] = [design, block.dense, block.codes, block.labels, block.weights]
-        if design.terms is None:
+        self.matrix, dense = None, block.dense
+        if (
+            direct
+            and terms >= _DIRECT_FROM
+            and design.terms is None
+            and isinstance(dense, np.ndarray)
+            and has_contiguous_rows(dense)
+        ):
+            self.matrix, self.loading = (
+                Matrix(address(dense), dense.strides[0], KINDS[dense.dtype], design.shift),
+                b"",
+            )
+        elif design.terms is None:
             self.loading = self._load(block.dense, design.shift, 1)
         else:
             self.loading = self._load(block.dense, np.zeros(inputs), self.first_input)
@@ -195,11 +211,13 @@ class Sweep:
     ) -> Result:
         """Merge `piece(start, stop)` over pieces that depend on the block's shape alone."""
         work = cost * self.rows * self._row_work
-        count = int(min(work / _PIECE_WORK, work / (200 * result_size + 1), self.rows / TILE_STEP))
-        if count < 2:
+        if work < 2 * _PIECE_WORK or work < 50 * result_size or self.rows < 2 * TILE_STEP:
             return piece(0, self.rows)
-        # A power of two divides evenly among the usual numbers of cores, and larger pieces cost less to start.
-        count = min(_MAX_PIECES, 1 << ((count.bit_length() + 1) // 2))
+        # Each further piece costs a start and a merge. A power of two divides evenly among the usual cores.
+        count = int(
+            min(work / (5 * _PIECE_WORK), work / (200 * result_size + 1), self.rows / TILE_STEP, _MAX_PIECES)
+        )
+        count = 1 << max(count.bit_length() - 1, 1)
         size = (-(-self.rows // count) + TILE_STEP - 1) & -TILE_STEP
 
         def numbered(index: int) -> Result:

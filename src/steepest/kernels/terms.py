@@ -61,6 +61,17 @@ class Terms:
         return len(self.terms)
 
     @staticmethod
+    def of_columns(places: Array) -> "Terms":
+        """Some of the dense columns as they are. Solvers make many of these, so the program is made directly."""
+        terms, steps = (
+            Terms((Factor(COLUMN, place),) for place in places.tolist()),
+            np.zeros((len(places), 3), np.int64),
+        )
+        steps[:, 0], steps[:, 1] = COLUMN, places
+        terms.program = Program(steps, np.zeros((len(places), 2)), np.arange(len(places)))
+        return terms
+
+    @staticmethod
     def polynomial(centres: Iterable[float], degree: int, interaction_only: bool = False) -> "Terms":
         """Products of 1 to `degree` columns, by degree and then in dictionary order."""
         factors = [column(place, float(centre)) for place, centre in enumerate(centres)]
@@ -84,7 +95,8 @@ class Terms:
     def inputs(self) -> tuple[int, int]:
         """How many dense columns and how many categories the terms need."""
         steps = self.program.steps.reshape(-1, 3)
-        dense, categories = steps[~np.isin(steps[:, 0], (LEVEL, PRODUCT)), 1], steps[steps[:, 0] == LEVEL, 1]
+        kinds, places = steps[:, 0], steps[:, 1]
+        dense, categories = places[(kinds != LEVEL) & (kinds != PRODUCT)], places[kinds == LEVEL]
         return int(dense.max(initial=-1)) + 1, int(categories.max(initial=-1)) + 1
 
     @cached_property

@@ -10,6 +10,7 @@ import numpy as np
 from steepest.errors import InputError
 from steepest.files import PathLike, replacing
 from steepest.kernels.terms import COLUMN, FALL, LEVEL, RAMP, Factor, Terms
+from steepest.models.linear import LinearModel
 
 Content = TypeVar("Content")
 
@@ -87,8 +88,18 @@ def read(path: PathLike) -> tuple[str, Any]:
     return envelope.kind, envelope.model
 
 
+def _check(content: Any) -> None:
+    """Check every linear model inside some content."""
+    if isinstance(content, LinearModel):
+        content.check()
+    for name in getattr(content, "__struct_fields__", None) or getattr(content, "__dataclass_fields__", ()):
+        _check(getattr(content, name, None))
+
+
 def decode(payload: Any, kind: type[Content], path: PathLike) -> Content:
     try:
-        return msgspec.json.decode(payload, type=kind, dec_hook=_decode)
-    except (msgspec.DecodeError, OverflowError) as error:
+        content = msgspec.json.decode(payload, type=kind, dec_hook=_decode)
+        _check(content)
+        return content
+    except (msgspec.DecodeError, OverflowError, ValueError) as error:
         raise InputError(f"The model file {path} is damaged: {error}.") from error

@@ -22,7 +22,6 @@ from steepest.solvers.optimum import STANDARD_ERROR_LIMIT
 from steepest.sources.source import Source
 
 _COLUMNS = ("estimate", "std_error", "p_value", "lower", "upper")
-_LEVERAGE_CELLS = 1 << 22
 
 
 @dataclass(frozen=True, eq=False)
@@ -190,14 +189,7 @@ def prediction_interval(model: LinearModel, block: Block, level: float = 0.95) -
     sizes = np.sqrt(np.maximum(inverse.diagonal(), 1e-300))
     values, vectors = np.linalg.eigh(inverse / np.outer(sizes, sizes))
     root = np.ascontiguousarray((vectors * np.sqrt(np.maximum(values, 0))).T * sizes)
+    leverages = passes.mixed_squares(block, model.design, root, np.ones((1, len(root))))[:, 0]
     own = 1.0 if model.summary.counts else model.summary.rows / model.total_weight
-    reach = critical_value(level, freedom) * np.sqrt(variance * (own + leverages(block, model, root)))
+    reach = critical_value(level, freedom) * np.sqrt(variance * (own + leverages))
     return np.asarray(model.decision(block) + np.outer(reach, [-1, 1]))
-
-
-def leverages(block: Block, model: LinearModel, root: Array) -> Array:
-    step, out = max(1, _LEVERAGE_CELLS // len(root)), np.empty(len(block))
-    for start in range(0, len(block), step):
-        rows = passes.predict(block.stretch(start, min(start + step, len(block))), model.design, root)
-        out[start : start + step] = np.einsum("ij,ij->i", rows, rows)
-    return out

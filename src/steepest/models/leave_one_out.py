@@ -17,13 +17,13 @@ from steepest.solvers import wide
 from steepest.solvers.gram import Gram
 
 SIZE_LIMIT = 4000  # the lesser of rows and features
-_CHUNK_CELLS = 1 << 17
+_CHUNK_CELLS = 1 << 16
 
 
 class _Basis(NamedTuple):
     design: Design
     rotation: Array  # features to directions in which every alpha's matrix is diagonal
-    leverages: Array  # (alphas, 1 + directions): each squared direction's part in a row's leverage
+    leverages: Array  # (alphas, directions): each squared direction's part in a row's leverage
     weights: Array  # (alphas * targets, width)
 
 
@@ -46,13 +46,12 @@ def _basis(setup: Setup, alphas: Array) -> _Basis:
     shares = 1 / (1 + np.outer(alphas - alphas.min(), np.maximum(sizes, 0)))
     weights = ((gram.high[width:, :width] @ rotation.T)[None] * shares[:, None]) @ rotation
     weights[:, :, 0] += setup.label_shift
-    return _Basis(setup.design, rotation, np.insert(shares, 0, 0.0, axis=1), weights.reshape(-1, width))
+    return _Basis(setup.design, rotation, shares, weights.reshape(-1, width))
 
 
 def _chunk_errors(rows: Block, basis: _Basis) -> Array:
     assert rows.labels is not None
-    squares = np.square(directions := passes.predict(rows, basis.design, basis.rotation), out=directions)
-    leverages = passes.predict(Block(len(rows), squares), Design.unshifted(squares.shape[1]), basis.leverages)
+    leverages = passes.mixed_squares(rows, basis.design, basis.rotation, basis.leverages)
     if rows.weights is not None:
         leverages *= rows.own(rows.weights)[:, None]
     errors = passes.predict(rows, basis.design, basis.weights).reshape(len(rows), len(basis.leverages), -1)
@@ -62,7 +61,7 @@ def _chunk_errors(rows: Block, basis: _Basis) -> Array:
 
 
 def _chunks(block: Block, basis: _Basis) -> Iterator[Block]:
-    step = max(256, _CHUNK_CELLS // (len(basis.rotation) + len(basis.weights)))
+    step = max(256, _CHUNK_CELLS // len(basis.weights))
     return (block.stretch(at, min(at + step, len(block))) for at in range(0, len(block), step))
 
 

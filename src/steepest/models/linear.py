@@ -41,6 +41,35 @@ class LinearModel:
         if self.weights.shape != self.in_data_units.shape or self.weights.shape[1:] != (self.design.width,):
             raise ValueError("the weights do not match the features")
 
+    def check(self) -> None:
+        """Refuse parts that do not belong together, as in a damaged file. The loops check no bounds."""
+        design, (outputs, width) = self.design, self.weights.shape
+        if not (np.isfinite(self.weights).all() and np.isfinite(design.shift).all()):
+            raise ValueError("a weight is not finite")
+        if self.recipe.classes and outputs != sum(loss.outputs for loss in self.recipe.losses()):
+            raise ValueError("the weights do not match the classes")
+        expected = [
+            (self.units, (design.dense,)),
+            (self.moments, (2, width)),
+            (self.curvature, (width, width)),
+        ]
+        expected += [(design.shift, (design.dense,)), (self.weights, (outputs, width))]
+        if self.summary is not None:
+            expected.append((self.summary.high[self.summary.width :], (outputs, width + outputs)))
+        terms = np.zeros(design.dense)
+        for states in filter(None, (self.rules, self.streams)):
+            each = outputs // len(states)
+            fresh = (
+                Textbook.start(terms, terms, each, width)
+                if states is self.rules
+                else Online.start(design, each)
+            )
+            expected += [(getattr(s, name), part.shape) for s in states for name, part in vars(fresh).items()]
+        if any(
+            part is not None and (part.shape, part.dtype) != (shape, np.float64) for part, shape in expected
+        ):
+            raise ValueError("the model's parts differ in size")
+
     @property
     def coefficients(self) -> Array:
         return self.in_data_units[:, 1:]

@@ -23,6 +23,7 @@ from steepest.sources.source import Source
 CROSSOVER = 1500
 EXACT_LIMIT = 12_000
 _LASSO_SUMMARY = 200  # features up to which a lasso takes the whole Gram matrix, not a working set's
+_TINY = 20_000  # rows times weights: so few that further digits cost next to nothing
 _ROWS_EQUATION_CELLS = 1 << 26
 _SEVERITY = ("converged", "too_slow", "not_separable", "oscillating", "diverged")
 
@@ -113,9 +114,8 @@ def _by_normal_equation(setup: Setup, problem: Problem) -> tuple[Solution, Gram 
 
 def to_optimum(recipe: Recipe, problem: Problem, start: Array | None) -> Solution:
     # scikit-learn's tolerances measure other things, so one can only tighten ours.
-    tolerance = (
-        Tolerance() if recipe.tol is None else Tolerance(max(min(recipe.tol, Tolerance().weights), 1e-14))
-    )
+    wanted = Tolerance().weights / (100 if problem.source.shape.rows * problem.count < _TINY else 1)
+    tolerance = Tolerance(wanted if recipe.tol is None else max(min(recipe.tol, wanted), 1e-14))
     solution = optimum.minimise(problem, start, tolerance, recipe.max_iter or optimum.STEP_LIMIT)
     if solution.solver == "coordinate":
         solution.reason = "coordinate descent finds the weights that are exactly zero"

@@ -11,7 +11,7 @@ from steepest.kernels.design import Design
 from steepest.kernels.factor import Factor, inner, times
 from steepest.kernels.native import Kernel
 from steepest.kernels.passes import Products
-from steepest.kernels.terms import Terms, column
+from steepest.kernels.terms import Terms
 from steepest.solvers.curvature import DAMPING, hessian
 from steepest.solvers.newton import Tolerance, label_unit, line_search, steepest_slope
 from steepest.solvers.problem import NO_PRODUCTS, Problem, require_finite
@@ -29,26 +29,30 @@ class Quadratic(NamedTuple):
     below: Array
     above: Array
 
-    def minimise(self, x: Array, gradient: Array, enough: float, exact: bool = True) -> None:
-        """Move `x`, and the Hessian's `gradient` there, until at most `enough` is left to gain."""
-        for _ in range(200):
-            sweeps = 30 + len(x) // 4
+    def minimise(self, x: Array, gradient: Array, enough: float, exact: bool = True) -> bool:
+        """Move `x`, and the Hessian's `gradient` there, until at most `enough` is left to gain. Says if it got there."""
+        for attempt in range(200):
+            sweeps = 20 if exact else 30 + len(x) // 4
             gain = _DESCEND(
                 self.hessian, len(x), gradient, x, self.ridge, self.below, self.above, enough, sweeps
             )
             # Coordinate steps crawl along correlated columns, so a small gain alone proves little.
             if gain <= enough and not exact:
-                return
-            if self._solve_support(x, gradient) <= enough and gain <= enough:
-                return
+                return True
+            if (
+                self._solve_support(x, gradient, max(3, 3000 // (len(x) + 1)) * (1 + attempt) ** 2) <= enough
+                and gain <= enough
+            ):
+                return True
+        return False
 
-    def _solve_support(self, x: Array, gradient: Array) -> float:
+    def _solve_support(self, x: Array, gradient: Array, steps: int) -> float:
         """Newton steps on the non-zero unknowns, dropping those that reach zero. Returns about the gain."""
         gained, cornered = 0.0, self.below + self.above > 0
-        for _ in range(max(3, 3000 // (len(x) + 1))):
+        for _ in range(steps):
             free = np.flatnonzero((x != 0) | ~cornered)
             own, rows = x[free], self.hessian[free]
-            matrix = rows[:, free]
+            matrix = rows.take(free, axis=1)
             diagonal = np.einsum("ii->i", matrix)
             diagonal += DAMPING * diagonal + self.ridge[free]
             corner = np.where(own > 0, self.above[free], np.where(own < 0, -self.below[free], 0.0))
@@ -80,29 +84,40 @@ class ProximalNewton:
         self.point = problem.at(x, self.products)
         require_finite(self.point.value, self.point.gradient)
         self.x, self.loss = x, self.point.value
-        self.converged = self.too_wide = False
+        self.converged, self.too_wide, self.rounds = False, False, 0
         self.solved: Array | None = None  # for a quadratic loss: features whose exact optimum this is
 
-    def _working_set(self) -> tuple[Array, bool]:
-        """The intercept, the support and the features that pull hardest; and whether none is left out."""
+    def _working_set(self) -> tuple[Array, bool] | None:
+        """The intercept, the support and the features that pull hardest; and whether none is left out.
+
+        None means that the last set's optimum is the optimum.
+        """
         problem, x = self.problem, self.point.x
         pull = np.abs(problem.weights_of(steepest_slope(problem, self.point))).max(axis=0)
         held = (problem.weights_of(x) != 0).any(axis=0)
         held[0] = True
-        pull[held] = np.inf
-        wanted = int((pull > 0).sum())
-        room = min(max(3 * int(held.sum()), 100), WORKING_LIMIT // problem.loss.outputs)
-        self.too_wide = wanted > room and held.sum() > 0.8 * room
-        return np.sort(np.argsort(-pull, kind="stable")[: max(min(wanted, room), 1)]), wanted <= room
+        wanted, count = held | (pull > 0), int(held.sum())
+        if self.solved is not None and self.solved[wanted].all():
+            return None
+        # Features that nearly pull hard enough come too: they are the ones that would cost another round.
+        gradient, below, above = (problem.weights_of(a) for a in (self.point.gradient, *problem.slopes))
+        urge = np.maximum(-gradient / (above + 1e-300), gradient / (below + 1e-300)).max(axis=0)
+        urge[held] = np.inf
+        limit, needed = WORKING_LIMIT // problem.loss.outputs, int(wanted.sum())
+        room = min(max(5 * count // 2, 200), needed + 20 + needed // 8, limit, len(urge))
+        self.too_wide = needed > limit and count > 0.8 * limit
+        return np.sort(np.argpartition(-urge, room - 1)[:room]), needed <= room
 
     def _hessian_on(self, features: Array) -> Array:
         problem, design = self.problem, self.problem.design
         dense, scattered = features[1:][features[1:] <= design.dense], features[features > design.dense]
-        terms = [
-            (column(j),) if design.terms is None else design.terms.terms[j] for j in (dense - 1).tolist()
-        ]
+        terms = (
+            Terms.of_columns(dense - 1)
+            if design.terms is None
+            else Terms(design.terms.terms[j - 1] for j in dense)
+        )
         kept = np.concatenate([[0], dense, np.arange(1 + design.dense, design.width)])
-        narrow = Design(design.shift[dense - 1], design.scattered, Terms(terms) if design.dense else None)
+        narrow = Design(design.shift[dense - 1], design.scattered, terms if design.dense else None)
         head = 1 + len(dense) + problem.fits_scale
         slots = np.full(design.scattered, -1)
         slots[scattered - 1 - design.dense] = head + np.arange(len(scattered))
@@ -117,19 +132,20 @@ class ProximalNewton:
         if self.products is self.whole:
             matrix = hessian(problem, point)
         else:
-            features, complete = self._working_set()
-            if self.too_wide:
+            chosen = self._working_set()
+            if chosen is None or self.too_wide:
+                self.converged = chosen is None
                 return True
-            if self.solved is not None and complete and np.isin(features, self.solved).all():
-                self.converged = True
-                return True
+            features, complete = chosen
             unknowns = np.append(problem.weights_of(unknowns)[:, features], unknowns[problem.count :])
             matrix = self._hessian_on(features)
-            self.solved = features if problem.loss.name == "squared" else None
+            if problem.loss.name == "squared":
+                self.solved = np.isin(np.arange(problem.design.width), features)
         require_finite(matrix.trace())
         spread = np.sqrt(matrix.diagonal() / max(matrix[0, 0], 1e-300))
         direction = np.zeros(len(point.x))
-        direction[unknowns] = self._target(matrix, unknowns) - point.x[unknowns]
+        best, exactly = self._target(matrix, unknowns, complete)
+        direction[unknowns] = best - point.x[unknowns]
         target = point.x + direction
         slope = inner(point.gradient, direction) + problem.l1_penalty(target) - problem.l1_penalty(point.x)
         size = np.abs(direction[unknowns] * spread).max()
@@ -137,19 +153,20 @@ class ProximalNewton:
             size <= 10 * self.tolerance.weights * label_unit(problem, point.value)
             and -slope < 1e-9 * point.value
         )
-        if complete and (close or -slope <= max(2 * self.tolerance.gain, 1e-16 * point.value)):
+        if exactly and (close or -slope <= max(2 * self.tolerance.gain, 1e-16 * point.value)):
             self.x, self.loss, self.converged = target, point.value + min(slope, 0) / 2, True
             return True
         found = line_search(problem, point, direction, slope, self.products) if slope < 0 else None
         if found is None:
-            self.converged = -slope <= 1e-9 * point.value
+            self.converged = complete and -slope <= 1e-9 * point.value
             return True
         self.point = found[0]
         self.x, self.loss = self.point.x, self.point.value
-        self.solved = self.solved if found[1] == 1 else None
+        self.solved = self.solved if found[1] == 1 and exactly else None
         return False
 
-    def _target(self, matrix: Array, unknowns: Array) -> Array:
+    def _target(self, matrix: Array, unknowns: Array, complete: bool) -> tuple[Array, bool]:
+        """The model's optimum, and whether it is exact. While features are still missing, a rough one will do."""
         problem, point = self.problem, self.point
         diagonal = np.einsum("ii->i", matrix)
         diagonal += self.floor[unknowns]
@@ -158,5 +175,7 @@ class ProximalNewton:
             matrix[fixed] = matrix[:, fixed] = 0
         x, ridge = point.x[unknowns], problem.ridge[unknowns]
         quadratic = Quadratic(matrix, ridge, problem.slopes[0][unknowns], problem.slopes[1][unknowns])
-        quadratic.minimise(x, point.gradient[unknowns] - ridge * x, 1e-17 * point.value)
-        return x
+        self.rounds += 1
+        exact = complete or self.rounds > 6
+        enough = (1e-17 if exact else 1e-5) * point.value
+        return x, quadratic.minimise(x, point.gradient[unknowns] - ridge * x, enough, exact) and complete

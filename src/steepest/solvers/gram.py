@@ -31,6 +31,16 @@ class Gram:
     rows: int  # those of positive weight
     counts: bool  # whether every weight is a whole number
 
+    def __post_init__(self) -> None:
+        size = len(self.origins)
+        shapes = (
+            self.high.shape,
+            self.rough.shape + self.resolution.shape,
+            (self.high if self.low is None else self.low).shape,
+        )
+        if self.width > size or any(shape != (size, size) for shape in shapes):
+            raise ValueError("the summary's parts differ in size")
+
     @staticmethod
     def of(source: Source[Block], design: Design, label_shift: Array, exact: bool = False) -> "Gram":
         """One pass, in plain floats or `exact`ly in double-double."""

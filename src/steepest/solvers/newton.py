@@ -89,7 +89,7 @@ class Newton:
             first, self.always = None, False
         self.point = problem.at(x, first.products if first else NO_PRODUCTS)
         require_finite(self.point.value)
-        self.x, self.loss = x, self.point.value
+        self.x, self.loss, self.first = x, self.point.value, self.point.value
         self.pairs: deque[tuple[Array, Array, float]] = deque(maxlen=_MEMORY)
         self.spread = np.zeros(len(x))
         self.scaling, self.age, self.gains = 1.0, 0, list[float]()
@@ -171,8 +171,12 @@ class Newton:
             return 1.0
         return float(min(max(self.gains[-1] / self.gains[-1 - back], 1e-20) ** (0.5 / back), 1.0))
 
+    def _worth(self) -> float:
+        """The objective's size. An exact fit has none, so it keeps a little of what it started with."""
+        return max(self.point.value, 1e-8 * self.first if self.problem.loss.name in _IN_LABEL_UNITS else 0.0)
+
     def _is_done(self, size: float) -> bool:
-        gain, value = self.gains[-1], self.point.value
+        gain, value = self.gains[-1], self._worth()
         trusted = self.fresh or (self.rich and self.plan.whole)
         # Rounding sets a floor, most of all along collinear columns, where it alone drives the steps.
         if len(self.gains) > 1 and max(self.gains[-2 if self.fresh else -12 :]) <= 1e-16 * value:
@@ -204,7 +208,7 @@ class Newton:
     def _wants_hessian(self, size: float) -> bool:
         if not self.plan.products.head:
             return self.age >= 4 + len(self.gains) // 3
-        allowed = self.tolerance.weights * label_unit(self.problem, self.point.value)
+        allowed = self.tolerance.weights * label_unit(self.problem, self._worth())
         left = math.log(max(size / max(allowed, 1e-300), 1.0)) / max(-math.log(self._rate()), 1e-3)
         if not self.plan.whole and self.rich:
             return self.age >= max(3 * self.plan.cost, len(self.gains) // 2) and left > 2 * self.plan.cost

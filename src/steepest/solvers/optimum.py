@@ -151,12 +151,16 @@ def _through_roundings(
     x = _first_guess(problem) if start is None else start
     width = 1.0 if problem.loss.name == "hinge" else mean_error(problem, x)
     losses, rows = [problem.at(x).value], problem.source.shape.rows
+    negligible = 1e-12 * problem.at(np.zeros_like(x)).value  # what rounding leaves of an exact fit
+    width = max(width, 1e3 * negligible)
     floor, best, before = _floor(problem, 1e-12 / max(width, 1e-100)), x, None
     if watch is not None:
         watch(_Stage(x), 0, losses[0])
     for stage in range(1, min(limit, 16) + 1):
         rounded = replace(problem, loss=replace(problem.loss, scale=max(width, 1e-100)))
-        near = Tolerance(0.0, max(0.02 * width / rows, 1e-11 * losses[-1], 0.1 * tolerance.gain))
+        near = Tolerance(
+            0.0, max(0.02 * width / rows, 1e-11 * losses[-1], 1e-2 * negligible, 0.1 * tolerance.gain)
+        )
         reached = _descend(rounded, x, near, STEP_LIMIT, floor=floor)
         # The optimum moves along a line as the rounding shrinks, so the last two foretell the next.
         x = reached.x if before is None else _ahead(problem, reached.x, before, 0.1)
@@ -171,8 +175,8 @@ def _through_roundings(
             return Reached(best, losses, reached.stepper, False)
         if (
             settled and width * problem.count / rows < max(1e-6 * value, tolerance.gain)
-        ) or value <= 1e-13 * losses[0]:
-            return Reached(best, losses, reached.stepper, reached.converged or value <= 1e-13 * losses[0])
+        ) or value <= negligible:
+            return Reached(best, losses, reached.stepper, reached.converged or value <= negligible)
     return Reached(best, losses, reached.stepper, settled)
 
 

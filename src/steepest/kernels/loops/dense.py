@@ -2,6 +2,7 @@
 
 from steepest.kernels.arguments import Tile
 from steepest.kernels.loops import simd
+from steepest.kernels.loops.compiler import helper
 from steepest.kernels.loops.lanes import LANES
 from steepest.kernels.loops.micro import (
     PANEL,
@@ -18,18 +19,23 @@ from steepest.kernels.native import Floats
 _GRAM_BAND = 120
 
 
-def predict(weights: Floats, width: int, tile: Tile) -> float:
-    stride, count = tile.stride, 1 + tile.terms
-    for row in range(0, tile.span, 4 * LANES):
-        columns, output = at(tile.values, row), 0
-        while output < tile.outputs:
-            factors, out = at(weights, output * width), at(tile.predictions, output * stride + row)
-            if output + PANEL <= tile.outputs:
-                combine_panel(columns, stride, count, factors, width, out)
-                output += PANEL
+@helper
+def _combine(
+    columns: Floats, count: int, weights: Floats, width: int, out: Floats, outputs: int, tile: Tile
+) -> None:
+    stride, output = tile.stride, 0
+    while output < outputs:
+        factors, whole = at(weights, output * width), output + PANEL <= outputs
+        for row in range(0, tile.span, 4 * LANES):
+            if whole:
+                combine_panel(at(columns, row), stride, count, factors, width, at(out, output * stride + row))
             else:
-                combine_one(columns, stride, count, factors, width, out)
-                output += 1
+                combine_one(at(columns, row), stride, count, factors, width, at(out, output * stride + row))
+        output += PANEL if whole else 1
+
+
+def predict(weights: Floats, width: int, tile: Tile) -> float:
+    _combine(tile.values, 1 + tile.terms, weights, width, tile.predictions, tile.outputs, tile)
     return 0.0
 
 
@@ -133,4 +139,15 @@ def to_residuals(leverage: Floats, tile: Tile) -> float:
         store(tile.labels, row, residual)
         sums = times_plus(residual, load(tile.slopes, row), sums)
     leverage[0] += total(sums)
+    return 0.0
+
+
+def mix_squares(shares: Floats, count: int, tile: Tile) -> float:
+    """Square the predictions, and put `count` weighted sums of the squares in the slopes' columns."""
+    stride = tile.stride
+    for output in range(tile.outputs):
+        for row in range(0, tile.span, LANES):
+            values = load(tile.predictions, output * stride + row)
+            store(tile.predictions, output * stride + row, values * values)
+    _combine(tile.predictions, tile.outputs, shares, tile.outputs, tile.slopes, count, tile)
     return 0.0

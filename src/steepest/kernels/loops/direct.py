@@ -1,0 +1,105 @@
+"""Predictions and gradients for one output, straight from long contiguous rows.
+
+Turning such rows into columns would cost more than the arithmetic. Both stages fetch the next tile as they
+go, each its own share of it, so that memory is never idle.
+"""
+
+from typing import Any
+
+from steepest.kernels.arguments import FLOAT64, Matrix, Tile
+from steepest.kernels.loops import simd
+from steepest.kernels.loops.compiler import helper
+from steepest.kernels.loops.lanes import LANES
+from steepest.kernels.loops.simd import at, load, load_first, spread, times_plus, total
+from steepest.kernels.loops.sweep import stored_row
+from steepest.kernels.native import Floats
+
+
+@helper
+def _four_rows(matrix: Matrix, row: int, tile: Tile) -> Any:
+    last = tile.start + tile.count - 1
+    return (
+        matrix.address + stored_row(tile.picked, min(tile.start + row, last)) * matrix.row_bytes,
+        matrix.address + stored_row(tile.picked, min(tile.start + row + 1, last)) * matrix.row_bytes,
+        matrix.address + stored_row(tile.picked, min(tile.start + row + 2, last)) * matrix.row_bytes,
+        matrix.address + stored_row(tile.picked, min(tile.start + row + 3, last)) * matrix.row_bytes,
+    )
+
+
+@helper
+def _read(matrix: Matrix, rows: Any, j: int, left: int, ahead: int, pace: int) -> Any:
+    """A shifted vector from each of four rows."""
+    simd.prefetch(ahead)
+    simd.prefetch(ahead + pace // 2)
+    if pace > 128:
+        simd.prefetch(ahead + 64)
+        simd.prefetch(ahead + 192)
+    origin = load_first(matrix.shift, j, left)
+    if matrix.kind == FLOAT64:
+        return (
+            load_first(simd.float64_at(rows[0]), j, left) - origin, load_first(simd.float64_at(rows[1]), j, left) - origin,
+            load_first(simd.float64_at(rows[2]), j, left) - origin, load_first(simd.float64_at(rows[3]), j, left) - origin,
+        )  # fmt: skip
+    return (
+        load_first(simd.float32_at(rows[0]), j, left) - origin, load_first(simd.float32_at(rows[1]), j, left) - origin,
+        load_first(simd.float32_at(rows[2]), j, left) - origin, load_first(simd.float32_at(rows[3]), j, left) - origin,
+    )  # fmt: skip
+
+
+@helper
+def _predict_step(
+    matrix: Matrix, rows: Any, j: int, left: int, ahead: int, pace: int, weights: Floats, sums: Any
+) -> Any:
+    x, weight = _read(matrix, rows, j, left, ahead, pace), load_first(weights, 1 + j, left)
+    return (
+        times_plus(x[0], weight, sums[0]), times_plus(x[1], weight, sums[1]),
+        times_plus(x[2], weight, sums[2]), times_plus(x[3], weight, sums[3]),
+    )  # fmt: skip
+
+
+def predict(matrix: Matrix, weights: Floats, stages: int, tile: Tile) -> float:
+    """`stages` is 2 if the gradient follows, and shares the fetching."""
+    pace = 4 * LANES * (8 if matrix.kind == FLOAT64 else 4) // stages
+    following = matrix.address + (stored_row(tile.picked, tile.start) + tile.span) * matrix.row_bytes
+    for row in range(0, tile.span, 4):
+        rows, ahead = _four_rows(matrix, row, tile), following + row * matrix.row_bytes // stages
+        sums, j = (spread(0.0), spread(0.0), spread(0.0), spread(0.0)), 0
+        while j + LANES <= tile.terms:
+            sums = _predict_step(matrix, rows, j, LANES, ahead, pace, weights, sums)
+            j, ahead = j + LANES, ahead + pace
+        sums = _predict_step(matrix, rows, j, tile.terms - j, ahead, pace, weights, sums)
+        for k in range(4):
+            tile.predictions[row + k] = weights[0] + total(sums[k])
+    return 0.0
+
+
+@helper
+def _gradient_step(
+    matrix: Matrix, rows: Any, j: int, left: int, ahead: int, pace: int, slopes: Any, out: Floats
+) -> None:
+    x = _read(matrix, rows, j, left, ahead, pace)
+    sums = times_plus(x[0], slopes[0], x[1] * slopes[1]) + times_plus(x[2], slopes[2], x[3] * slopes[3])
+    simd.add_first(out, 1 + j, left, sums)
+
+
+def gradient(matrix: Matrix, out: Floats, tile: Tile) -> float:
+    pace = 2 * LANES * (8 if matrix.kind == FLOAT64 else 4)
+    following = (
+        matrix.address + (stored_row(tile.picked, tile.start) + tile.span + tile.span // 2) * matrix.row_bytes
+    )
+    sums = spread(0.0)
+    for row in range(0, tile.span, LANES):
+        sums = sums + load(tile.slopes, row)
+    out[0] += total(sums)
+    for row in range(0, tile.span, 4):
+        rows, ahead, own = (
+            _four_rows(matrix, row, tile),
+            following + row * matrix.row_bytes // 2,
+            at(tile.slopes, row),
+        )
+        slopes, j = (own[0], own[1], own[2], own[3]), 0
+        while j + LANES <= tile.terms:
+            _gradient_step(matrix, rows, j, LANES, ahead, pace, slopes, out)
+            j, ahead = j + LANES, ahead + pace
+        _gradient_step(matrix, rows, j, tile.terms - j, ahead, pace, slopes, out)
+    return 0.0
