@@ -37,9 +37,9 @@ def pca(components, make):
     )
 
 
-def blobs(rows, columns, clusters):
+def blobs(rows, columns, clusters, **form):
     """Clusters that overlap, so that Lloyd's iterations have work to do."""
-    X, rng = features(rows, columns), np.random.default_rng(1)
+    X, rng = features(rows, columns, **form), np.random.default_rng(1)
     X += rng.normal(0, 4 / columns**0.5, (clusters, columns))[rng.integers(0, clusters, rows)]
     return X
 
@@ -78,6 +78,10 @@ def cases():
         partial(kmeans, 100, partial(blobs, 200_000, 20, 100), True),
     )
     yield Case("PCA(10) 50,000 x 1000", 1, partial(pca, 10, partial(features, 50_000, 1000)))
+    for name, form in (("columns", {"order": "F"}), ("float32", {"dtype": np.float32})):
+        make = partial(blobs, 500_000, 30, 12, **form)
+        yield Case(f"KMeans(12), same start, {name}", 2, partial(kmeans, 12, make, True))
+        yield Case(f"PCA(3), {name}", 2, partial(pca, 3, make))
     scattered = partial(sparse_features, 100_000, 5000, 20)
     yield Case("KMeans(8), sparse", 1, partial(kmeans, 8, scattered, True))
     yield Case("PCA(5), sparse", 1, partial(pca, 5, scattered))

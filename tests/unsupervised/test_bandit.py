@@ -109,6 +109,8 @@ def test_a_saved_bandit_goes_on_exactly_and_bad_input_changes_nothing(tmp_path):
     for copy in copies:
         assert play(copy, contexts[100:], rewards[100:]) == taken
         np.testing.assert_array_equal(copy.coef_, bandit.coef_)
+    with pytest.raises(InputError, match="cannot change"):
+        bandit.set_params(actions=[3, 2, 1, 0]).choose(contexts[0])
     assert not hasattr(clone(bandit), "n_features_in_")
 
 

@@ -1,74 +1,54 @@
-"""What every estimator without labels must do."""
-
-import pickle
+"""What the shared suite leaves out: other settings, output names, and streams that resume."""
 
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.base import clone
 from sklearn.utils import estimator_checks
 
 import steepest
 from steepest.kernels import pool
 
-ESTIMATORS = [
-    steepest.StandardScaler(),
-    steepest.StandardScaler(with_mean=False),
-    steepest.MinMaxScaler(),
-    steepest.PolynomialFeatures(),
-    steepest.PCA(),
-    steepest.PCA(2, whiten=True),
-    steepest.KMeans(3),
-    steepest.KMeans(3, batch_size=16),
-]
-each = pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
 
-
-def frame(rows=300):
-    return pd.DataFrame(np.random.default_rng(0).normal(size=(rows, 4)), columns=list("abcd"))
-
-
-@each
-@pytest.mark.filterwarnings("ignore")
-def test_scikit_learns_checks(estimator):
-    name = type(estimator).__name__
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        steepest.StandardScaler(with_mean=False),
+        steepest.PCA(2, whiten=True),
+        steepest.KMeans(3, batch_size=16),
+    ],
+    ids=repr,
+)
+def test_scikit_learns_checks_with_other_settings(estimator):
     excused = {
         f"check_sample_weight_equivalence_on_{form}_data": "the random starts depend on the rows"
         for form in ("dense", "sparse")
-        if name == "KMeans"
+        if isinstance(estimator, steepest.KMeans)
     }
-    estimator_checks.check_estimator(estimator, expected_failed_checks=excused)
+    estimator_checks.check_estimator(estimator, expected_failed_checks=excused, on_skip=None)
+
+
+@pytest.mark.parametrize("name", ["StandardScaler", "MinMaxScaler", "PolynomialFeatures", "PCA", "KMeans"])
+def test_outputs_are_named(name):
+    estimator = getattr(steepest, name)()
     estimator_checks.check_set_output_transform_pandas(name, estimator)
     estimator_checks.check_transformer_get_feature_names_out(name, estimator)
     estimator_checks.check_transformer_get_feature_names_out_pandas(name, estimator)
 
 
-@each
-def test_a_saved_model_transforms_and_goes_on_alike(estimator, tmp_path):
-    X, fitted = frame(), clone(estimator).fit(frame())
-    fitted.save(tmp_path / "model.json")
-    for copy in (steepest.load(tmp_path / "model.json"), pickle.loads(pickle.dumps(fitted))):
-        np.testing.assert_array_equal(copy.transform(X), fitted.transform(X))
-        if hasattr(fitted, "partial_fit"):
-            expected = pickle.loads(pickle.dumps(fitted)).partial_fit(X + 1).transform(X)
-            np.testing.assert_array_equal(copy.partial_fit(X + 1).transform(X), expected)
+@pytest.mark.parametrize("name", ["StandardScaler", "MinMaxScaler", "PCA", "KMeans"])
+def test_a_stream_goes_on_exactly_after_saving_and_after_a_bad_chunk(name, tmp_path):
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 4)), columns=list("abcd"))
+    model, bad = getattr(steepest, name)().partial_fit(X), X + 1
+    model.save(tmp_path / "model.json")
+    bad.loc[299, "c"] = np.nan
+    with pytest.raises(steepest.InputError, match=r"Column 'c' has .* in row 299"):
+        model.partial_fit(bad)
+    resumed = steepest.load(tmp_path / "model.json").partial_fit(X + 1)
+    np.testing.assert_array_equal(resumed.transform(X), model.partial_fit(X + 1).transform(X))
 
 
-@each
-@pytest.mark.parametrize("value", [np.nan, np.inf])
-def test_bad_values_are_named_and_change_nothing(estimator, value):
-    X, fitted = frame(), clone(estimator).fit(frame())
-    before, bad = fitted.transform(X), X + 1
-    bad.loc[299, "c"] = value
-    for method in {"fit", "partial_fit", "transform"} & set(dir(fitted)):
-        with pytest.raises(steepest.InputError, match=r"Column 'c' has .* in row 299"):
-            getattr(fitted, method)(bad)
-    np.testing.assert_array_equal(fitted.transform(X), before)
-
-
-@each
-def test_the_thread_count_changes_no_bit(estimator):
-    X = np.random.default_rng(0).normal(size=(300_000, 6))
+def test_the_thread_count_changes_no_bit_of_the_truncated_method():
+    X = np.random.default_rng(0).normal(size=(3000, 700))
     with pool.limit(1):
-        alone = clone(estimator).fit_transform(X)
-    assert np.array_equal(clone(estimator).fit_transform(X), alone)
+        alone = steepest.PCA(3).fit(X).components_
+    assert np.array_equal(steepest.PCA(3).fit(X).components_, alone)

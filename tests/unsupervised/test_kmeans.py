@@ -66,6 +66,15 @@ def test_offsets_and_far_clusters_change_nothing():
     assert model.inertia_ == pytest.approx(2 * plain.inertia_, rel=1e-6)
 
 
+def test_a_far_column_of_a_sparse_matrix_keeps_its_digits():
+    X = blobs()[0] * (np.random.default_rng(0).random((600, 4)) < [0.5, 1, 0.5, 1])
+    far = X + np.array([0, 1e8, 0, -1e9])
+    plain, model = KMeans(5).fit(X).partial_fit(X), KMeans(5).fit(sparse.csr_array(far))
+    np.testing.assert_array_equal(model.partial_fit(sparse.csr_array(far)).labels_, plain.labels_)
+    np.testing.assert_allclose(model.transform(sparse.csr_array(far)), plain.transform(X), atol=1e-5)
+    np.testing.assert_allclose(model.transform(sparse.csr_array(X)), model.transform(X))
+
+
 def test_a_tiny_far_cluster_among_many_rows_is_found():
     X = blobs(200_000, 3, 3, 10)[0]
     X[77_000:77_004] += 5000

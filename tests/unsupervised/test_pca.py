@@ -66,6 +66,20 @@ def test_signs_shares_and_likelihoods_are_scikit_learns():
     np.testing.assert_allclose(ours.score_samples(X), expected)
 
 
+def test_a_component_that_the_user_flips_is_used():
+    X = table(50, 3)
+    model = PCA(2).fit(X)
+    before = model.transform(X)
+    model.components_[1] *= -1
+    np.testing.assert_allclose(model.transform(X), before * [1, -1])
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_mle_finds_the_rank_that_scikit_learn_does(seed):
+    X = table(60 + 40 * seed, 20, seed) + np.random.default_rng(9).normal(0, seed / 3, (60 + 40 * seed, 20))
+    assert PCA("mle").fit(X).n_components_ == decomposition.PCA("mle").fit(X).n_components_
+
+
 def test_whitening_and_its_inverse():
     X = table(200, 6)
     model = PCA(whiten=True)
@@ -74,12 +88,13 @@ def test_whitening_and_its_inverse():
     np.testing.assert_allclose(model.inverse_transform(white), X)
 
 
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("columns", [5, 600])
-def test_an_offset_changes_nothing(columns):
+def test_an_offset_changes_nothing(columns, form):
     far = table(700, columns) + 1e8
-    model = PCA(3).fit(far)
+    model = PCA(3).fit(form(far))
     assert_is_the_svd(model, far - 1e8)
-    np.testing.assert_allclose(model.transform(far), PCA(3).fit_transform(far - 1e8), atol=1e-5)
+    np.testing.assert_allclose(model.transform(form(far)), PCA(3).fit_transform(far - 1e8), atol=1e-5)
 
 
 def test_small_columns_keep_their_digits_beside_large_ones():
@@ -90,10 +105,11 @@ def test_small_columns_keep_their_digits_beside_large_ones():
     np.testing.assert_allclose(PCA().fit(X).explained_variance_, exact, rtol=1e-9)
 
 
-def test_partial_fits_are_one_fit():
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_partial_fits_are_one_fit(form):
     X, model = table(300, 6) + 1e8, PCA(4)
     for part in np.split(X[np.argsort(X[:, 0])], [1, 3, 100]):
-        model.partial_fit(part)
+        model.partial_fit(form(part))
     assert_is_the_svd(model, X - 1e8, 1e-11)
 
 
@@ -102,7 +118,7 @@ def test_categories_are_their_one_hot_columns():
     assert_is_the_svd(PCA(3).fit(frame), pd.get_dummies(frame).to_numpy(float))
 
 
-@pytest.mark.parametrize("wanted", [7, 0, 1.5, "mle"])
+@pytest.mark.parametrize("wanted", [7, 0, 1.5, "many"])
 def test_impossible_wishes_leave_the_model_as_it_was(wanted):
     X = table(50, 6)
     model = PCA(2).fit(X).set_params(n_components=wanted)

@@ -56,17 +56,21 @@ class LinearBandit(Estimator):
             raise InputError(f"actions must be a list of different values, not {self.actions!r}.")
         return places
 
+    def _settings(self) -> tuple[Any, ...]:
+        return list(self.actions), self.strategy, self.exploration, self.forgetting
+
     def _adopt(self, columns: Columns, state: Experience) -> None:
         places = self._checked_actions()
         if self.strategy not in ("ucb", "thompson"):
             raise InputError(f"strategy must be 'ucb' or 'thompson', not {self.strategy!r}.")
         require("exploration", self.exploration, "a number from 0", 0)
         require("forgetting", self.forgetting, "above 0 and at most 1, such as 0.999", 1e-300, 1)
-        if (len(places), columns.count) != (len(state.memories), len(state.ridge)):
+        known = self.__dict__.get("_actions", list(places))
+        if (list(places), len(places), columns.count) != (known, len(state.memories), len(state.ridge)):
             raise InputError("The actions and features cannot change once the bandit has played.")
         super()._adopt(columns, state)
         self._bandit = Bandit(state, self.exploration, self.strategy == "thompson", self.forgetting)
-        self._places, self._settings = places, (self.strategy, self.exploration, self.forgetting)
+        self._places, self._adopted = places, self._settings()
         self._actions = list(places)
         self._features = {name: place for place, name in enumerate(columns.names or ())}
 
@@ -100,7 +104,7 @@ class LinearBandit(Estimator):
             self._adopt(Columns(count, added), Experience.none(len(self._checked_actions()), count, seed))
         elif added:
             self._adopt(Columns(count, [*self._features, *added]), self._state.widened(len(added)))
-        elif self._settings != (self.strategy, self.exploration, self.forgetting):
+        elif self._adopted != self._settings():
             self._adopt(self._columns, self._state)
         return self._bandit
 

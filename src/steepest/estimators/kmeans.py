@@ -1,6 +1,7 @@
 """KMeans."""
 
 import warnings
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -12,22 +13,23 @@ from steepest.estimators.base import parameters
 from steepest.estimators.inputs import here
 from steepest.estimators.linear import FitWarning
 from steepest.estimators.seeds import seed_of
-from steepest.estimators.transformer import Transformer
-from steepest.kernels import centres as kernels
+from steepest.estimators.transformer import Transformer, edited
 from steepest.kernels.block import Array, Block
 from steepest.kernels.rescale import float_type
-from steepest.models import kmeans
-from steepest.models.kmeans import Clusters, Settings
+from steepest.models import kmeans, seeding
+from steepest.models.clusters import Clusters
+from steepest.models.kmeans import Settings
 from steepest.models.recipe import require
+from steepest.models.scaling import centred_design
 from steepest.sources.dask import is_dask
+from steepest.sources.source import Source
 from steepest.tables.arrays import Columns, is_sparse, numbers
 
-_RANDOM_TRIES = 10
+_USUAL_CLUSTERS, _RANDOM_TRIES = 8, 10
 
 
-def _distances(block: Block, centres: Array) -> Array:
-    squares = kernels.squared_distances(block, kernels.own_design(block), centres)
-    return np.sqrt(squares, out=squares).astype(float_type(block), copy=False)
+def _distances(block: Block, model: Clusters) -> Array:
+    return model.distances(block).astype(float_type(block), copy=False)
 
 
 @parameters
@@ -38,10 +40,10 @@ class KMeans(ClusterMixin, Transformer):
 
     Parameters
     ----------
-    n_clusters : how many centres.
+    n_clusters : how many centres. None is 8, or as many as there are distinct rows if those are fewer.
     init : "k-means++", "random", the starting centres, or a function of (X, n_clusters, random_state).
     n_init : how many starts to keep the best of. "auto" is 10 for "random", otherwise 1.
-    max_iter : the most iterations, or with `batch_size` the most rounds of 50 batches.
+    max_iter : the most iterations, or with `batch_size` the most rounds of 50 batches or more.
     tol : stop when the centres' squared moves add up to this share of the features' mean variance; with
         `batch_size`, when a round gains this share of the inertia.
     batch_size : learn from mini-batches of this many rows. None uses every row in every iteration.
@@ -50,7 +52,7 @@ class KMeans(ClusterMixin, Transformer):
     verbose, copy_x, algorithm : accepted, for scikit-learn's sake. X is never changed.
     """
 
-    n_clusters: int = 8
+    n_clusters: int | None = None
     init: Any = "k-means++"
     n_init: int | str = "auto"
     max_iter: int = 300
@@ -64,8 +66,15 @@ class KMeans(ClusterMixin, Transformer):
 
     _state_type = Clusters
 
-    def _settings(self, X: Any) -> Settings:
-        counts = {"n_clusters": self.n_clusters, "max_iter": self.max_iter}
+    def _count(self, rows: Source[Block]) -> int:
+        if self.n_clusters is not None:
+            return self.n_clusters
+        if not isinstance(self.init, str) and np.ndim(self.init):
+            return int(np.shape(self.init)[0])
+        return seeding.distinct_rows(rows, centred_design(rows), _USUAL_CLUSTERS)
+
+    def _settings(self, X: Any, clusters: int) -> Settings:
+        counts = {"n_clusters": clusters, "max_iter": self.max_iter}
         counts |= {} if self.batch_size is None else {"batch_size": self.batch_size}
         tries: Any = self.n_init
         start, given = self.init, self.random_state
@@ -76,12 +85,12 @@ class KMeans(ClusterMixin, Transformer):
             require(name, value, "a whole number of at least 1", 1, whole=True)
         require("tol", self.tol, "a number from 0", 0)
         if callable(start):
-            start = start(X, self.n_clusters, random_state=Settings(1, seed=seed).random)
+            start = start(X, clusters, random_state=Settings(1, seed=seed).random)
         if not isinstance(start, str):
             start = numbers(start.toarray() if is_sparse(start) else here(start), "init").astype(np.float64)
         elif start not in ("k-means++", "random"):
             raise InputError(f"init must be 'k-means++', 'random' or the centres, not {start!r}.")
-        return Settings(int(self.n_clusters), start, tries, self.max_iter, self.tol, self.batch_size, seed)
+        return Settings(int(clusters), start, tries, self.max_iter, self.tol, self.batch_size, seed)
 
     def _adopt(self, columns: Columns, state: Clusters) -> None:
         if state.centres.shape[1] != len(columns.numeric) + sum(columns.level_counts):
@@ -93,20 +102,17 @@ class KMeans(ClusterMixin, Transformer):
     def _fitted(self) -> Clusters:
         """The state, with the user's own changes to `cluster_centers_` taken in."""
         state: Clusters = super()._fitted()
-        shown = np.asarray(self.cluster_centers_)
-        if not np.array_equal(shown, state.centres.astype(shown.dtype, copy=False)):
-            weights = np.resize(state.weights, len(shown))
-            self._adopt(
-                self._columns, Clusters(shown.astype(np.float64), weights, state.inertia, state.iterations)
-            )
-        return self._state  # type: ignore[no-any-return]
+        if (changed := edited(self.cluster_centers_, state.centres)) is not None:
+            state = replace(state, centres=changed, weights=np.resize(state.weights, len(changed)))
+            self._adopt(self._columns, state)
+        return state
 
     def _learn(self, X: Any, sample_weight: Any, known: Columns | None) -> Self:
         columns, rows = self._rows(X, sample_weight, known)
         local = not is_dask(X)
         with self._working(columns, rows):
             if known is None:
-                state, labels = kmeans.fit(rows, self._settings(X), local)
+                state, labels = kmeans.fit(rows, self._settings(X, self._count(rows)), local)
             else:
                 state, labels = kmeans.update(self._fitted(), rows, local)
         self._adopt(columns, state)
@@ -131,18 +137,18 @@ class KMeans(ClusterMixin, Transformer):
 
     def predict(self, X: Any) -> Any:
         """Each row's nearest centre."""
-        return self._each(X, partial(kmeans.labels_of, centres=self._fitted().centres))
+        return self._each(X, self._fitted().labels)
 
     def transform(self, X: Any) -> Any:
         """Each row's distance to each centre."""
-        return self._each(X, partial(_distances, centres=self._fitted().centres))
+        return self._each(X, partial(_distances, model=self._fitted()))
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the weighted sum of squared distances to the nearest centres."""
-        centres = self._fitted().centres
+        model = self._fitted()
         columns, rows = self._rows(X, sample_weight, self._columns)
         with self._working(columns, rows):
-            return -kmeans.inertia_of(rows, centres)
+            return -rows.reduce(model.inertia_of)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         return self._numbered_names(input_features, len(self._fitted().centres))

@@ -1,6 +1,7 @@
 """PCA."""
 
 import math
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -10,7 +11,7 @@ from steepest.errors import InputError
 from steepest.estimators.base import parameters
 from steepest.estimators.inputs import here
 from steepest.estimators.seeds import seed_of
-from steepest.estimators.transformer import Transformer
+from steepest.estimators.transformer import Transformer, edited
 from steepest.kernels import centres, passes
 from steepest.kernels.block import Array, Block
 from steepest.kernels.rescale import float_type
@@ -56,7 +57,8 @@ class PCA(Transformer):
 
     Parameters
     ----------
-    n_components : how many to keep; or between 0 and 1, the share of the variance to keep. None keeps all.
+    n_components : how many to keep; or between 0 and 1, the share of the variance to keep. None keeps all,
+        and "mle" those that stand above the noise.
     whiten : whether each component of the output has a variance of 1.
     svd_solver : matters only for a few components of 500 features or more, which are found by a truncated
         method. "full" and "covariance_eigh" decompose the whole matrix instead, and "arpack" runs the
@@ -66,7 +68,7 @@ class PCA(Transformer):
     copy, tol, iterated_power, n_oversamples, power_iteration_normalizer : accepted, for scikit-learn's sake.
     """
 
-    n_components: int | float | None = None
+    n_components: int | float | str | None = None
     copy: bool = True
     whiten: bool = False
     svd_solver: str = "auto"
@@ -84,9 +86,8 @@ class PCA(Transformer):
             raise ValueError("the components do not match the columns")
         super()._adopt(columns, state)
         kind = np.float32 if state.single else np.float64
-        # In float64 this is the state's own array, so that a user who flips a component's sign is obeyed.
         self.components_, self.mean_ = (
-            state.vectors.astype(kind, copy=False),
+            state.vectors.astype(kind),
             state.moments.means.astype(kind),
         )
         self.explained_variance_ = state.variances.astype(kind)
@@ -94,6 +95,13 @@ class PCA(Transformer):
         self.singular_values_ = np.sqrt(state.variances * (state.rows - 1)).astype(kind)
         self.n_components_, self.noise_variance_ = len(state.variances), state.noise_variance
         self.n_samples_ = self.n_samples_seen_ = state.rows
+
+    def _fitted(self) -> Components:
+        """The state, with the user's own changes to `components_`, such as a flipped sign, taken in."""
+        state: Components = super()._fitted()
+        if (changed := edited(self.components_, state.vectors)) is not None:
+            self._adopt(self._columns, state := replace(state, vectors=changed))
+        return state
 
     def fit(self, X: Any, y: Any = None) -> Self:
         self._switch("whiten")
@@ -113,21 +121,23 @@ class PCA(Transformer):
             self._adopt(columns, components.update(self._state if known else None, rows, self.n_components))
         return self
 
-    def _spreads(self) -> Array:
+    def _spreads(self, state: Components) -> Array:
         """What each component of the output is divided by: (components, 1)."""
-        spreads = np.sqrt(self._fitted().variances)[:, None]
+        spreads = np.sqrt(state.variances)[:, None]
         return np.where(self.whiten & (spreads > _NO_SPREAD * spreads[0]), spreads, 1.0)
 
     def transform(self, X: Any) -> Any:
-        means, vectors = self._fitted().moments.means, self.components_
-        vectors = vectors / self._spreads() if self.whiten else vectors
-        return self._each(X, partial(_projected, means=means, vectors=vectors))
+        state = self._fitted()
+        vectors = state.vectors / self._spreads(state) if self.whiten else state.vectors
+        return self._each(X, partial(_projected, means=state.moments.means, vectors=vectors))
 
     def inverse_transform(self, X: Any) -> Any:
         """The rows that these components stand for."""
-        means = self._fitted().moments.means
-        weights = np.ascontiguousarray(np.vstack([means, self.components_ * self._spreads()]).T)
-        return self._each(X, partial(_restored, weights=weights), Columns(len(self.components_)))
+        state = self._fitted()
+        weights = np.ascontiguousarray(
+            np.vstack([state.moments.means, state.vectors * self._spreads(state)]).T
+        )
+        return self._each(X, partial(_restored, weights=weights), Columns(len(state.vectors)))
 
     def get_covariance(self) -> Array:
         """The features' covariance under probabilistic PCA: the components, and even noise beside them."""
@@ -143,7 +153,11 @@ class PCA(Transformer):
         """Each row's log-likelihood under probabilistic PCA."""
         state = self._fitted()
         noise = max(state.noise_variance, state.total_variance * _NO_SPREAD**2, _TINY)
-        model = {"vectors": state.vectors, "variances": np.maximum(state.variances, noise), "noise": noise}
+        model: dict[str, Any] = {
+            "vectors": state.vectors,
+            "variances": np.maximum(state.variances, noise),
+            "noise": noise,
+        }
         return self._each(X, partial(_log_densities, means=state.moments.means, **model))
 
     def score(self, X: Any, y: Any = None) -> float:

@@ -12,6 +12,12 @@ from steepest.kernels.block import Array, Block
 from steepest.tables.arrays import Columns
 
 
+def edited(shown: Any, held: Array) -> Array | None:
+    """A public attribute as float64, if the user has changed it from what the state holds."""
+    shown = np.asarray(shown)
+    return None if np.array_equal(shown, held.astype(shown.dtype, copy=False)) else shown.astype(np.float64)
+
+
 class Transformer(TransformerMixin, Estimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -19,7 +25,6 @@ class Transformer(TransformerMixin, Estimator):
         return tags
 
     def _each(self, X: Any, work: Callable[[Block], Any], columns: Columns | None = None) -> Any:
-        self._fitted()
         self._require_device(X)
         return self._map_rows(X, work, columns=columns)
 

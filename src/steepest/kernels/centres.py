@@ -146,7 +146,7 @@ class Assignment:
         self._design, self._part = design, scattered_part(block)
         self._sweep = Sweep(block, design, passes.NO_LABELS, clusters)
         self._labels, self._leads = np.full(len(block), -1, np.int32), np.empty(len(block))
-        self._totals: Totals = Totals(np.zeros((clusters, design.width)), np.zeros(clusters))
+        self._totals = Totals(np.zeros((clusters, design.width)), np.zeros(clusters))
         self._distances, self._is_assigned = _Distances(self._sweep, design, clusters), False
         self._stages = self._distances.stages + _NEAREST.stage()
         self._keeps_bounds = len(block) * clusters * design.width >= _BOUNDS_FROM
@@ -157,8 +157,8 @@ class Assignment:
     def totals(self, centres: Array) -> Totals:
         losses = self._losses(centres) if self._is_assigned and self._keeps_bounds else None
         self._distances.to(centres)
-        self._totals += self._sweep.reduce(partial(self._changes, losses), operator.add, centres.size)
-        self._is_assigned = True
+        changes: Totals = self._sweep.reduce(partial(self._changes, losses), operator.add, centres.size)
+        self._totals, self._is_assigned = self._totals + changes, True
         return self._totals
 
     def _losses(self, centres: Array) -> Array:

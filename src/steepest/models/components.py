@@ -1,6 +1,6 @@
 """Principal components over any source: from the Gram matrix, or by a truncated method for wide rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral, Real
 
@@ -12,12 +12,12 @@ from steepest.kernels.block import Array, Block
 from steepest.kernels.design import Design
 from steepest.kernels.passes import Products
 from steepest.kernels.projections import gram_times
-from steepest.models import eigen
+from steepest.models import eigen, far_columns
 from steepest.models.scaling import Moments, centred_design, origins_of
 from steepest.solvers.problem import require_finite
 from steepest.sources.source import Source
 
-Wanted = int | float | None  # a number of components, a share of the variance, or all
+Wanted = int | float | str | None  # a number of components, a share of the variance, "mle", or all
 
 GRAM_LIMIT = 10_000  # features
 VALUE_LIMIT = 20_000_000  # of the components that the truncated method can find
@@ -59,6 +59,13 @@ class Components:
 
 def fit(source: Source[Block], wanted: Wanted, method: str = "auto", seed: int = 0) -> Components:
     """`method` is "exact", "truncated", "converged" (truncated, to every digit) or "auto"."""
+    if (origins := far_columns.origins_for(source)) is None:
+        return _fit(source, wanted, method, seed)
+    model = _fit(far_columns.shifted_source(source, origins), wanted, method, seed)
+    return replace(model, moments=model.moments.moved(origins))
+
+
+def _fit(source: Source[Block], wanted: Wanted, method: str, seed: int) -> Components:
     design, rows = centred_design(source), source.shape.rows
     features = design.width - 1
     count = _count(wanted, rows, features)
@@ -88,8 +95,11 @@ def update(model: Components | None, source: Source[Block], wanted: Wanted) -> C
         raise InputError(
             f"partial_fit takes up to {GRAM_LIMIT:,} features, and there are {design.width - 1:,}."
         )
-    _count(wanted, design.width, design.width - 1)
-    moments, covariance = _covariance(source, design)
+    _count(wanted, design.width, design.width - 1)  # rows may yet come
+    origins = far_columns.origins_for(source)
+    near = source if origins is None else far_columns.shifted_source(source, origins)
+    moments, covariance = _covariance(near, design)
+    moments = moments if origins is None else moments.moved(origins)
     if model is not None:
         share, gap = rows / (rows + model.rows), model.moments.gap_to(moments)
         covariance = (1 - share) * (model.covariance + share * np.outer(gap, gap)) + share * covariance
@@ -120,6 +130,10 @@ def _count(wanted: Wanted, rows: int, features: int) -> int:
         raise InputError(f"Cannot find {wanted:,} components in {what}: the most is {most:,}.")
     if isinstance(wanted, Integral) and wanted >= 1:
         return int(wanted)
+    if isinstance(wanted, str) and wanted == "mle":
+        if not features <= min(rows, GRAM_LIMIT):
+            raise InputError(f'"mle" components need at most {GRAM_LIMIT:,} features, and no fewer rows.')
+        return most
     if wanted is None or (isinstance(wanted, Real) and 0 < wanted < 1):
         return most
     raise InputError(
@@ -181,7 +195,9 @@ def _kept(
     covariance: Array | None, single: bool,
 ) -> Components:  # fmt: skip
     values, vectors = spectrum
-    if wanted is not None and not isinstance(wanted, Integral):
+    if isinstance(wanted, str):
+        count = min(count, eigen.likeliest_rank(values, rows))
+    elif wanted is not None and not isinstance(wanted, Integral):
         count = min(count, 1 + int(np.cumsum(values).searchsorted(wanted * moments.variances.sum(), "right")))
     vectors = vectors[:count]
     # A vector's sign is arbitrary: make its largest loading positive.

@@ -1,5 +1,6 @@
 """The leading eigenvalues of a covariance, largest first, with a row for each one's vector."""
 
+import math
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -60,6 +61,25 @@ def of_rows(rows: Array, count: int) -> Spectrum:
             [vectors, _beside(vectors, np.random.default_rng(0).normal(size=(1, rows.shape[1])))]
         )
     return values, vectors
+
+
+def likeliest_rank(values: Array, rows: int) -> int:
+    """How many of a whole spectrum stand above even noise, by Minka's (2000) approximation of the evidence."""
+    size, values = len(values), np.maximum(values / (values[0] or 1), 1e-15)
+    if size < 2:
+        return 1
+    evidence, prior, gaps, inverse_gaps = [], 0.0, 0.0, 0.0
+    with np.errstate(divide="ignore", invalid="ignore"):
+        for rank in range(1, size):
+            kept, last, noise = values[:rank], values[rank - 1], values[rank:].mean()
+            half, pairs = (size - rank + 1) / 2, rank * (2 * size - rank - 1) / 2
+            prior += math.lgamma(half) - half * math.log(math.pi) - math.log(2)
+            gaps += np.log(last - values[rank:]).sum()
+            inverse_gaps += np.log(1 / last - 1 / kept[:-1]).sum()
+            curvature = gaps + inverse_gaps + (size - rank) * np.log(1 / noise - 1 / kept).sum()
+            fit = -rows / 2 * (np.log(kept).sum() + (size - rank) * math.log(noise))
+            evidence.append(prior + fit + (pairs + rank) / 2 * math.log(2 * math.pi / rows) - curvature / 2)
+    return 1 + int(np.where(np.isfinite(evidence), evidence, -np.inf).argmax())
 
 
 def _beside(basis: Array, vectors: Array) -> Array:

@@ -12,7 +12,8 @@ from steepest.kernels import centres as kernels
 from steepest.kernels.block import Array, Block
 from steepest.kernels.centres import Assignment, Totals
 from steepest.kernels.design import Design
-from steepest.models import seeding
+from steepest.models import far_columns, seeding
+from steepest.models.clusters import Clusters
 from steepest.models.scaling import Moments, centred_design, origins_of
 from steepest.solvers.problem import require_finite
 from steepest.sources.memory import MemorySource
@@ -23,20 +24,6 @@ _SAMPLE, _SAMPLE_PER_CLUSTER = 4096, 32
 _SAMPLES_SEEDED_WHOLE = 8  # the rows of a source up to this many samples long are all candidates
 _REHEARSALS, _REHEARSAL_ITERATIONS = 3, 20
 _BATCHES_PER_ROUND = 50
-
-
-@dataclass(frozen=True, eq=False)
-class Clusters:
-    centres: Array  # (clusters, features), in the data's units
-    weights: Array  # of the rows that each centre is the mean of
-    inertia: float  # the weighted sum of squared distances from the latest rows to their centres
-    iterations: int
-    converged: bool = True
-    single: bool = False  # whether the rows were float32
-
-    def __post_init__(self) -> None:
-        if self.centres.ndim != 2 or self.weights.shape != self.centres.shape[:1] or not len(self.centres):
-            raise ValueError("the centres and their weights do not match")
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,8 +51,17 @@ class _Run(NamedTuple):
 
 def fit(source: Source[Block], settings: Settings, labels: bool = False) -> tuple[Clusters, Array]:
     """The best of the tries; and with `labels`, each row's cluster."""
+    _check(source, settings)
+    if (origins := far_columns.origins_for(source)) is None:
+        return _best(source, settings, labels)
+    if not isinstance(settings.start, str):
+        settings = replace(settings, start=settings.start - origins)
+    model, found = _best(far_columns.shifted_source(source, origins), settings, labels)
+    return model.moved(origins, origins), found
+
+
+def _best(source: Source[Block], settings: Settings, labels: bool) -> tuple[Clusters, Array]:
     design = centred_design(source)
-    _check(source, design, settings)
     variances = Moments.of(source, design).variances
     tolerance = settings.tol * float(variances.sum()) / len(variances)
     best = None
@@ -85,6 +81,11 @@ def fit(source: Source[Block], settings: Settings, labels: bool = False) -> tupl
 
 def update(model: Clusters, source: Source[Block], labels: bool = False) -> tuple[Clusters, Array]:
     """Move each centre to the mean of its earlier rows and the new ones nearest to it."""
+    if (origins := model.origins) is not None and source.shape.scattered_width:
+        model, found = update(
+            model.moved(-origins, None), far_columns.shifted_source(source, origins), labels
+        )
+        return model.moved(origins, origins), found
     if not source.shape.weight:
         return _measured(source, None, _Run(model.centres, model.weights, model.iterations, True), labels)
     design = centred_design(source)
@@ -95,16 +96,15 @@ def update(model: Clusters, source: Source[Block], labels: bool = False) -> tupl
     return _measured(source, design, run, labels)
 
 
-def labels_of(block: Block, centres: Array) -> Array:
-    return kernels.nearest(block, kernels.own_design(block), centres).labels
-
-
-def inertia_of(source: Source[Block], centres: Array) -> float:
-    return source.reduce(partial(_nearest, centres=centres, labels=False), _joined)[0]
-
-
-def _check(source: Source[Block], design: Design, settings: Settings) -> None:
-    clusters, rows, features = settings.clusters, source.shape.weighted_rows, design.width - 1
+def _check(source: Source[Block], settings: Settings) -> None:
+    shape = source.shape
+    clusters, rows, features = (
+        settings.clusters,
+        shape.weighted_rows,
+        shape.dense_width + shape.scattered_width,
+    )
+    if shape.rows and not rows:
+        raise InputError("The rows' weights are all zero.")
     if clusters > rows:
         raise InputError(f"Cannot make {clusters:,} clusters of {rows:,} sample{'s' * (rows != 1)}.")
     if clusters * features > CENTRE_LIMIT:
@@ -223,7 +223,7 @@ def _in_batches(
     size, weights, rounds, settled = settings.batch_size or 1, np.zeros(len(centres)), 0, False
 
     def draw() -> Block:
-        rows = source.sample(size * _BATCHES_PER_ROUND, int(settings.random.randint(2**31)))
+        rows = source.sample(max(size * _BATCHES_PER_ROUND, _SAMPLE), int(settings.random.randint(2**31)))
         return rows.pick(settings.random.permutation(len(rows)))
 
     rows = draw()

@@ -61,6 +61,9 @@ class Moments:
             offsets[sparse][far] += again[0][far]
         return Moments(weight, origins_of(design), offsets, variances)
 
+    def moved(self, step: Array) -> "Moments":
+        return Moments(self.weight, self.origins + step, self.offsets, self.variances)
+
     def gap_to(self, other: "Moments") -> Array:
         """The other means less these."""
         gap: Array = (other.origins - self.origins) + (other.offsets - self.offsets)

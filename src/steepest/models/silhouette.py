@@ -6,6 +6,7 @@ from steepest.errors import InputError
 from steepest.kernels import centres as kernels
 from steepest.kernels.block import Array, Block
 from steepest.models import components, kmeans, seeding
+from steepest.models.clusters import Clusters
 from steepest.models.scaling import centred_design
 from steepest.sources.memory import MemorySource
 from steepest.sources.source import Source
@@ -31,10 +32,8 @@ class Silhouette:
         ]
         self._distances = np.sqrt(np.hstack(squares))
 
-    def __call__(self, centres: Array) -> float:
-        _, labels, sizes = np.unique(
-            kmeans.labels_of(self._rows, centres), return_inverse=True, return_counts=True
-        )
+    def __call__(self, model: Clusters) -> float:
+        _, labels, sizes = np.unique(model.labels(self._rows), return_inverse=True, return_counts=True)
         if len(sizes) < 2:
             return 0.0
         rows = np.arange(len(labels))
@@ -62,7 +61,7 @@ def without_groups(source: Source[Block], clusters: int, seed: int) -> float:
         return 1.0
     cloud = np.random.default_rng(seed).random((max(len(rows), clusters), len(spreads))) * spreads
     even: Source[Block] = MemorySource([Block(len(cloud), cloud)])
-    return Silhouette(even, seed)(kmeans.fit(even, kmeans.Settings(clusters, tries=_SEARCH_TRIES))[0].centres)
+    return Silhouette(even, seed)(kmeans.fit(even, kmeans.Settings(clusters, tries=_SEARCH_TRIES))[0])
 
 
 def search(source: Source[Block], judge: Silhouette, seed: int) -> tuple[Array, dict[int, float]]:
@@ -79,8 +78,8 @@ def search(source: Source[Block], judge: Silhouette, seed: int) -> tuple[Array, 
         if count > max(_ALWAYS_TRIED, len(best) + _TRIED_PAST_BEST):
             break
         settings = kmeans.Settings(count, tries=_SEARCH_TRIES, seed=seed)
-        centres = kmeans.fit(sample, settings)[0].centres
-        scores[count] = judge(centres)
+        model = kmeans.fit(sample, settings)[0]
+        scores[count] = judge(model)
         if scores[count] > scores.get(len(best), -np.inf):
-            best = centres
+            best = model.centres
     return best, scores

@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from steepest.kernels import centres as kernels
 from steepest.kernels.block import Array, Block
 from steepest.models import kmeans, silhouette
-from steepest.models.kmeans import Clusters
+from steepest.models.clusters import Clusters
 from steepest.models.recipe import require
 from steepest.sources.source import Source
 from steepest.workflow.cleaning.rules import Date
@@ -64,11 +63,11 @@ class Clustering:
         announce("Clustering")
         model, means = kmeans.by_size(kmeans.fit(points, settings)[0], points)
         baseline = silhouette.without_groups(points, len(means), seed)
-        return Clustering(space, model, means, judge(model.centres), baseline, tried)
+        return Clustering(space, model, means, judge(model), baseline, tried)
 
     def view(self, points: Source[Block], seed: int) -> View:
         rows = points.sample(VIEW_ROWS, seed)
-        return View.of(rows, plane(points, seed), kmeans.labels_of(rows, self.model.centres))
+        return View.of(rows, plane(points, seed), self.model.labels(rows))
 
     @property
     def outputs(self) -> list[str]:
@@ -76,7 +75,7 @@ class Clustering:
 
     def columns(self, block: Block) -> list[Array]:
         """Each row's cluster, and its scaled distance from that centre."""
-        found = kernels.nearest(self.space.scaled(block), kernels.own_design(block), self.model.centres, True)
+        found = self.model.nearest(self.space.scaled(block), with_distances=True)
         return [found.labels, np.sqrt(found.squared_distances)]
 
     @property
