@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from distributed import LocalCluster
 from numpy.testing import assert_array_equal
+from tornado.iostream import IOStream
 
 import steepest as st
 from steepest.cli import main
@@ -94,17 +95,26 @@ def test_a_killed_worker_changes_no_bit(client, tmp_path):
     assert_array_equal(found.weights, wanted.weights)
 
 
-def test_rows_stay_on_their_workers(client):
-    def bytes_moved():
-        return sum(client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total).values())
+def test_rows_stay_on_their_workers(client, monkeypatch):
+    """The client and the scheduler live in this process, so its reads are their traffic."""
+    read, received = IOStream.read_into, []
+
+    def counted(stream, buffer, *arguments):
+        received.append(len(buffer))
+        return read(stream, buffer, *arguments)
+
+    def between_workers():
+        return sum(client.run(lambda dask_worker: dask_worker.state.transfer_incoming_count_total).values())
 
     X = da.random.default_rng(0).normal(size=(1_000_000, 8), chunks=(250_000, 8)).persist()
     y = (X[:, 0] + da.sin(50 * X[:, 1]) > 0).persist()
     y.sum().compute()
-    before = bytes_moved()
+    before = between_workers()
+    monkeypatch.setattr(IOStream, "read_into", counted)
     model = st.LogisticRegression().fit(X, y)
     assert model.coef_[0, 0] > 1
-    assert 0 < bytes_moved() - before < X.nbytes / 16
+    assert 0 < sum(received) < X.nbytes / 100
+    assert between_workers() == before
 
 
 def test_an_unreachable_scheduler_is_named(table, capsys, monkeypatch):

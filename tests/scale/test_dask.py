@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.model_selection import ShuffleSplit
+from sklearn.pipeline import make_pipeline
 
 import steepest as st
 from steepest.errors import InputError
@@ -155,3 +156,51 @@ def test_a_bad_value_is_named_with_its_partition(anywhere):
         st.Ridge().fit(X, SIGNAL).predict(chunked(bad)).compute()
     with pytest.raises(InputError, match="sample_weight has a missing .* partition 5"):
         st.Ridge().fit(chunked(X), SIGNAL, bad[:, 3] ** 2)
+
+
+@pytest.mark.parametrize(
+    "transformer", [st.StandardScaler(), st.MinMaxScaler(), st.PolynomialFeatures(2), st.PCA(3)], ids=repr
+)
+def test_transformers_match_memory_and_stay_lazy(anywhere, transformer):
+    wanted = clone(transformer).fit_transform(X)
+    for rows in (chunked(X), partitioned(pd.DataFrame(X, columns=list("abcde")))):
+        found = (fitted := clone(transformer)).fit_transform(rows)
+        assert isinstance(found, da.Array)
+        assert_allclose(found.compute(), wanted, rtol=1e-12, atol=1e-9)
+        if hasattr(fitted, "inverse_transform"):
+            back = clone(transformer).fit(X).inverse_transform(wanted)
+            assert_allclose(fitted.inverse_transform(found).compute(), back, atol=1e-9)
+
+
+def test_a_pipeline_passes_dask_rows_along(anywhere):
+    pipeline, y = make_pipeline(st.StandardScaler(), st.LogisticRegression()), LABELS["two"]
+    found = clone(pipeline).fit(partitioned(pd.DataFrame(X)), partitioned(pd.Series(y)))
+    assert_allclose(found[-1].coef_, pipeline.fit(X, y)[-1].coef_, atol=1e-6)
+
+
+def test_k_means_finds_clusters_that_lie_in_separate_partitions(anywhere):
+    truth = np.repeat([0, 1, 2], 1000)
+    rows = RANDOM.normal(size=(len(X), 2)) + 20 * truth[:, None]
+    found = st.KMeans(3, random_state=0).fit(chunked(rows))
+    assert_allclose(np.sort(found.cluster_centers_, axis=0), rows.reshape(3, -1, 2).mean(axis=1))
+    assert_array_equal(found.predict(chunked(rows)).compute(), found.predict(rows))
+    assert_array_equal(np.asarray(found.labels_), found.predict(rows))
+
+
+@pytest.mark.parametrize(
+    ("estimator", "kind"),
+    [
+        (st.QuantileRegressor(alpha=0), "numbers"),
+        (st.Ridge(degree=2), "numbers"),
+        (st.SGDRegressor(), "numbers"),
+        (st.SGDClassifier(early_stopping=True, max_iter=10), "three"),
+        (st.Adaline(), "two"),
+        (st.Perceptron(epochs=5, average=True), "two"),
+    ],
+    ids=lambda value: type(value).__name__ if hasattr(value, "fit") else str(value),
+)
+@pytest.mark.filterwarnings("ignore::steepest.errors.TrainingWarning")
+def test_other_solvers_score_as_in_memory(anywhere, estimator, kind):
+    y = LABELS[kind]
+    wanted = clone(estimator).fit(X, y).score(X, y)
+    assert clone(estimator).fit(chunked(X, (1400, 0, 1600)), y).score(X, y) == pytest.approx(wanted, abs=0.02)

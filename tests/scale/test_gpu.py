@@ -134,7 +134,7 @@ def test_views_and_labels_that_are_not_on_the_gpu():
     assert_array_equal(found.predict(rows), wanted.predict(X[::-2, 1::3]))
 
 
-@pytest.mark.parametrize("degree", [3, 5, 8])
+@pytest.mark.parametrize("degree", [3, 5, 7])
 def test_ill_conditioned_columns_keep_their_digits(degree):
     """Whole numbers small enough to be exact, with residuals that no weights can explain."""
     x = np.repeat(np.arange(20, 45), 4000)

@@ -1,10 +1,11 @@
 """A source whose parts stay on the workers of a Dask cluster.
 
-A pass is one task for each worker thread, and brings back summaries. Every task has its recipe with the
-scheduler, which makes again whatever a lost worker held. Summaries merge in an order that the number of
+A pass calls the workers directly and brings back summaries. If that fails it runs as tasks, for which the
+scheduler makes again whatever a lost worker held. Summaries merge in an order that the number of
 parts alone decides, so where a part lies changes no bit.
 """
 
+import asyncio
 import operator
 import pickle
 from collections import defaultdict, deque
@@ -79,12 +80,29 @@ def merge_span(merge: Callable[[Any, Any], Any], order: list[int], *found: list[
     return _merged(merge, order, pickle.loads(cloudpickle.dumps(found)))
 
 
+async def answer(pickled: bytes, dask_worker: Any) -> bytes | None:
+    """Run this worker's share of some calls on its threads. After any failure they are made again as tasks."""
+    task, calls = pickle.loads(pickled)
+
+    async def call(keys: list[Any]) -> Any:
+        parts = [dask_worker.data[key] for key in keys]
+        return await asyncio.get_running_loop().run_in_executor(dask_worker.executor, task, *parts)
+
+    try:
+        own, found, threads = calls[dask_worker.address], [], dask_worker.state.nthreads
+        for start in range(0, len(own), threads):
+            found += await asyncio.gather(*map(call, own[start : start + threads]))
+        return bytes(cloudpickle.dumps(found))
+    except Exception:
+        return None
+
+
 def _merged(merge: Callable[[Any, Any], Any], order: list[int], found: Sequence[list[Any]]) -> Any:
     summaries = dict(zip(order, (summary for group in found for summary in group), strict=True))
     return reduce(merge, (summaries[place] for place in sorted(summaries)))
 
 
-def carry(job: _Job, turns: list[int | None], pickled: bytes, *parts: Any) -> bytes:
+def carry(job: _Job, turns: Sequence[int | None], pickled: bytes, *parts: Any) -> bytes:
     """The state travels pickled, so that a step that changes it can be run again."""
     step, state = pickle.loads(pickled)
     for turn, part in zip(turns, parts, strict=True):
@@ -99,7 +117,7 @@ def _visit(step: Callable[[Any, Any], Any], state: Any, turn: int | None, part: 
 
 
 class _Parts:
-    """Futures, and where they were first found."""
+    """Futures, and where they were last found."""
 
     def __init__(self, client: Any, futures: Sequence[Any]) -> None:
         self.client, self.futures = client, futures
@@ -131,6 +149,21 @@ class _Parts:
     def submit(self, task: Callable[..., Any], *arguments: Any, places: Sequence[int]) -> Any:
         parts = (self.futures[place] for place in places)
         return self.client.submit(task, *arguments, *parts, pure=False)
+
+    def ask(self, task: Callable[..., Any], groups: list[list[int]]) -> list[Any]:
+        """`task(*parts)` for each group of places. A direct call waits a tenth as long as a task does."""
+        calls, workers = defaultdict(list), [self.homes[places[0]] for places in groups]
+        for worker, places in zip(workers, groups, strict=True):
+            calls[worker].append([self.futures[place].key for place in places])
+        if None not in calls:
+            pickled = cloudpickle.dumps((task, dict(calls)))
+            answers = self.client.run(answer, pickled, workers=list(calls), on_error="ignore")
+            if all(answers.get(worker) for worker in calls):
+                found = {worker: iter(pickle.loads(answers[worker])) for worker in calls}
+                return [next(found[worker]) for worker in workers]
+        for stale in ("homes", "spans"):
+            self.__dict__.pop(stale, None)
+        return list(self.client.gather([self.submit(task, places=places) for places in groups]))
 
 
 class ClusterSource(Source[Part]):
@@ -184,18 +217,19 @@ class ClusterSource(Source[Part]):
         self, work: Callable[[Part], Result], merge: Callable[[Result, Result], Result] = operator.add
     ) -> Result:
         parts, job = self._parts, _Job((*self._chain, work))
-        found = [[parts.submit(summarise, job, places=own) for own in span] for span in parts.spans]
-        orders = [[place for own in span for place in own] for span in parts.spans]
-        if len(found) == 1:
-            summary: Result = _merged(merge, orders[0], parts.client.gather(found[0], direct=False))
+        spans = parts.spans
+        orders = [[place for own in span for place in own] for span in spans]
+        if len(spans) == 1:
+            summary: Result = _merged(merge, orders[0], parts.ask(partial(summarise, job), spans[0]))
             return summary
+        found = [[parts.submit(summarise, job, places=own) for own in span] for span in spans]
         merged = deque(
             parts.client.submit(partial(merge_span, merge, order), *futures, pure=False)
             for order, futures in zip(orders, found, strict=True)
         )
         del found  # which lets the workers drop each summary once it is merged
-        summary = reduce(merge, (merged.popleft().result() for _ in orders))
-        return summary
+        summaries: Iterator[Result] = (merged.popleft().result() for _ in orders)
+        return reduce(merge, summaries)
 
     def scan(self, step: Callable[[State, Part], State], state: State, seed: int | None = None) -> State:
         """The state goes from worker to worker. With a seed it makes several rounds, which mixes rows."""
@@ -205,10 +239,9 @@ class ClusterSource(Source[Part]):
             random = np.random.default_rng(seed)
             visits = [(place, turn) for turn in range(_TURNS) for place in random.permutation(count).tolist()]
         carried = cloudpickle.dumps((step, state))
-        for _, run in groupby(
-            enumerate(visits), lambda visit: (parts.homes[visit[1][0]], visit[0] // _MOST_PER_TASK)
-        ):
+        homes = parts.homes
+        for _, run in groupby(enumerate(visits), lambda own: (homes[own[1][0]], own[0] // _MOST_PER_TASK)):
             places, turns = zip(*(visit for _, visit in run), strict=True)
-            carried = parts.submit(carry, job, list(turns), carried, places=places)
-        ended: State = pickle.loads(carried.result())[1]
+            (carried,) = parts.ask(partial(carry, job, turns, carried), [list(places)])
+        ended: State = pickle.loads(carried)[1]
         return ended
