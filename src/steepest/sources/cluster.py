@@ -81,7 +81,7 @@ def merge_span(merge: Callable[[Any, Any], Any], order: list[int], *found: list[
 
 
 async def answer(pickled: bytes, dask_worker: Any) -> bytes | None:
-    """Run this worker's share of some calls on its threads. After any failure they are made again as tasks."""
+    """Run this worker's share of some calls on its threads. None asks for them again, as tasks."""
     task, calls = pickle.loads(pickled)
 
     async def call(keys: list[Any]) -> Any:
