@@ -112,6 +112,15 @@ def test_a_skewed_label_is_transformed_and_predicted_without_bias():
     assert np.quantile(found.residuals, [0.025, 0.975]) == pytest.approx([-0.98, 0.98], abs=0.08)
 
 
+def test_a_few_wild_rows_lower_the_ceiling_and_do_not_veto_the_transform():
+    random, x, _ = uniform(19, 3000, 5)
+    y = np.exp(0.3 * x.sum(axis=1) + 0.1 * random.normal(size=len(x)))
+    x[:3], y[:3] = 4, 1
+    found = search(block_of(x, y))
+    assert found.transform.name == "log"
+    assert found.transform.invert(np.array(np.inf)) < 0.9 * y.max()
+
+
 def test_one_negative_label_outside_the_sample_rules_out_a_transform():
     random, x, _ = uniform(5, 20 * MOST_ROWS, 1)
     y = np.exp(x[:, 0] + 0.1 * random.normal(size=len(x)))

@@ -78,14 +78,13 @@ def improve(
         start = judge.plain(Penalty(recipe.alpha, recipe.scale, strength))
         path = Search(judge, Grower(learner, axes, seed), freedom).run(start)
         naming = Names(names, columns, axes)
-        steps = tuple(_step(attempt, judge, naming) for attempt in path.attempts)
+        steps = tuple(_step(attempt, path.trial, judge, naming) for attempt in path.attempts)
     best, terms = path.trial, path.trial.whole.terms
     chosen = learner.recipe_for(terms, best.penalty)
     if freedom.alpha and not recipe.summed and len(sample) < source.shape.rows:
         # Such an alpha is set against the mean loss, and more rows need less of it.
-        chosen = chosen.with_alpha(
-            chosen.alpha * (len(sample) / source.shape.rows) ** (0.5 if recipe.l1_ratio else 1)
-        )
+        share = len(sample) / source.shape.rows
+        chosen = chosen.with_alpha(chosen.alpha * (share**0.5 if recipe.l1_ratio else share))
     return Improvement(
         chosen,
         *(naming.features(terms) if terms else ((), ())),
@@ -136,20 +135,21 @@ def _most_terms(shape: Shape, rows: int, classes: int) -> int:
     return min(most * 2 // max(classes + 1, 2), rows // 5)
 
 
-def _step(attempt: Attempt, judge: Judge, naming: Names) -> Step:
+def _step(attempt: Attempt, chosen: Trial, judge: Judge, naming: Names) -> Step:
     name, before, after, kept = attempt
     if name == "penalty":
         detail = f"alpha = {after.penalty.alpha:.3g}"
         detail += "" if judge.beats_constant(after) else ", with which the model is no better than a constant"
     elif name == "scaling":
         alpha, scale, _, columns = after.penalty
-        detail = f"{scale}, with alpha = {alpha:.3g}" + f" and {columns:.3g} times that on numbers" * (
-            columns != 1
-        )
+        detail = f"{scale}, with alpha = {alpha:.3g}"
+        detail += f" and {columns:.3g} times that on numbers" if columns != 1 else ""
     elif after.transform and name == "label transform":
-        detail = after.transform.formula + (
-            ", which pays once curves are added" * (kept and after.loss >= before.loss)
-        )
+        detail = after.transform.formula
+        if kept and after.loss >= before.loss:
+            detail += ", which pays once curves are added"
+        if kept and chosen.transform:
+            detail += f"; predictions stop at {chosen.transform.invert(np.array(np.inf)):.4g}"
     else:
         detail = naming.summary(after.whole.terms[len(before.whole.terms) :])
     return Step(name, detail, after.loss, *judge.gain(before.losses, after.losses), bool(kept))

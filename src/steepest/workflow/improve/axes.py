@@ -119,7 +119,8 @@ def _knots(ordered: Array, distinct: Array, size: int) -> Array:
     digits = (-np.floor(np.log10(room / 2))).astype(int).tolist()
     # The ends are rounded outwards, so that a ramp between them is straight over every row.
     knots[[0, -1]] += np.array([-0.4999, 0.4999]) * 10.0 ** -np.array([digits[0], digits[-1]])
-    return np.unique(list(map(round, knots.tolist(), digits))) + 0.0
+    rounded: Array = np.unique(list(map(round, knots.tolist(), digits))) + 0.0
+    return rounded
 
 
 @cache

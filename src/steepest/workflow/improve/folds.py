@@ -9,6 +9,7 @@ from steepest.kernels.design import Design
 FOLDS = 5
 ENOUGH_TO_VALIDATE = 3000  # rows; past them, more folds add cost and little certainty
 _DEALT_TWICE = 300  # rows; on fewer, much depends on which of them share a fold
+_MOST_CELLS = 4_000_000  # in all folds together, which matters on wide tables
 _FEWEST_GROUPS = 50
 
 Split = tuple[Array, Array]  # a fold's training rows and validation rows
@@ -20,10 +21,9 @@ def make(block: Block, split: str, keys: Array, stratify: bool, seed: int) -> tu
     if split == "time":
         return np.arange(len(block)), _by_time(keys)
     groups = keys if split == "group" else _copies(block, labels, random)
-    deals = 2 if len(block) < _DEALT_TWICE else 1
-    return groups, [
-        fold for _ in range(deals) for fold in _by_group(groups, labels if stratify else None, random)
-    ]
+    deals = 2 if len(block) < _DEALT_TWICE and block.dense_width < len(block) else 1
+    folds = [fold for _ in range(deals) for fold in _by_group(groups, labels if stratify else None, random)]
+    return groups, folds[: max(2, _MOST_CELLS // (len(block) * max(block.dense_width, 1)))]
 
 
 def _copies(block: Block, labels: Array, random: np.random.Generator) -> Array:

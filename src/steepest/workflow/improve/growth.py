@@ -45,7 +45,7 @@ class Grower:
         noise, terms = _dispersion(slopes), list[Term]()
         for axis, own in zip(axes, sums, strict=True):
             if len(terms) + len(axis.knots) <= count and _is_ragged(own[: len(axis.knots)], noise):
-                # The intercept and the column itself can stand for two values, which only a penalty shares out.
+                # Without a penalty, two values are left to the intercept and the column itself.
                 terms += map(
                     axis.indicator, axis.knots if penalty.alpha or penalty.terms else axis.knots[1:-1]
                 )

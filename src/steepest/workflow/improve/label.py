@@ -10,6 +10,7 @@ from steepest.kernels.block import Array, Block
 
 _SKEWED = 0.3
 _HEADROOM = 1.1  # times the highest label
+_LOWER_CEILINGS = (0.999, 0.995)  # quantiles of the label
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,18 @@ class LabelTransform:
     def invert(self, decisions: Array) -> Array:
         """The expected label, in its own units."""
         return self.correction * self.undo(np.minimum(decisions, self.ceiling))
+
+    def calibrated(self, decisions: Array, labels: Array, shares: Array) -> "LabelTransform":
+        """With the correction that out-of-fold decisions need, and a lower ceiling if it clearly helps."""
+        lower = self.forward(np.quantile(labels, _LOWER_CEILINGS))
+        best, least = self, math.inf
+        for ceiling in (self.ceiling, *lower[lower < decisions.max()].tolist()):
+            values = self.undo(np.minimum(decisions, ceiling))
+            correction = float((shares * labels).sum() / max((shares * values).sum(), 1e-300))
+            loss = (shares * np.square(correction * values - labels)).sum()
+            if loss < 0.97 * least:
+                best, least = replace(self, ceiling=ceiling, correction=correction), loss
+        return best
 
 
 def is_skewed(labels: Array) -> bool:

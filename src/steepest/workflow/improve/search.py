@@ -71,7 +71,9 @@ class Search:
         best = self.judge.tuned(best, "alpha", 1, 10**0.25)
         gain, noise = self.judge.gain(path.trial.losses, best.losses)
         # A penalty adds nothing to a model, so a large gain needs no further proof.
-        least = 0.0 if self.freedom.needs_alpha else min(max(2 * noise, 0.005), 0.015)
+        # Classes start with a sound penalty, though, which a few lucky rows should not overturn.
+        large = max(0.015, noise) if self.learner.recipe.classes else 0.015
+        least = 0.0 if self.freedom.needs_alpha else min(max(2 * noise, 0.005), large)
         # A wide fit is stopped early here, which hides how badly it would do with no penalty at all.
         unsafe = not (self.learner.whole or path.trial.penalty.alpha)
         return path.then("penalty", best, gain > least or unsafe)

@@ -13,7 +13,7 @@ from steepest.workflow.improve.label import LabelTransform
 
 _STRIDE = math.sqrt(10)
 _WEAKEST, _STRONGEST = 1e-6, 1e7  # penalties, as multiples of the usual one
-_LEAST_GAIN, _LEAST_NATS = 0.003, 2.5
+_LEAST_GAIN = 0.003
 _DOUBT = 0.15  # rows
 _WORTH_A_STRIDE = 2e-4  # of the loss
 
@@ -23,7 +23,8 @@ class Trial:
     fits: tuple[Fit, ...]  # one per fold
     whole: Fit  # has the terms to hand back: chosen as the folds' were, but on all rows where those are few
     penalty: Penalty
-    transform: LabelTransform | None
+    proposed: LabelTransform | None
+    transform: LabelTransform | None  # the proposed one, calibrated on this trial's decisions
     decisions: Array  # of the rows that validate, fold after fold
     losses: Array  # of the same rows, in the label's own units, times their shares of the weight
 
@@ -63,7 +64,7 @@ class Judge:
     def under(self, trial: Trial, penalty: Penalty) -> Trial:
         if penalty == trial.penalty:
             return trial
-        return self._judged(trial.fits, trial.whole, penalty, trial.transform)
+        return self._judged(trial.fits, trial.whole, penalty, trial.proposed)
 
     def grown(self, trial: Trial, grow: Callable[[Fit], Fit]) -> Trial | None:
         """With more terms, which every fold chooses for itself. None if most of them found none."""
@@ -71,7 +72,7 @@ class Judge:
         if 2 * sum(new is not old for new, old in zip(fits, trial.fits, strict=True)) < len(fits):
             return None
         whole = grow(self.learner.refit(trial.whole, trial.penalty)) if self.all_rows else fits[0]
-        return self._judged(fits, whole, trial.penalty, trial.transform)
+        return self._judged(fits, whole, trial.penalty, trial.proposed)
 
     def tuned(self, trial: Trial, field: str, strides: int = 20, factor: float = _STRIDE) -> Trial:
         """Walk one of the penalty's strengths up or down for as long as the loss falls."""
@@ -107,9 +108,8 @@ class Judge:
         gain, noise = self.gain(before.losses, after.losses)
         # On few rows the standard error is itself unsure, so the likelihood has to rise enough as well.
         share_per_nat = (1 / max(before.loss, 1e-300) if self.learner.recipe.classes else 2) / self._rows
-        return gain > max(errors * noise, _LEAST_GAIN, _LEAST_NATS * share_per_nat) and self.beats_constant(
-            after
-        )
+        least = max(errors * noise, _LEAST_GAIN, (2 + 150 / self._rows) * share_per_nat)
+        return gain > least and self.beats_constant(after)
 
     def _risk(self, trial: Trial) -> float:
         """The loss, plus a little for being sure: classes that no known row mixes up may still overlap."""
@@ -126,23 +126,18 @@ class Judge:
             return 0.0, 0.0
         old, new = (np.bincount(self._groups, losses / total) for losses in (before, after))
         left = float(new.sum())
-        return 1 - left, float(
-            np.std(new - min(left, 1.0) * old) * len(new) / math.sqrt(max(len(new) - 1, 1))
-        )
+        spread = float(np.std(new - min(left, 1.0) * old))
+        return 1 - left, spread * len(new) / math.sqrt(max(len(new) - 1, 1))
 
     def _judged(
-        self, fits: tuple[Fit, ...], whole: Fit, penalty: Penalty, transform: LabelTransform | None
+        self, fits: tuple[Fit, ...], whole: Fit, penalty: Penalty, proposed: LabelTransform | None
     ) -> Trial:
         fits = tuple(self.learner.refit(fit, penalty) for fit in fits)
-        expected = decisions = np.concatenate([fit.decisions(fit.fold.valid) for fit in fits])
-        if transform:
-            raw = replace(transform, correction=1.0).invert(decisions)
-            correction = float(
-                (self.shares * self.labels).sum() / max((self.shares * raw[:, 0]).sum(), 1e-300)
-            )
-            transform, expected = replace(transform, correction=correction), correction * raw
+        decisions = np.concatenate([fit.decisions(fit.fold.valid) for fit in fits])
+        transform = proposed and proposed.calibrated(decisions[:, 0], self.labels, self.shares)
+        losses = self._losses(transform.invert(decisions) if transform else decisions)
         return Trial(
-            fits, whole if self.all_rows else fits[0], penalty, transform, decisions, self._losses(expected)
+            fits, whole if self.all_rows else fits[0], penalty, proposed, transform, decisions, losses
         )
 
     def _losses(self, decisions: Array) -> Array:
