@@ -144,15 +144,16 @@ class Assignment:
 
     def __init__(self, block: Block, design: Design, clusters: int) -> None:
         self._design, self._part = design, scattered_part(block)
-        self._sweep = Sweep(block, design, passes.NO_LABELS, clusters)
+        self._matrix: Any = block.dense if has_contiguous_rows(block.dense) else None
+        # Columns that lie apart are read faster in the longer tiles that products get.
+        self._sweep = Sweep(block, design, passes.NO_LABELS, clusters, products=self._matrix is None)
         self._labels, self._leads = np.full(len(block), -1, np.int32), np.empty(len(block))
         self._totals = Totals(np.zeros((clusters, design.width)), np.zeros(clusters))
         self._distances, self._is_assigned = _Distances(self._sweep, design, clusters), False
         self._stages = self._distances.stages + _NEAREST.stage()
         self._keeps_bounds = len(block) * clusters * design.width >= _BOUNDS_FROM
-        self._matrix: Any = block.dense if has_contiguous_rows(block.dense) else None
         # Past this share of rows in doubt, it is faster to read them all than to pick them.
-        self._most_picked = 0.6 if self._matrix is not None or not design.dense else 0.25
+        self._most_picked = 0.6 if self._matrix is not None or not design.dense else 0.3
 
     def totals(self, centres: Array) -> Totals:
         losses = self._losses(centres) if self._is_assigned and self._keeps_bounds else None

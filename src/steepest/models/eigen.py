@@ -64,7 +64,7 @@ def of_rows(rows: Array, count: int) -> Spectrum:
 
 
 def likeliest_rank(values: Array, rows: int) -> int:
-    """How many of a whole spectrum stand above even noise, by Minka's (2000) approximation of the evidence."""
+    """How many of a whole spectrum stand above even noise, by Minka's approximation of the evidence."""
     size, values = len(values), np.maximum(values / (values[0] or 1), 1e-15)
     if size < 2:
         return 1
