@@ -145,3 +145,16 @@ def test_a_bad_row_is_named_from_a_worker(cluster, table):
         last.write("1,2,3,4,5\n1,2,3\n" * 2)
     with pytest.raises(InputError, match=r"(?=.*2\.csv)(?=.*3,?002)"):
         st.fit("parts/*.csv", label="price", scheduler=cluster.scheduler_address)
+
+
+def test_a_scheduler_that_goes_away_is_named(loopback, monkeypatch):
+    monkeypatch.setattr(collections, "CONNECT_SECONDS", 1)
+    with (
+        LocalCluster(n_workers=1, processes=False, protocol="tcp", **loopback) as doomed,
+        pytest.raises(InputError, match="Lost the connection"),
+        collections.connected(doomed.scheduler_address) as spread,
+    ):
+        source = spread([1, 2, 3])
+        assert source.reduce(abs) == 6
+        doomed.close()
+        source.reduce(abs)

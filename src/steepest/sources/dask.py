@@ -154,7 +154,6 @@ def connected(address: str) -> Iterator[Callable[[Sequence[Any]], Source[Any]]]:
         import distributed
     except ImportError:
         raise InputError("--scheduler needs Dask: pip install 'steepest[dask]'.") from None
-    from distributed.client import FutureCancelledError
 
     from steepest.sources.cluster import ClusterSource
 
@@ -170,7 +169,10 @@ def connected(address: str) -> Iterator[Callable[[Sequence[Any]], Source[Any]]]:
                 f"Workers of the cluster at {address} keep dying on one part of the table. "
                 "They may have too little memory; their logs say more."
             ) from error
-        except (FutureCancelledError, distributed.comm.CommClosedError) as error:
+        except Exception as error:
+            # What Dask raises depends on what it was doing when the scheduler went.
+            if client.status == "running":
+                raise
             raise InputError(f"Lost the connection to the Dask scheduler at {address}.") from error
 
 
