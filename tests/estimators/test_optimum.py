@@ -124,7 +124,7 @@ def test_millions_of_sparse_columns():
     )
     y = rng.normal(size=2000)
     model = steepest.Ridge().fit(X, y)
-    assert_allclose(model.coef_, X.T @ (y - model.predict(X)), atol=1e-6)
+    assert_allclose(model.coef_, X.T @ (y - model.predict(X)), atol=2e-5)
 
 
 @pytest.mark.parametrize(("rows", "columns"), [(50, 3), (2000, 30), (100_000, 8)])

@@ -11,6 +11,7 @@ from steepest.estimators.base import parameters
 from steepest.estimators.families import Classifier, Regressor
 from steepest.estimators.linear import LinearEstimator
 from steepest.estimators.logistic import l1_share
+from steepest.estimators.seeds import seed_of
 from steepest.kernels.block import Array
 from steepest.models.recipe import require
 from steepest.solvers.descent import GradientDescent
@@ -34,7 +35,7 @@ class Perceptron(_Textbook):
     """Rosenblatt's rule: predict 1 where w.x + b >= 0, and step by learning_rate * (y - prediction) * x.
 
     A numeric rate runs every epoch on the columns as given. "auto" standardises them, stops at the first
-    epoch with no mistakes, and if none comes, ends with the mean of its weights over all steps, which is far
+    epoch with no mistakes, and if none is in sight, ends with the mean of its weights over all steps, which is far
     steadier than the last ones. `average=True` always does. More than two classes are each set against
     the rest.
     """
@@ -54,7 +55,7 @@ class Perceptron(_Textbook):
             self.epochs,
             self.shuffle,
             tol,
-            self._seed(),
+            seed_of(self.random_state),
             average=self.average,
             callback=self.callback,
         )
@@ -82,7 +83,7 @@ class Adaline(_Textbook):
             self.epochs,
             self.shuffle,
             tol,
-            self._seed(),
+            seed_of(self.random_state),
             callback=self.callback,
         )
         return {"solver": descent}
@@ -138,7 +139,7 @@ class _Stochastic(LinearEstimator):
             require("eta0", self.eta0, "a positive number", 1e-300)
         descent = GradientDescent(
             self.eta0 / unit if scheduled else "auto" if rate in ("optimal", "adaptive") else rate, 1, self.max_iter,
-            self.shuffle, None if self.tol == -np.inf else self.tol, self._seed(), float(rate == "invscaling"),
+            self.shuffle, None if self.tol == -np.inf else self.tol, seed_of(self.random_state), float(rate == "invscaling"),
             self.power_t, 0.0, bool(self.average), self.validation_fraction if self.early_stopping else None,
             self.n_iter_no_change,
         )  # fmt: skip

@@ -13,10 +13,11 @@ from steepest.errors import InputError, TrainingWarning
 from steepest.estimators.base import Estimator
 from steepest.estimators.inputs import LabelReader, Reader
 from steepest.estimators.progress import progress_bar
+from steepest.estimators.seeds import seed_of
 from steepest.kernels.block import Array, Block
 from steepest.models import inference, update
 from steepest.models.linear import LinearModel
-from steepest.models.recipe import Recipe, require
+from steepest.models.recipe import Recipe
 from steepest.models.relayout import for_block, widened
 from steepest.models.row_learner import RowLearner
 from steepest.models.train import train
@@ -113,16 +114,8 @@ class LinearEstimator(Estimator):
         solver = own.get("solver", "auto")
         settings["solver"] = "auto" if isinstance(solver, str) and solver in _SCIKIT_LEARN_SOLVERS else solver
         if isinstance(solver, str) and solver in NAMED_BATCHES:
-            settings["seed"] = self._seed()
+            settings["seed"] = seed_of(own.get("random_state"))
         return Recipe.named(self._model_name, classes=classes, **settings | self._settings(classes))
-
-    def _seed(self) -> int:
-        """With no `random_state`, runs repeat."""
-        state = getattr(self, "random_state", None)
-        if isinstance(state, np.random.RandomState | np.random.Generator):
-            return int.from_bytes(state.bytes(4))
-        require("random_state", state or 0, "a whole number from 0", 0, whole=True)
-        return int(state or 0)
 
     def set_params(self, **params: Any) -> Self:
         """As in scikit-learn; `solver__learning_rate` and its kin reach into a GradientDescent."""

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
+
+from steepest.caching import cached_property
 
 Array = NDArray[Any]
 
@@ -110,6 +111,22 @@ class Block:
         return self._with_rows(
             slice(start, stop), stop - start, self.sparse and self.sparse.stretch(start, stop)
         )
+
+    def spaced(self, count: int) -> Self:
+        """A copy of at most `count` evenly spaced rows, with only their dense columns, codes and labels."""
+        step = max(len(self) // count, 1)
+        rows: Any = slice(step // 2, step * count, step)
+        rows = rows if self.picked is None else self.picked[rows]
+        dense = (
+            tuple(c[rows].copy() for c in self.dense)
+            if isinstance(self.dense, tuple)
+            else self.dense[rows].copy()
+        )
+        codes, labels = (
+            tuple(own[rows].copy() for own in self.codes),
+            None if self.labels is None else self.labels[rows].copy(),
+        )
+        return type(self)(min(count, len(self)), dense, codes, self.levels, None, labels)
 
     def compact(self) -> Self:
         """A copy that stores the picked rows only."""

@@ -1,14 +1,17 @@
 """How a block's columns become a model's features."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
+from steepest.caching import cached_property
 from steepest.kernels import double_double
 from steepest.kernels.block import Array
 from steepest.kernels.double_double import Pair
+from steepest.kernels.native import Kernel
 from steepest.kernels.terms import Terms
+
+_UNSHIFT = Kernel("precise.unshift")
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,11 +55,8 @@ class Design:
         centred = self.terms.centrings if self.terms is not None else ()
         if low is None and not centred:
             return self.moved(high, 0.0)
-        weights: Pair = (high.copy(), np.zeros_like(high) if low is None else low.copy())
-        dense = slice(0, 1 + self.dense)
-        origin = np.concatenate([[1.0], -self.shift])
-        products = double_double.multiply((weights[0][:, dense], weights[1][:, dense]), (origin, 0.0))
-        weights[0][:, 0], weights[1][:, 0] = double_double.total(products)
+        weights: Pair = (high.copy(), np.zeros(high.shape) if low is None else low.copy())
+        _UNSHIFT(*weights, len(high), high.shape[1], self.shift, self.dense)
         for centre, upper, lower in centred:
             moved = double_double.multiply((weights[0][:, upper], weights[1][:, upper]), (centre, 0.0))
             result = double_double.subtract((weights[0][:, lower], weights[1][:, lower]), moved)

@@ -118,6 +118,18 @@ def _write(sweep: Sweep, stages: bytes, out: Array, first: int, count: int, chec
 @also_on_device
 def predict(block: Block, design: Design, weights: Array, check: bool = True) -> Array:
     """Each row's features times each row of weights: (rows, outputs)."""
+    dense = block.dense
+    if (
+        block.stored == 1
+        and type(dense) is np.ndarray
+        and len(block)
+        and weights.shape[1] == 1 + dense.shape[1]
+        and design.terms is None
+    ):
+        # For a single plain row, setting up a sweep would take several times as long as the sum.
+        row: Array = np.einsum("ij,kj->ik", dense - design.shift, weights[:, 1:]) + weights[:, 0]
+        if math.isfinite(sum(row[0].tolist())):
+            return row
     sweep = Sweep(block, design, outputs=len(weights), direct=len(weights) == 1)
     out = np.empty((len(block), len(weights)))
     _write(sweep, prediction_stages(sweep, design, weights), out, sweep.first_prediction, len(weights), check)

@@ -8,16 +8,18 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
+from itertools import chain, islice
 from typing import Any, TypeVar
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
+_ALL_CORES = os.cpu_count() or 1
 _limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)
 
 
 def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else _ALL_CORES
 
 
 @cache
@@ -57,7 +59,7 @@ def limit(n_jobs: int | None) -> Iterator[None]:
 @cache
 def _executor() -> ThreadPoolExecutor:
     # Workers run nested work inline, so that they never wait for one another.
-    return ThreadPoolExecutor(os.cpu_count() or 1, "steepest", initializer=_limit.set, initargs=(1,))
+    return ThreadPoolExecutor(_ALL_CORES, "steepest", initializer=_limit.set, initargs=(1,))
 
 
 if hasattr(os, "register_at_fork"):
@@ -66,12 +68,14 @@ if hasattr(os, "register_at_fork"):
 
 def in_order(work: Callable[[Task], Result], tasks: Iterable[Task], ahead: int = 1) -> Iterator[Result]:
     """Yield `work(task)` for each task, with at most one per thread, plus `ahead`, under way."""
-    threads = thread_count()
+    rest = iter(tasks)
+    first = list(islice(rest, 2))
+    tasks, threads = chain(first, rest), thread_count() if len(first) > 1 else 1
     if threads == 1:
         yield from map(work, tasks)
         return
     # The executor has a thread per core; a lower limit holds only if no task waits in its queue.
-    window = threads + (ahead if threads >= (os.cpu_count() or 1) else 0)
+    window = threads + (ahead if threads >= _ALL_CORES else 0)
     running: deque[Future[Result]] = deque()
     try:
         for task in tasks:

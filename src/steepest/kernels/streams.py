@@ -27,7 +27,7 @@ def padded(terms: int) -> int:
 
 def aligned(*shape: int) -> Array:
     """Zeros that start on a cache line."""
-    size = int(np.prod(shape))
+    size = math.prod(shape)
     memory = np.zeros(size + 8)
     start = -address(memory) % 64 // 8
     return memory[start : start + size].reshape(shape)
@@ -134,6 +134,4 @@ def feeds(block: Block, view: View, loss: Loss, batch: int, seed: int | None) ->
         made = feed(view.window(block.pick(window[0])), loss, batch)
         return made._replace(rows=made.rows._replace(order=window[1]))
 
-    yield from (
-        pool.in_order(prepare, windows, ahead=0) if count * width > _WINDOW_CELLS else map(prepare, windows)
-    )
+    yield from (pool.in_order(prepare, windows, ahead=0))

@@ -1,12 +1,12 @@
 """Terms: what a model makes of a block's dense columns, while they are in cache."""
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from itertools import combinations, combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
 
+from steepest.caching import cached_property
 from steepest.kernels.block import Array
 
 

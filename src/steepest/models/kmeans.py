@@ -2,11 +2,12 @@
 
 import secrets
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from steepest.caching import cached_property
 from steepest.errors import InputError
 from steepest.kernels import centres as kernels
 from steepest.kernels.block import Array, Block

@@ -3,10 +3,11 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
+from steepest.caching import cached_property
 from steepest.errors import InputError
 from steepest.kernels import passes
 from steepest.kernels.block import Array, Block
@@ -25,10 +26,7 @@ _GLIMPSE = 15
 def _glimpse(block: Block) -> list[Block]:
     if block.weights is not None and not block.own(block.weights).all():
         block = block.pick(block.own(block.weights) > 0)
-    count = len(block)
-    if count > _GLIMPSE:
-        block = block.pick(np.arange(count // (2 * _GLIMPSE), count, count // _GLIMPSE)[:_GLIMPSE])
-    return [replace(block, sparse=None, weights=None).compact()]
+    return [block.spaced(_GLIMPSE)]
 
 
 def glimpse(source: Source[Block]) -> Block:

@@ -1,11 +1,12 @@
 """Each column's effect on the prediction: which matter, and which way they push."""
 
 from collections.abc import Iterator
-from functools import cached_property, partial
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from steepest.caching import cached_property
 from steepest.kernels.block import Array
 from steepest.report import drawings
 from steepest.report.charts import Chart, chart

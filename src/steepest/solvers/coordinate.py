@@ -31,46 +31,63 @@ class Quadratic(NamedTuple):
 
     def minimise(self, x: Array, gradient: Array, enough: float, exact: bool = True) -> bool:
         """Move `x`, and the Hessian's `gradient` there, until at most `enough` is left to gain. Says if it got there."""
-        for attempt in range(200):
-            sweeps = 20 if exact else 30 + len(x) // 4
+        stalls = 0
+        for _ in range(200):
+            sweeps = 10 if exact else 30 + len(x) // 4
             gain = _DESCEND(
                 self.hessian, len(x), gradient, x, self.ridge, self.below, self.above, enough, sweeps
             )
             # Coordinate steps crawl along correlated columns, so a small gain alone proves little.
             if gain <= enough and not exact:
                 return True
-            if (
-                self._solve_support(x, gradient, max(3, 3000 // (len(x) + 1)) * (1 + attempt) ** 2) <= enough
-                and gain <= enough
-            ):
+            gained, whole = self._solve_support(x, gradient)
+            # Among tied features, rounding alone can keep the weights moving.
+            stalls += gain + gained <= 1e4 * enough and exact
+            if (whole and max(gain, gained) <= enough) or stalls > 2:
                 return True
         return False
 
-    def _solve_support(self, x: Array, gradient: Array, steps: int) -> float:
-        """Newton steps on the non-zero unknowns, dropping those that reach zero. Returns about the gain."""
-        gained, cornered = 0.0, self.below + self.above > 0
-        for _ in range(steps):
-            free = np.flatnonzero((x != 0) | ~cornered)
-            own, rows = x[free], self.hessian[free]
-            matrix = rows.take(free, axis=1)
-            diagonal = np.einsum("ii->i", matrix)
-            diagonal += DAMPING * diagonal + self.ridge[free]
-            corner = np.where(own > 0, self.above[free], np.where(own < 0, -self.below[free], 0.0))
-            slope = gradient[free] + self.ridge[free] * own + corner
-            step = -Factor(matrix, 0.0).solve(slope)
-            crossing = cornered[free] & ((own + step) * own < 0)
-            reach = np.divide(-own, step, out=np.ones_like(own), where=crossing)
-            length = reach.min(initial=1.0)
-            new = np.where(crossing & (reach == length), 0.0, own + length * step)
-            if crossing.sum() > 1:
-                candidates = new, np.where(crossing, 0.0, own + step)
-                new = min(candidates, key=lambda c: inner(c - own, slope + 0.5 * times(matrix, c - own)))
-            gained -= inner(new - own, slope)
-            gradient += times(rows.T, new - own)
-            x[free] = new
-            if not crossing.any():
-                return gained
-        return math.inf
+    def _solve_support(self, x: Array, gradient: Array) -> tuple[float, bool]:
+        """A Newton step on the non-zero unknowns, which keep their signs. Returns the gain, and if none reached zero."""
+        cornered = self.below + self.above > 0
+        free = np.flatnonzero((x != 0) | ~cornered)
+        own, rows = x[free], self.hessian[free]
+        matrix = rows.take(free, axis=1)
+        diagonal = np.einsum("ii->i", matrix)
+        diagonal += DAMPING * diagonal + self.ridge[free]
+        corner = np.where(own > 0, self.above[free], np.where(own < 0, -self.below[free], 0.0))
+        slope = gradient[free] + self.ridge[free] * own + corner
+        stops = _walk(Factor(matrix, 0.0), own, slope, cornered[free])
+        # Rounding builds up along the walk, so look at a few of its stops rather than trust the last.
+        stops = [stops[-1], *(stops[(1 << power) - 1] for power in range((len(stops) - 1).bit_length()))]
+        gains = [-inner(new - own, slope + 0.5 * times(matrix, new - own)) for new in stops]
+        if not max(gains) > 0:
+            return 0.0, True
+        x[free] = stops[int(np.nanargmax(gains))]
+        gradient += times(rows.T, x[free] - own)
+        return max(gains), len(stops) == 1
+
+
+def _walk(factor: Factor, x: Array, slope: Array, cornered: Array) -> list[Array]:
+    """Head for the optimum. Each unknown that reaches zero on the way stays there, and the rest turn anew."""
+    step, stops = -factor.solve(slope), []
+    held = np.empty((len(x), len(x)))  # the inverse's columns for the held unknowns, orthonormal under it
+    for count in range(len(x) + 1):
+        crossing = np.flatnonzero(cornered & ((x + step) * x < 0))
+        if not len(crossing):
+            break
+        reach = -x[crossing] / step[crossing]
+        first, length = crossing[reach.argmin()], reach.min()
+        x, step = x + length * step, (1 - length) * step
+        x[crossing[reach == length]] = 0
+        stops.append(x)
+        turn = factor.solve(np.arange(len(x)) == first) - times(held[:count].T, held[:count, first])
+        if not turn[first] > 0:
+            return stops
+        held[count] = turn / math.sqrt(turn[first])
+        step -= turn * (step[first] / turn[first])
+        step[cornered & (x == 0)] = 0
+    return [*stops, x + step]
 
 
 class ProximalNewton:
@@ -148,6 +165,9 @@ class ProximalNewton:
         direction[unknowns] = best - point.x[unknowns]
         target = point.x + direction
         slope = inner(point.gradient, direction) + problem.l1_penalty(target) - problem.l1_penalty(point.x)
+        if exactly and problem.summarised:  # the model is the objective itself
+            self.x, self.loss, self.converged = target, problem.at(target).value, True
+            return True
         size = np.abs(direction[unknowns] * spread).max()
         close = (
             size <= 10 * self.tolerance.weights * label_unit(problem, point.value)

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
+from steepest.caching import cached_property
 from steepest.kernels.block import Array, Block
 from steepest.kernels.design import Design
 from steepest.kernels.factor import inner

@@ -1,6 +1,5 @@
 """Running a descent: its epochs, when they stop, and what is kept."""
 
-import copy
 import math
 from collections.abc import Sequence
 from dataclasses import replace
@@ -41,7 +40,7 @@ class _ByHand:
         self.point: Any = None
         self._measure()
         require_finite(self.loss, self.point.gradient)
-        self.best, self.lowest, self.first = copy.deepcopy(state), self.loss, self.loss
+        self.best, self.lowest, self.first = state, self.loss, self.loss
         self.mistakes: list[int] = []
         self.moves: list[Array] = []
         self.stalled, self.diverged = 0, False
@@ -72,14 +71,17 @@ class _ByHand:
         self.epochs_left -= 1
         if not self.in_batches:
             point = problem.at(self.state.unknowns(problem.design)) if settings.average else self.point
-            self.state.batch_step(problem, settings, point.gradient)
+            self.state = self.state.batch_step(problem, settings, point.gradient)
         else:
             self.state = self.ahead or self._next_epoch()
         self._measure()
         self.moves = [*self.moves[-1:], (self.state.weights - before).ravel()]
         if problem.loss.name == "perceptron":
             self.mistakes.append(int(self.state.counters[1]))
-            return settings.tol is not None and not self.mistakes[-1]
+            # A few mistakes can linger long before a separation; many that stay mean that there is none.
+            earlier, latest = self.mistakes[: -settings.patience], self.mistakes[-settings.patience :]
+            stuck = bool(earlier) and min(latest) > max(0.97 * min(earlier), 0.05 * problem.source.shape.rows)
+            return settings.tol is not None and (stuck or not self.mistakes[-1])
         unbounded = problem.loss.name in diagnosis.UNBOUNDED_SLOPES
         self.diverged = self.loss == math.inf or (unbounded and self.loss > _RUNAWAY * self.first > 0)
         rising = self.loss > self.first and unbounded
@@ -87,7 +89,7 @@ class _ByHand:
             0 if rising or self.loss < self.lowest * (1 - (settings.tol or 0)) else self.stalled + 1
         )
         if self.loss < self.lowest:
-            self.best, self.lowest = copy.deepcopy(self.state), self.loss
+            self.best, self.lowest = self.state, self.loss
         return self.diverged or (settings.tol is not None and self.stalled >= settings.patience)
 
     @property
@@ -181,9 +183,7 @@ class _Watch:
     def __call__(self, stepper: optimum.Standing, epoch: int, loss: float) -> bool:
         problem, settings = self.problem, self.settings
         if problem.count <= loop.PATH_LIMIT:
-            self.path.append(
-                np.roll(problem.design.in_data_units(problem.weights_of(stepper.x)), -1, axis=1).ravel()
-            )
+            self.path.append(problem.weights_of(stepper.x))
         if self.validation is not None:
             self.validation_losses.append(self.validation.at(stepper.x).value)
             best = int(np.nanargmin(self.validation_losses))
@@ -196,9 +196,14 @@ class _Watch:
         return bool(settings.callback is not None and settings.callback(epoch, loss)) or self.overfitting
 
     def history(self, losses: list[float], mistakes: list[int] | None = None) -> History:
-        path, counts, held_out = (
-            np.array(a) if a else None for a in (self.path, mistakes, self.validation_losses)
+        path, (counts, held_out) = (
+            None,
+            (np.array(a) if a else None for a in (mistakes, self.validation_losses)),
         )
+        if self.path:
+            with np.errstate(all="ignore"):
+                weights = self.problem.design.in_data_units(np.concatenate(self.path))
+            path = np.roll(weights, -1, axis=1).reshape(len(self.path), -1)
         return History(np.array(losses), path, counts, held_out)
 
     def finish(self, solution: Solution) -> Solution:

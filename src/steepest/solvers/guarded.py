@@ -102,7 +102,11 @@ class Guarded:
 
     def _choose_products(self) -> None:
         design, outputs = self.problem.design, self.problem.loss.outputs
-        head = 1 + design.dense if design.dense <= (_WHITEN_LIMIT if self.struggling else _CHEAP_HEAD) else 0
+        head = (
+            1 + design.dense
+            if design.dense <= (min(_WHITEN_LIMIT, max(self.rows, 400)) if self.struggling else _CHEAP_HEAD)
+            else 0
+        )
         self.products = Products(head, moments=True, curves=outputs)
         # Whitening makes scattered columns dense, so it takes them in only while they are few.
         self.dense = 1 + design.dense
@@ -176,7 +180,7 @@ class Guarded:
             terms = dense
 
             def lay_out(values: Array) -> Array:  # type: ignore[misc]
-                return to_kernel(np.insert(values, 0, 0.0, axis=-1), dense)
+                return to_kernel(np.concatenate([0 * values[..., :1], values], axis=-1), dense)
 
             shift, scale = lay_out(np.zeros(dense)), lay_out(np.ones(dense))
             ridge = times(frame.whitening**2, problem.l2[:dense])

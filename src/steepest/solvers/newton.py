@@ -217,7 +217,7 @@ class Newton:
     def _recover(self) -> bool:
         """No gain along the direction: try once more from a fresh Hessian, then accept that this is the floor."""
         if self.fresh or (self.age == 0 and not self.pairs and self.point.products is self.plan.products):
-            self.converged = self.gains[-1] <= 1e-9 * self.point.value or self.loss <= 1e-24 * self.gains[0]
+            self.converged = self.gains[-1] <= max(1e-9 * self.point.value, 1e-14 * self.first)
             return True
         self.point = self.problem.at(self.x, self.plan.products)
         self._adopt(metric_at(self.problem, self.point, self.floor), True)

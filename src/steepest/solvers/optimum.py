@@ -12,7 +12,7 @@ from steepest.kernels.block import Array
 from steepest.kernels.factor import Factor
 from steepest.kernels.losses import KINKED, Loss
 from steepest.kernels.passes import Products
-from steepest.solvers import collinear
+from steepest.solvers import collinear, wide
 from steepest.solvers.coordinate import ProximalNewton
 from steepest.solvers.curvature import HEAD_LIMIT, Metric, hessian, metric_at, richest_plan
 from steepest.solvers.gram import Gram
@@ -191,7 +191,7 @@ def _huber(
 ) -> Reached:
     x, metric = _opening(problem, start, 0.0)
     floor = 0.0 if metric is not None else _floor(problem, 1e-9 / x[-1])
-    reached = _descend(problem, x, tolerance, min(limit, 100 + 4 * problem.count), metric, floor, watch)
+    reached = _descend(problem, x, tolerance, min(limit, 150), metric, floor, watch)
     if watch is not None or (reached.converged and reached.x[-1] > 1e-5 * reached.losses[-1]):
         return reached
     # When enough rows fit exactly, the best scale is zero, and the loss is a multiple of the absolute error.
@@ -204,7 +204,7 @@ def _huber(
     )
     other = _through_roundings(absolute, reached.x[:-1], tolerance, limit)
     value = ratio * other.losses[-1]
-    if value > reached.losses[-1] * (1 + 1e-7):
+    if value > reached.losses[-1] + ratio * 1e-12 * absolute.at(0 * other.x).value + 1e-7 * value:
         return reached
     x = np.append(other.x, max(1e-12 * value, 1e-100))
     return Reached(x, [*reached.losses, value], other.stepper, other.converged)
@@ -218,6 +218,9 @@ def reach(
     watch: Watch | None = None,
 ) -> Reached:
     with np.errstate(all="ignore"):
+        if watch is None and start is None and (spanned := wide.in_row_span(problem)) is not None:
+            # Rounding in the rows' products can leave something to do, so this is only the start.
+            start = spanned[1](reach(spanned[0], None, tolerance, limit).x)
         if problem.loss.name in KINKED and not problem.loss.scale:
             return _through_roundings(problem, start, tolerance, limit, watch)
         if problem.fits_scale:

@@ -2,11 +2,12 @@
 
 import math
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from steepest.caching import cached_property
 from steepest.errors import NotFiniteError
 from steepest.kernels import passes
 from steepest.kernels.block import Array, Block

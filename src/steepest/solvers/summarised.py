@@ -1,11 +1,11 @@
 """A least-squares problem answered from its Gram summary, with no further pass over the rows."""
 
 from dataclasses import dataclass, fields
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from steepest.caching import cached_property
 from steepest.kernels.block import Array
 from steepest.kernels.factor import inner, times
 from steepest.kernels.passes import Products, Sums

@@ -52,16 +52,15 @@ class Textbook:
         own /= self.feature_units()
         return own
 
-    def batch_step(self, problem: Problem, settings: GradientDescent, gradient: Array) -> None:
+    def batch_step(self, problem: Problem, settings: GradientDescent, gradient: Array) -> "Textbook":
         rate = float(settings.learning_rate) / (1 + settings.decay * self.counters[0]) ** settings.power
-        self.velocity = settings.momentum * self.velocity - rate * self.gradient(problem, gradient)
-        new = self.weights + self.velocity
+        velocity = settings.momentum * self.velocity - rate * self.gradient(problem, gradient)
+        new = self.weights + velocity
         if problem.l1 is not None:
             amount = rate * problem.l1 / self.feature_units()
             new -= np.clip(new, -amount, amount)
-        self.lag += self.counters[0] * (new - self.weights)
-        self.weights = new
-        self.counters[0] += 1
+        lag = self.lag + self.counters[0] * (new - self.weights)
+        return Textbook(self.centres, self.units, new, velocity, lag, self.counters + [1, 0])
 
     def epoch(
         self, problem: Problem, settings: GradientDescent, seed: int | None, weight_unit: float

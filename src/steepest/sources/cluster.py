@@ -10,13 +10,14 @@ import operator
 import pickle
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property, partial, reduce
+from functools import partial, reduce
 from itertools import cycle, groupby
 from typing import Any
 
 import cloudpickle
 import numpy as np
 
+from steepest.caching import cached_property
 from steepest.kernels import pool
 from steepest.kernels.block import Block
 from steepest.sources.source import Part, Result, Source, State

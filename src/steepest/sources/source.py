@@ -4,11 +4,12 @@ import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Generic, TypeVar
 
 import numpy as np
 
+from steepest.caching import cached_property
 from steepest.kernels.block import Block
 
 Part = TypeVar("Part")

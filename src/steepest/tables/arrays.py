@@ -3,11 +3,11 @@
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from steepest.caching import cached_property
 from steepest.errors import InputError
 from steepest.kernels.block import Array, Block, Sparse
 from steepest.kernels.device.block import DeviceBlock, is_on_device

@@ -3,12 +3,12 @@
 import pickle
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, Literal, cast
 
 import numpy as np
 import polars as pl
 
+from steepest.caching import cached_property
 from steepest.kernels.block import Array, Sparse
 from steepest.tables import cells
 

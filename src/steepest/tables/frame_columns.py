@@ -13,7 +13,7 @@ _FRAMES = {
     "polars": ("DataFrame", "LazyFrame"),
     "pyarrow": ("Table", "RecordBatch"),
 }
-_SMALL = 1 << 16  # cells: below this, one copy is cheaper than a view of each column
+_SHORT = 4096  # rows: up to here, one copy is cheaper than a view of each column
 
 
 class Coded(NamedTuple):
@@ -56,15 +56,22 @@ def read_frame(X: Any, wanted: list[str] | None = None) -> tuple[list[str] | Non
         X, names = X[wanted] if library == "pandas" else X.select(wanted), wanted
     if library == "pandas":
         return names, _pandas_contents(X)
-    return names, [_polars_column(c) for c in X.get_columns()] if library == "polars" else [
-        _arrow_column(c) for c in X.columns
-    ]
+    return names, _polars_contents(X) if library == "polars" else [_arrow_column(c) for c in X.columns]
+
+
+def _polars_contents(frame: Any) -> Any:
+    polars = sys.modules["polars"]
+    if frame.height <= _SHORT:
+        kinds = set(map(type, frame.dtypes))
+        if kinds <= {polars.Float64, polars.Int64, polars.Int32} or kinds == {polars.Float32}:
+            return frame.to_numpy()
+    return [_polars_column(column) for column in frame.get_columns()]
 
 
 def _pandas_contents(frame: Any) -> Any:
     kinds = set(frame.dtypes.tolist())
     if all(isinstance(kind, np.dtype) and kind.kind in "fiu" for kind in kinds):
-        if frame.size <= _SMALL and (len(kinds) == 1 or np.dtype(np.float32) not in kinds):
+        if len(frame) <= _SHORT and (len(kinds) == 1 or np.dtype(np.float32) not in kinds):
             return frame.to_numpy()
         # A frame that is one matrix underneath hands it over without a copy.
         if len(kinds) == 1 and np.shares_memory(

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 
+from steepest.caching import cached_property
 from steepest.errors import InputError
 from steepest.tables import cells
 

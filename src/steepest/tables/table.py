@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
+from steepest.caching import cached_property
 from steepest.errors import InputError
 from steepest.sources.source import Source
 from steepest.tables.batch import Batch

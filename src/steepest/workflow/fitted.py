@@ -2,8 +2,8 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
-from functools import cached_property
 
+from steepest.caching import cached_property
 from steepest.errors import InputError
 from steepest.models.inference import Summary, summarise, why_no_inference
 from steepest.models.linear import LinearModel

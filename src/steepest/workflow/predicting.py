@@ -1,11 +1,11 @@
 """The columns that `steepest predict` writes."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import polars as pl
 
+from steepest.caching import cached_property
 from steepest.errors import InputError
 from steepest.kernels.block import Array, Block
 from steepest.models.recipe import require

@@ -162,3 +162,15 @@ def sweep_out(
                 store_first(row_high, j, left, value[0])
                 store_first(row_low, j, left, value[1])
     return 0.0
+
+
+def unshift(high: Floats, low: Floats, outputs: int, width: int, shifts: Floats, terms: int) -> float:
+    """Take each term's weight times its shift from the intercept, in every row of weights."""
+    for output in range(outputs):
+        first = output * width
+        total = spread(high[first]), spread(low[first])
+        for j in range(terms):
+            total = _accumulate(total, (high[first + 1 + j], low[first + 1 + j]), (-shifts[j], 0.0))
+        total = _two_sum(total[0], total[1])
+        high[first], low[first] = lane(total[0], 0), lane(total[1], 0)
+    return 0.0

@@ -1,11 +1,11 @@
 """The cleaning that a model saves."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import msgspec
 
+from steepest.caching import cached_property
 from steepest.kernels.block import Block
 from steepest.tables.batch import Batch
 from steepest.tables.names import numbered

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
+from steepest.caching import cached_property
 from steepest.errors import InputError
 from steepest.kernels.block import Array, Block
 from steepest.sources.source import Source

@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from steepest.caching import cached_property
 from steepest.errors import InputError
 from steepest.kernels.block import Array, Block
 from steepest.sources.source import Source

@@ -1,13 +1,14 @@
 """A rule for each kind of column: what was learned about it, and how its cells become features."""
 
 import math
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import ClassVar
 
 import msgspec
 import numpy as np
 import polars as pl
 
+from steepest.caching import cached_property
 from steepest.errors import InputError
 from steepest.kernels.block import Array, Sparse
 from steepest.tables import cells, libsvm

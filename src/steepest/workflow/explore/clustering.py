@@ -1,11 +1,11 @@
 """`steepest cluster`: k-means on a table, described in the columns' own units."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from steepest.caching import cached_property
 from steepest.kernels.block import Array, Block
 from steepest.models import kmeans, silhouette
 from steepest.models.clusters import Clusters

@@ -1,10 +1,11 @@
 """A column as the search sees it: each row's bin, and the factors that may be made of it."""
 
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 
 import numpy as np
 
+from steepest.caching import cached_property
 from steepest.kernels.block import Array, Block
 from steepest.kernels.terms import LEVEL, Factor, Term, fall, level, ramp
 

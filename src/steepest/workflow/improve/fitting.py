@@ -3,11 +3,11 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from steepest.caching import cached_property
 from steepest.kernels import passes
 from steepest.kernels.block import Array, Block
 from steepest.kernels.design import Design

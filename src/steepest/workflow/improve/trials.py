@@ -3,10 +3,10 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
+from steepest.caching import cached_property
 from steepest.kernels.block import Array
 from steepest.workflow.improve.fitting import Fit, Fold, Learner, Penalty, derivatives
 from steepest.workflow.improve.label import LabelTransform
