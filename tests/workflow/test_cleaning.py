@@ -183,7 +183,7 @@ def test_giveaways_are_pointed_out():
     }
     found = learned(columns | {"y": sign})
     assert set(found.giveaways) == {"leak", "copy", "gap"}
-    assert "'leak' all but gives the label away" in found.warnings[0]
+    assert "'leak', 'gap', 'copy' all but gives the label away" in found.warnings[0]
 
 
 def test_a_wide_libsvm_file_stays_sparse(tmp_path):

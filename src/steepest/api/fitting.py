@@ -5,7 +5,7 @@ from typing import Any
 
 from steepest.api import options as keywords
 from steepest.api.model import Model
-from steepest.api.session import check_outputs, cluster, warn
+from steepest.api.session import check_outputs, cluster, is_same, warn
 from steepest.errors import InputError, TrainingWarning
 from steepest.files import PathLike
 from steepest.tables.names import listed
@@ -68,6 +68,9 @@ def fit(
         if test is not None:
             meter = progress.meter("Reading the test table")
             new = prepared.cleaning.read(test, reading, labelled=True, spread=spread, progress=meter)
+            if shared := [path for path in new.table.paths if any(is_same(path, own) for own in inputs)]:
+                flattery = f"--test {shared[0]} was trained on too, so the scores flatter the model."
+                origin = replace(origin, warnings=(*origin.warnings, flattery))
             held_out, inputs, origin = new.labelled, inputs + new.table.paths, origin.tested_on(new)
         warn(origin.warnings)
         model = Model(steps.run(prepared, training, origin, held_out), inputs)

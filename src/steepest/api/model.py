@@ -79,9 +79,29 @@ class Model(OnTables):
         """What `--json` prints."""
         return record.of(self.fitted)
 
-    def summary(self, level: float = 0.95) -> Summary:
-        """Standard errors, p-values and intervals. After a penalty or a search it refuses, and says why."""
-        return self.fitted.summary(level)
+    def summary(
+        self, table: Any = None, *, robust: bool = False, level: float = 0.95, **options: Any
+    ) -> Summary:
+        """Standard errors, p-values and intervals. After a penalty or a search it refuses, and says why.
+
+        Robust errors need `table`, which must hold just the rows that the model was trained on.
+        """
+        classical = self.fitted.summary(level)
+        if not robust:
+            if table is not None:
+                raise InputError("summary reads a table only for robust errors: pass robust=True.")
+            return classical
+        if table is None:
+            raise InputError(
+                "No model keeps its rows, so robust errors need them: summary(table, robust=True)."
+            )
+        with self._reading(table, options, labelled=True) as new:
+            if new.rows.test != self.fitted.linear.rows:
+                raise InputError(
+                    f"Robust errors need just the {self.fitted.linear.rows:,} training rows, but "
+                    f"{new.table.name} has {new.rows.test:,}. Fit with test_size=0 or refit=True."
+                )
+            return self.fitted.summary(level, new.labelled)
 
     def predict(self, table: Any, threshold: float | None = None, **options: Any) -> Array:
         """A number or a class for each row. `threshold` is the probability that makes a row positive."""

@@ -30,10 +30,21 @@ def tidied(options: Mapping[str, Any], *kinds: Any, also: Iterable[str] = ()) ->
         near = difflib.get_close_matches(name, sorted(known), 1)
         raise InputError(f"There is no option {name!r}." + (f" Did you mean {near[0]!r}?" if near else ""))
     given |= {name: tuple(map(str, several(given[name]))) for name in _LISTS if name in given}
-    given |= {name: str(given[name]) for name in _NAMES if name in given}
+    given |= {name: _name(name, given[name]) for name in _NAMES if name in given}
     if "kind" in given:
         given["kind"] = _kinds(given["kind"])
     return {name: value for name, value in given.items() if not _is_idle(name, value)}
+
+
+def _name(option: str, value: Any) -> str:
+    if isinstance(value, tuple):  # a column of a pandas MultiIndex
+        return " ".join(map(str, value))
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        raise InputError(
+            f"{flag(option)} takes one name from the table, not a {type(value).__name__}. "
+            "Values that are held apart must first be added to the table as a column."
+        )
+    return str(value)
 
 
 def _is_idle(name: str, value: Any) -> bool:

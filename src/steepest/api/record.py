@@ -86,8 +86,8 @@ def _whole(weights: Any) -> Any:
     return (weights if (weights % 1).any() else weights.astype(int)).tolist()
 
 
-def inference(fitted: Fitted) -> dict[str, dict[str, float]] | None:
-    """Each term's standard error, p-value and 95% interval, where they are honest."""
+def inference(fitted: Any) -> dict[str, dict[str, float]] | None:
+    """Each term's standard error, p-value and 95% interval, of a `Fitted` or an estimator, if honest."""
     try:
         summary = fitted.summary()
     except InputError:

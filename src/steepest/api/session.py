@@ -39,15 +39,15 @@ def check_outputs(outputs: Mapping[str, PathLike | None], inputs: Iterable[Any])
     paths = {option: os.fspath(path) for option, path in outputs.items() if path is not None}
     read = [path for table in inputs for path in paths_of(table) or ()] if paths else []
     for option, path in paths.items():
-        if any(_is_same(path, other) for other in read):
+        if any(is_same(path, other) for other in read):
             raise InputError(f"{option} {path} would overwrite an input. Choose another name.")
         _check_writable(option, path)
     for one, other in combinations(paths, 2):
-        if _is_same(paths[one], paths[other]):
+        if is_same(paths[one], paths[other]):
             raise InputError(f"{one} and {other} are both {paths[one]}. Give each its own file.")
 
 
-def _is_same(output: str, other: str) -> bool:
+def is_same(output: str, other: str) -> bool:
     try:
         # "-" is standard input, which the shell may have opened on the very file.
         found = os.fstat(0) if other == "-" else os.stat(other)

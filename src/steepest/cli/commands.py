@@ -114,8 +114,12 @@ def _load(path: str, command: str) -> Any:
     from steepest import api
 
     model = api.load(path)
-    explored = command in ("predict", "show") and hasattr(model, "write_predictions")
-    if not (explored or isinstance(model, api.Model)):
+    only_reads = command in ("predict", "show")
+    if only_reads and hasattr(model, "terms_"):
+        from steepest.api.served import Served
+
+        return Served(model)
+    if not ((only_reads and hasattr(model, "write_predictions")) or isinstance(model, api.Model)):
         raise InputError(
             f"{path} holds a {type(model).__name__}, but `steepest {command}` takes a model from "
             "`steepest fit`. Open it in Python with steepest.load."
@@ -242,13 +246,18 @@ def show(model: str, everything: bool | None, report: str | None, as_json: bool 
     """Show MODEL's weights in the data's units, their intervals and p-values, and how it was trained."""
     from steepest.api import record
     from steepest.api.session import check_outputs
-    from steepest.cli import text
+    from steepest.cli import text, weights
 
     loaded = _load(model, "show")
     check_outputs({"--report": report}, [model])
     if report is not None:
         loaded.report(report)
-    if not hasattr(loaded, "fitted"):
+    if hasattr(loaded, "estimator"):
+        if as_json:
+            terminal.show_json(loaded.to_dict())
+        else:
+            terminal.show(weights.of_estimator(loaded, bool(everything)))
+    elif not hasattr(loaded, "fitted"):
         explore.show(loaded, bool(everything), bool(as_json))
     elif as_json:
         terminal.show_json({**loaded.to_dict(), "summary": record.inference(loaded.fitted)})

@@ -1,5 +1,7 @@
 """A model's weights, as text."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from steepest.cli import terminal
@@ -10,6 +12,9 @@ from steepest.models.inference import Summary
 from steepest.workflow import wording
 from steepest.workflow.fitted import Fitted
 from steepest.workflow.wording import number
+
+if TYPE_CHECKING:
+    from steepest.api.served import Served
 
 AFTER_FIT, AFTER_SHOW = 15, 200  # the most terms that are listed
 _SIDE_BY_SIDE = 6  # classes
@@ -35,6 +40,23 @@ def in_full(fitted: Fitted, everything: bool) -> list[str]:
         places = _chosen(fitted, len(fitted.features.names) if everything else AFTER_SHOW)
         lines, closing = _plain(fitted, places), paragraph(str(reason))
     return lines + _note(fitted, places, "--all lists every one") + _collinear(fitted, AFTER_SHOW) + closing
+
+
+def of_estimator(served: "Served", everything: bool) -> list[str]:
+    estimator = served.estimator
+    lines = terminal.heading(" ".join(repr(estimator).split()))
+    lines += paragraph(f"Solver: {estimator.solver_}. {estimator.diagnosis_}") + terminal.heading("Weights")
+    try:
+        return lines + _with_errors(estimator.summary())
+    except InputError as reason:
+        closing = paragraph(str(reason))
+    terms = estimator.terms_[: None if everything else AFTER_SHOW]
+    if len(terms) < served.weights.shape[1]:
+        closing += paragraph(f"These are the first {len(terms)} terms; --all lists every one.")
+    rows = [["intercept", *map(number, served.intercepts)]]
+    rows += [[term, *map(number, own)] for term, own in zip(terms, served.weights.T, strict=False)]
+    header = served.outputs if len(served.outputs) > 1 else ["weight"]
+    return lines + grid(("term", *header), rows, "<" + ">" * len(header)) + closing
 
 
 def _by_column(fitted: Fitted) -> list[str]:

@@ -32,6 +32,8 @@ def to_polars(frame: Any) -> pl.DataFrame:
         return pl.DataFrame(
             [_from_pandas(column).alias(name) for name, (_, column) in zip(names, frame.items(), strict=True)]
         )
+    if hasattr(frame, "iloc") and all(isinstance(name, str) for name in frame.index):
+        return to_polars(frame.to_frame().T.infer_objects())  # one row of a pandas frame
     if hasattr(frame, "column_names") and hasattr(frame, "rename_columns"):
         frame = frame.rename_columns(list(distinct(frame.column_names, NAME)))
     if isinstance(frame, np.ndarray) and frame.ndim == 2:

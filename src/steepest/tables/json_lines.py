@@ -1,4 +1,4 @@
-"""JSON Lines, and a JSON array of objects."""
+"""JSON Lines, and JSON documents that hold a table."""
 
 import json
 from dataclasses import dataclass, replace
@@ -52,6 +52,7 @@ class LinesPiece(Lines):
 class DocumentPiece:
     span: Span
     size: int
+    may_be_row: bool  # an object on one line, which is also JSON Lines
 
     def read(self, as_words: frozenset[str]) -> Batch:
         name = self.span.name
@@ -61,15 +62,35 @@ class DocumentPiece:
             raise InputError(f"{name}, line {error.lineno:,}: not valid JSON ({error.msg}).") from error
         except (ValueError, RecursionError) as error:
             raise InputError(f"{name} is not JSON that can be read: {error}.") from error
-        lists = (
-            [value for value in document.values() if isinstance(value, list)]
-            if isinstance(document, dict)
-            else [document]
-        )
-        tables = [rows for rows in lists if rows and all(isinstance(row, dict) for row in rows)]
-        if not tables:
+        records = _records(document) or [document] * self.may_be_row
+        if not records:
             raise InputError(f"{name} is JSON, but not a table: it needs an object for each row.")
-        return frames.batch_of(_frame_of(max(tables, key=len)), name, as_words)
+        return frames.batch_of(_frame_of(records), name, as_words)
+
+
+def _all_are(values: Any, kind: type) -> bool:
+    return isinstance(values, list) and bool(values) and all(isinstance(value, kind) for value in values)
+
+
+def _records(document: Any) -> list[dict[str, Any]]:
+    """The rows of an array of objects, bare or wrapped, or of the other layouts that pandas writes."""
+    parts = list(document.values()) if isinstance(document, dict) else [document]
+    if tables := [rows for rows in parts if _all_are(rows, dict)]:
+        return list(max(tables, key=len))
+    if not isinstance(document, dict):
+        return []
+    names, rows = document.get("columns"), document.get("data")
+    if isinstance(names, list) and _all_are(rows, list):
+        if any(len(row) != len(names) for row in document["data"]):
+            return []
+        return [dict(zip(map(str, names), row, strict=True)) for row in document["data"]]
+    if _all_are(parts, dict) and len(parts[0]) > 1 and all(part.keys() == parts[0].keys() for part in parts):
+        if all(map(str.isdigit, document)) and not all(map(str.isdigit, parts[0])):
+            return parts  # rows by their number
+        return [{name: column[row] for name, column in document.items()} for row in parts[0]]
+    if _all_are(parts, list) and len(set(map(len, parts))) == 1:
+        return [dict(zip(document, row, strict=True)) for row in zip(*parts, strict=True)]
+    return []
 
 
 def _frame_of(records: list[dict[str, Any]]) -> pl.DataFrame:
@@ -99,13 +120,13 @@ def _series_of(values: list[Any]) -> pl.Series:
 
 def plan(span: Span, head: bytes) -> Plan:
     first, _, rest = head.strip().partition(b"\n")
-    wraps_rows = (
-        not rest and b"[{" in first.replace(b" ", b"") and not span.name.endswith(("jsonl", "ndjson"))
-    )
-    if not (first.startswith(b"[") or first.strip() == b"{" or wraps_rows):
+    is_one_line = not rest and first.startswith(b"{") and not span.name.endswith(("jsonl", "ndjson"))
+    if is_one_line and len(head) < len(span) <= _MAX_DOCUMENT:
+        is_one_line = b"\n" not in span.read().strip()
+    if not (first.startswith(b"[") or first.strip() == b"{" or is_one_line):
         return Plan(span.name, [LinesPiece(piece, span) for piece in span.cut(PIECE_BYTES // 2)])
     if len(span) > _MAX_DOCUMENT:
         raise InputError(
             f"{span.name} is one JSON document of over {_MAX_DOCUMENT >> 20} MB. Save it as JSON Lines."
         )
-    return Plan(span.name, [DocumentPiece(span, len(span))])
+    return Plan(span.name, [DocumentPiece(span, len(span), is_one_line)])

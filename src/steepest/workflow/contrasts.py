@@ -6,10 +6,11 @@ between them are settled by the rows, so only those have standard errors.
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from steepest.kernels.block import Array
+from steepest.kernels.block import Array, Block
 from steepest.kernels.factor import Factor
 from steepest.models.linear import LinearModel
 from steepest.solvers import collinear
@@ -17,20 +18,35 @@ from steepest.solvers.gram import Gram
 from steepest.workflow.cleaning import Levels
 
 
-def against_commonest(
-    model: LinearModel, names: Sequence[str], categories: Sequence[Levels]
-) -> tuple[LinearModel, list[str]]:
-    """The same model without the reference levels, and its features' names. It is for inference only."""
+class Contrasts(NamedTuple):
+    """A model without the reference levels. It is for inference only."""
+
+    model: LinearModel
+    names: list[str]  # of its features
+    references: dict[int, int]  # for each category that has one, the level that was left out
+
+    def recoded(self, block: Block) -> Block:
+        """Cleaned rows as this model reads them."""
+        codes, levels = list(block.codes), list(block.levels)
+        for place, reference in self.references.items():
+            own = codes[place]
+            codes[place] = np.where(own == reference, -1, own - (own > reference)).astype(own.dtype)
+            levels[place] -= 1
+        return replace(block, codes=tuple(codes), levels=tuple(levels))
+
+
+def against_commonest(model: LinearModel, names: Sequence[str], categories: Sequence[Levels]) -> Contrasts:
     matrix = model.curvature if model.summary is None else model.summary.high
     if matrix is None or model.recipe.alpha or len(model.weights) > 1:
-        return model, list(names)
+        return Contrasts(model, list(names), {})
     weights, labels = np.array([model.weights, model.in_data_units]), ["", *names]
     kept, start = np.ones(model.design.width, bool), 1 + model.design.dense
-    for category in categories:
+    references = {}
+    for number, category in enumerate(categories):
         own = range(start, start := start + len(category.levels))
         if not np.isclose(matrix[0, own].sum(), matrix[0, 0], rtol=1e-10, atol=0):
             continue  # some rows have none of the levels, and they are the reference
-        commonest = int(matrix[0, own].argmax())
+        commonest = references[number] = int(matrix[0, own].argmax())
         reference = weights[:, :, own[commonest], None].copy()
         weights[:, :, :1] += reference
         weights[:, :, own] -= reference
@@ -52,7 +68,7 @@ def against_commonest(
         curvature=None if model.curvature is None else model.curvature[np.ix_(places, places)],
         collinear=_still_collinear(square, suspects),
     )
-    return reduced, [labels[place] for place in places[1:]]
+    return Contrasts(reduced, [labels[place] for place in places[1:]], references)
 
 
 def _only(gram: Gram, features: Array) -> Gram:

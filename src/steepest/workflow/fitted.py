@@ -5,12 +5,14 @@ from dataclasses import dataclass, replace
 
 from steepest.caching import cached_property
 from steepest.errors import InputError
+from steepest.kernels.block import Block
 from steepest.models.inference import Summary, summarise, why_no_inference
 from steepest.models.linear import LinearModel
 from steepest.models.metrics import ClassBaseline, RegressionBaseline, Scores
+from steepest.sources.source import Source
 from steepest.workflow.bands import Band
 from steepest.workflow.cleaning import Cleaned, Cleaning, Label, Rows
-from steepest.workflow.contrasts import against_commonest
+from steepest.workflow.contrasts import Contrasts, against_commonest
 from steepest.workflow.explain import Features
 from steepest.workflow.improve import Improvement
 from steepest.workflow.predictor import Predictor
@@ -114,13 +116,13 @@ class Fitted:
         return judge(self.assessment, self.baseline, self.linear, self.improvement is not None)
 
     @cached_property
-    def _contrasts(self) -> tuple[LinearModel, list[str]]:
+    def _contrasts(self) -> Contrasts:
         return against_commonest(self.linear, self.features.names, self.cleaning.categories)
 
     @property
     def collinear(self) -> list[list[str]]:
         """Groups of terms whose weights the rows cannot tell apart."""
-        linear, names = self._contrasts
+        linear, names, _ = self._contrasts
         # Where levels could not be set against one another, they are collinear by their nature.
         last = linear.design.dense if linear is self.linear else linear.design.width
         return [[names[place] for place in group] for group in linear.collinear if min(group) < last]
@@ -139,7 +141,10 @@ class Fitted:
             return "a penalty biases the weights; fit with --alpha 0 to get them"
         return why_no_inference(self.linear)
 
-    def summary(self, level: float = 0.95) -> Summary:
+    def summary(self, level: float = 0.95, rows: Source[Block] | None = None) -> Summary:
+        """With the training rows, the errors are robust."""
         if (reason := self.why_no_inference) is not None:
             raise InputError(f"No standard errors or p-values: {reason}.")
-        return summarise(*self._contrasts, level=level)
+        contrasts = self._contrasts
+        rows = None if rows is None else rows.map(contrasts.recoded)
+        return summarise(contrasts.model, contrasts.names, rows, rows is not None, level)

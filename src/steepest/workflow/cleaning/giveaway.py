@@ -1,9 +1,11 @@
 """Columns that all but give the label away. They are often not known when a prediction is needed."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from steepest.kernels.block import Array, Block
-from steepest.tables.names import shown
+from steepest.tables.names import listed, shown
 from steepest.workflow.cleaning.cleaning import Cleaning
 
 ROWS = 2000  # enough to judge by
@@ -11,13 +13,13 @@ _EXPLAINED = 0.95
 _LEAST_ROWS = 30
 
 
-def giveaways(cleaning: Cleaning, sample: Block) -> dict[str, str]:
-    """A sentence for each such column, judged on a compact sample of training rows."""
+def giveaways(cleaning: Cleaning, sample: Block) -> tuple[str, ...]:
+    """Such columns, the plainest first, judged on a compact sample of training rows."""
     # A table's only column is there to predict the label.
     if cleaning.label is None or sample.labels is None or len(cleaning.used) < 2:
-        return {}
+        return ()
     if len(sample) < _LEAST_ROWS or not np.ptp(sample.labels):
-        return {}
+        return ()
     labels = sample.labels.astype(np.float64)
     dense = np.array(sample.dense, np.float64).reshape(-1, len(sample))
     if cleaning.label.task == "regression":
@@ -37,12 +39,21 @@ def giveaways(cleaning: Cleaning, sample: Block) -> dict[str, str]:
     columns = [feature.column for feature in cleaning.dense] + [
         levels.column for levels in cleaning.categories
     ]
-    return {
-        column: f"Column {shown(column)} all but gives the label away. If it will not be known when you "
-        "predict, leave it out with --ignore."
-        for column, share in zip(columns, shares, strict=True)
-        if share >= _EXPLAINED
-    }
+    ranked = sorted(zip(columns, shares, strict=True), key=lambda pair: -pair[1])
+    return tuple(dict.fromkeys(column for column, share in ranked if share >= _EXPLAINED))
+
+
+def warnings(columns: Sequence[str]) -> list[str]:
+    if len(columns) > 1:
+        return [
+            f"Each of the columns {listed(columns, 5)} all but gives the label away. Leave out with --ignore "
+            "those that will not be known when you predict."
+        ]
+    return [
+        f"Column {shown(column)} all but gives the label away. If it will not be known when you predict, "
+        "leave it out with --ignore."
+        for column in columns
+    ]
 
 
 def _correlations(columns: Array, labels: Array) -> Array:

@@ -22,6 +22,8 @@ from steepest.workflow.cleaning.tally import Tally
 
 MAX_CLASSES = 1000
 UNLABELLED, OTHER_CLASS = -2, -3
+_FEW_CLASSES = 20  # so few are believed, whatever they look like
+_FOR_A_NUMBER = "For a number, leave out --task classification, and any --model or option for classifiers."
 
 
 class Label(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -47,9 +49,10 @@ class Label(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
         """The classes as a program would want them: integers, floats, truths or strings."""
         if self.is_truth and {name.lower() for name in self.classes} == {"true", "false"}:
             return np.array([key == "true" for key in self.keys])
+        # Not `self.keys`, in which 0 and 1 have become false and true.
         if not all(
             np.isfinite(level_order(name)[0]) and name == key
-            for name, key in zip(self.classes, self.keys, strict=True)
+            for name, key in zip(self.classes, cells.keys_of(self.classes), strict=True)
         ):
             return np.array(self.classes, object)
         numbers = np.array(self.classes, np.float64)
@@ -155,8 +158,12 @@ def _classes(table: Table, name: str, reading: Reading, options: CleanOptions) -
         return aliases.get(key, key)
 
     keys = sorted({among(found, key) for key in asked} or found, key=level_order)
-    if not tally.is_whole or len(keys) > min(MAX_CLASSES, max(20, tally.counts.sum() // 2)):
+    if not tally.is_whole or len(keys) > min(MAX_CLASSES, max(_FEW_CLASSES, tally.counts.sum() // 2)):
         raise _too_many(where, table.profiles[name])
+    if reading.form == "number" and len(keys) > _FEW_CLASSES and any(level_order(key)[0] % 1 for key in keys):
+        raise InputError(
+            f"{where} has {len(keys):,} values with fractions, so it is a quantity. {_FOR_A_NUMBER}"
+        )
     if len(keys) < 2:
         raise InputError(
             f"{where} needs two classes, but has only {listed([found[key] for key in keys]) or 'gaps'}."
@@ -177,7 +184,7 @@ def _classes(table: Table, name: str, reading: Reading, options: CleanOptions) -
 def _too_many(where: str, profile: Profile) -> InputError:
     advice = "Is it the right column?"
     if not profile.strays:
-        advice = "For a number, leave out --task classification."
+        advice = _FOR_A_NUMBER
     elif 2 * profile.numbers > profile.filled:
         advice = f"If it holds numbers, pass its words ({listed(profile.strays[:3])}) to --missing."
     return InputError(

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from steepest.errors import InputError
+from steepest.models.recipe import require
 from steepest.tables.options import ReadOptions
 
 
@@ -26,10 +27,7 @@ class CleanOptions:
     def __post_init__(self) -> None:
         if self.task not in (None, "regression", "classification"):
             raise InputError(f"--task takes regression or classification, not {self.task!r}.")
-        if not 0 <= self.test_size < 1:
-            raise InputError(
-                f"--test-size is a share of the rows, from 0 up to but not 1, not {self.test_size}."
-            )
+        require("--test-size", self.test_size, "a share of the rows, from 0 up to but not 1", 0, 1 - 1e-16)
         if self.split_by and self.group:
             raise InputError("Pass --split-by or --group, not both.")
         if self.task == "regression" and (self.classes or self.positive is not None):

@@ -124,8 +124,8 @@ def prepare(table: Table, options: CleanOptions, keep: Sequence[str] = ()) -> Pr
     stride = -(-rows.read // giveaway.ROWS)
     sample = Block.stack(parts.reduce(partial(_sample, stride=stride))) if label else Block(0)
     giveaways = giveaway.giveaways(cleaning, sample)
-    warnings = (*table.notes, *_remarks(table, wishes, label), *list(giveaways.values())[:5])
-    return Prepared(cleaning, rows, how, by, parts, tuple(giveaways), warnings)
+    warnings = (*table.notes, *_remarks(table, wishes, label), *giveaway.warnings(giveaways))
+    return Prepared(cleaning, rows, how, by, parts, giveaways, warnings)
 
 
 def _weight(table: Table, options: CleanOptions, label: Label | None) -> Weight | None:

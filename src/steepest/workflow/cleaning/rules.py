@@ -125,6 +125,8 @@ class Number(Rule, frozen=True, tag="number"):
             steps.append(
                 f"gaps filled with {self.mean:.4g} and flagged" if self.low < self.high else "gaps flagged"
             )
+        elif self.missing:
+            steps.append("no gaps in the training rows")
         return "; ".join(steps) or "used as it is"
 
     def dense(self) -> list[Feature]:
