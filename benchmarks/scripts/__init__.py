@@ -1,0 +1,1 @@
+"""What the `commands` cases run as whole processes. Each script prints one JSON object."""
