@@ -37,3 +37,16 @@ def test_without_held_out_rows_small_tables_are_cross_validated():
 @pytest.mark.parametrize("rows", [200, 201, 202, 203, 204, 205])
 def test_a_model_with_no_weights_is_the_baseline(rows):
     assert "does not beat the baseline of" in verdict(rows, 2, np.add, model="lasso", alpha=1e9)
+
+
+def test_the_verdict_agrees_with_the_interval_of_r2():
+    random, said = np.random.default_rng(0), set()
+    for _ in range(40):
+        x = random.normal(size=1500)
+        frame = pl.DataFrame({"x": x, "y": x + random.standard_t(2.5, 1500)})
+        model = steepest.fit(frame, label="y", improve=False, test_size=0.05)
+        lower, baseline = model.scores.intervals["r2"][0], model.scores.baseline["r2"]
+        if abs(lower - baseline) > 0.04:
+            assert ("beats" in model.verdict) == (lower > baseline)
+            said.add("beats" in model.verdict)
+    assert said == {True, False}

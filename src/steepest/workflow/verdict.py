@@ -1,8 +1,10 @@
 """Scores in words: whether a model beats the baseline, overfits or underfits."""
 
-import math
 from typing import NamedTuple
 
+import numpy as np
+
+from steepest.models.intervals import Interval, around_positive
 from steepest.models.linear import LinearModel
 from steepest.models.metrics import Baseline, ClassBaseline, Scores
 from steepest.workflow.figures import number
@@ -57,12 +59,11 @@ def against_baseline(scores: Scores, baseline: Baseline, where: str) -> Verdict:
     if scores.gain is None or scores.gain <= _ROUNDING:
         return Verdict("no_better", f"{where} the model does not beat the baseline of {guess}.")
     removes = f"it removes {_share(scores.gain)} of the {loss} of {guess}"
-    if scores.gain_margin is None or scores.gain <= scores.gain_margin:
+    if scores.gain_margin is None or _loss_left(scores.gain, scores.gain_margin)[1] >= 1:
         rows = f"{scores.rows:,} row{'s' * (scores.rows != 1)}"
         return Verdict(
             "no_better",
-            f"{where} the model does not beat the baseline beyond doubt: {removes}, "
-            f"which on {rows} could be chance.",
+            f"{where} the model does not beat the baseline beyond doubt: {removes}, which on {rows} could be chance.",
         )
     return Verdict("good", f"{where} the model beats the baseline: {_plainly(scores, baseline)}{removes}.")
 
@@ -73,16 +74,19 @@ def _plainly(scores: Scores, baseline: Baseline) -> str:
         own, trivial = scores.values["accuracy"], scores.baseline["accuracy"]
         return f"it is right {own:.1%} of the time against {trivial:.1%}, and " * (not baseline.balanced)
     own, trivial = scores.values["mae"], scores.baseline["mae"]
-    return f"it is off by {number(own)} on average against {number(trivial)}, and " * (
-        baseline.quantile is None
-    )
+    return f"it is off by {number(own)} on average against {number(trivial)}, and " * (baseline.quantile is None)
 
 
 def _overfits(training_gain: float, unseen: Scores) -> bool:
-    if unseen.gain is None or unseen.gain_margin is None or unseen.gain >= 1:
+    if unseen.gain is None or unseen.gain_margin is None:
         return False
-    left = 1 - unseen.gain
-    return left / math.exp(min(unseen.gain_margin / left, 50)) > 1 - training_gain + OVERFIT_GAP
+    return _loss_left(unseen.gain, unseen.gain_margin)[0] > 1 - training_gain + OVERFIT_GAP
+
+
+@np.errstate(over="ignore")
+def _loss_left(gain: float, margin: float) -> Interval:
+    """The 95% interval of the share of the baseline's loss that remains, drawn as that of R² is."""
+    return around_positive(1 - gain, margin)
 
 
 def _terms(baseline: Baseline) -> tuple[str, str]:
