@@ -75,9 +75,7 @@ def test_leave_one_out_equals_leaving_each_row_out(columns, intercept, weighted)
 @pytest.mark.parametrize("scoring", [None, "neg_mean_absolute_error"])
 def test_ridge_with_a_splitter_equals_a_grid_search(scoring):
     (X, y), alphas, groups = table(), [0.1, 10, 30, 1000], np.arange(120) % 7
-    grid = GridSearchCV(steepest.Ridge(), {"alpha": alphas}, cv=GroupKFold(3), scoring=scoring).fit(
-        X, y, groups=groups
-    )
+    grid = GridSearchCV(steepest.Ridge(), {"alpha": alphas}, cv=GroupKFold(3), scoring=scoring).fit(X, y, groups=groups)
     model = steepest.RidgeCV(alphas, cv=GroupKFold(3), scoring=scoring).fit(X, y, groups=groups)
     assert (model.alpha_, model.best_score_) == (grid.best_params_["alpha"], pytest.approx(grid.best_score_))
 

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import sparse, special
-from sklearn.datasets import load_iris
+from sklearn.datasets import load_digits, load_iris
 from support import shared
 from truth import flights, textbook
 
@@ -49,9 +49,7 @@ def test_a_numeric_rate_is_the_textbook_rule(form, batch, extras, alpha, l1_rati
     assert_allclose(weights(model), expected, atol=1e-12)
     assert_allclose(model.history_.weights[-1], expected, atol=1e-12)
     penalty = l2 * np.sum(model.coef_**2) / 2 + l1 * np.abs(model.coef_).sum()
-    assert_allclose(
-        model.history_.loss[[0, 7]], [np.mean(y**2), np.mean((model.predict(X) - y) ** 2) + penalty]
-    )
+    assert_allclose(model.history_.loss[[0, 7]], [np.mean(y**2), np.mean((model.predict(X) - y) ** 2) + penalty])
 
 
 @quietly
@@ -188,14 +186,10 @@ def test_defaults_reach_the_least_squares_loss_on_raw_tables(kind):
 
 
 @settings(max_examples=150, deadline=None, derandomize=True)
-@given(
-    st.integers(0, 10**6), st.integers(2, 60), st.integers(1, 9), st.sampled_from(VARIANTS), st.integers(0, 4)
-)
+@given(st.integers(0, 10**6), st.integers(2, 60), st.integers(1, 9), st.sampled_from(VARIANTS), st.integers(0, 4))
 def test_the_automatic_rate_never_diverges(seed, rows, columns, variant, kind):
     rng = np.random.default_rng(seed)
-    X = rng.standard_cauchy((rows, columns)) ** rng.integers(0, 4, columns) * 10.0 ** rng.integers(
-        -30, 30, columns
-    )
+    X = rng.standard_cauchy((rows, columns)) ** rng.integers(0, 4, columns) * 10.0 ** rng.integers(-30, 30, columns)
     y = np.abs(rng.standard_cauchy(rows)) * 10.0 ** rng.integers(-9, 9)
     names = ["LinearRegression", "LogisticRegression", "PoissonRegressor", "HuberRegressor", "Lasso"]
     model = getattr(steepest, names[kind])(solver=variant, max_iter=15)
@@ -261,3 +255,10 @@ def test_validation_stops_a_descent_that_overfits():
 def test_bad_settings_are_named(bad):
     with pytest.raises(InputError, match=next(iter(bad))):
         GradientDescent(**bad)
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_hinge_loss_stops_on_separable_classes():
+    X, y = load_digits(return_X_y=True)
+    model = steepest.SGDClassifier().fit(X, y == 0)
+    assert (model.score(X, y == 0), model.n_iter_ < 100) == (1, True)

@@ -43,12 +43,7 @@ def test_summaries_match_statsmodels(kind, robust, rows):
 def test_prediction_intervals_match_statsmodels():
     X, z, rng = table(25)
     y = z + rng.normal(size=25)
-    expected = (
-        sm.OLS(y, sm.add_constant(X))
-        .fit()
-        .get_prediction(sm.add_constant(2 * X))
-        .conf_int(obs=True, alpha=0.1)
-    )
+    expected = sm.OLS(y, sm.add_constant(X)).fit().get_prediction(sm.add_constant(2 * X)).conf_int(obs=True, alpha=0.1)
     assert_allclose(steepest.LinearRegression().fit(X, y).predict_interval(2 * X, level=0.9), expected)
 
 
@@ -72,7 +67,5 @@ def test_a_penalty_gives_no_p_values():
 @pytest.mark.parametrize("freedom", [1, 2, 7.5, 100, 5000, 1e7, np.inf])
 def test_the_t_distribution(freedom):
     statistics = [0, 1e-6, 0.3, 1.7, 1.96, 5, 30]
-    assert_allclose(
-        [two_sided_tail(t, freedom) for t in statistics], 2 * stats.t.sf(statistics, freedom), rtol=1e-8
-    )
+    assert_allclose([two_sided_tail(t, freedom) for t in statistics], 2 * stats.t.sf(statistics, freedom), rtol=1e-8)
     assert critical_value(0.99, freedom) == pytest.approx(stats.t.ppf(0.995, freedom), rel=1e-8)

@@ -65,9 +65,7 @@ def test_a_tiny_column_beside_a_huge_one_and_unix_times(rows):
 
 
 @settings(max_examples=60, deadline=None, derandomize=True)
-@given(
-    st.integers(0, 10**6), st.sampled_from([12, 40]), st.booleans(), st.booleans(), st.sampled_from([0, 0.5])
-)
+@given(st.integers(0, 10**6), st.sampled_from([12, 40]), st.booleans(), st.booleans(), st.sampled_from([0, 0.5]))
 def test_against_exact_arithmetic(seed, rows, weighted, intercept, alpha):
     rng = np.random.default_rng(seed)
     X, y = table(rows, 4, seed)
@@ -76,9 +74,7 @@ def test_against_exact_arithmetic(seed, rows, weighted, intercept, alpha):
     truth = exact_ridge(X, y, alpha, weights, intercept)
     assert_allclose(weights_of(Ridge(alpha, fit_intercept=intercept).fit(X, y, weights)), truth, rtol=1e-12)
     shares = (np.ones(rows) if weights is None else weights) / 512
-    large = Ridge(alpha, fit_intercept=intercept).fit(
-        np.tile(X, (512, 1)), np.tile(y, 512), np.tile(shares, 512)
-    )
+    large = Ridge(alpha, fit_intercept=intercept).fit(np.tile(X, (512, 1)), np.tile(y, 512), np.tile(shares, 512))
     assert_allclose(weights_of(large), truth, rtol=1e-9)
 
 

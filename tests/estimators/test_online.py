@@ -77,10 +77,7 @@ def test_one_pass_over_a_raw_stream_comes_near_the_optimum(trouble):
 def test_one_pass_over_raw_flights():
     table = flights().sample(frac=1, random_state=0)
     X, y = table[["dep_delay", "distance", "air_time", "carrier", "origin"]], table.arr_delay
-    assert (
-        SGDRegressor().partial_fit(X, y).score(X, y)
-        > steepest.LinearRegression().fit(X, y).score(X, y) - 0.005
-    )
+    assert SGDRegressor().partial_fit(X, y).score(X, y) > steepest.LinearRegression().fit(X, y).score(X, y) - 0.005
 
 
 @pytest.mark.parametrize(

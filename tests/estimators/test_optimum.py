@@ -17,9 +17,7 @@ pytestmark = pytest.mark.filterwarnings("error::steepest.TrainingWarning")
 def awkward(rows, columns, seed=0, correlation=0.9):
     """Correlated columns of very different sizes, and a signal."""
     rng = np.random.default_rng(seed)
-    X = (1 - correlation**2) ** 0.5 * rng.normal(size=(rows, columns)) + correlation * rng.normal(
-        size=(rows, 1)
-    )
+    X = (1 - correlation**2) ** 0.5 * rng.normal(size=(rows, columns)) + correlation * rng.normal(size=(rows, 1))
     z = X @ rng.normal(size=columns)
     return (X + 5 * rng.normal(size=columns)) * 10.0 ** rng.uniform(-2, 3, columns), 2 * z / z.std(), rng
 
@@ -68,8 +66,7 @@ def test_logistic_where_a_sample_misleads(hard):
 def test_softmax(rows, columns, classes, l1_ratio):
     X, _, rng = awkward(rows, columns, correlation=0.5)
     y = (
-        ((X - X.mean(axis=0)) / X.std(axis=0))[:, :4] @ rng.normal(size=(4, classes))
-        + rng.gumbel(size=(rows, classes))
+        ((X - X.mean(axis=0)) / X.std(axis=0))[:, :4] @ rng.normal(size=(4, classes)) + rng.gumbel(size=(rows, classes))
     ).argmax(1)
     X = X if columns < 100 or not l1_ratio else X / X.std(axis=0)
     model = LogisticRegression(C=0.1, l1_ratio=l1_ratio).fit(X, y)
@@ -95,9 +92,7 @@ def test_lasso_and_elastic_net(rows, columns, l1_ratio, positive, alpha):
     y = z + rng.normal(size=rows)
     model = steepest.ElasticNet(alpha, l1_ratio=l1_ratio, positive=positive).fit(X, y)
     assert not positive or model.coef_.min() >= 0
-    assert_stationary(
-        X, (model.predict(X) - y) / rows, model.coef_, alpha * l1_ratio, alpha * (1 - l1_ratio), positive
-    )
+    assert_stationary(X, (model.predict(X) - y) / rows, model.coef_, alpha * l1_ratio, alpha * (1 - l1_ratio), positive)
 
 
 def test_non_negative_least_squares():
@@ -119,9 +114,7 @@ def test_wide_sparse_logistic(l1_ratio, C):
 
 def test_millions_of_sparse_columns():
     rng = np.random.default_rng(0)
-    X = sparse.csr_array(
-        (np.ones(20_000), rng.integers(0, 2_000_000, 20_000), np.arange(2001) * 10), (2000, 2_000_000)
-    )
+    X = sparse.csr_array((np.ones(20_000), rng.integers(0, 2_000_000, 20_000), np.arange(2001) * 10), (2000, 2_000_000))
     y = rng.normal(size=2000)
     model = steepest.Ridge().fit(X, y)
     assert_allclose(model.coef_, X.T @ (y - model.predict(X)), atol=2e-5)
@@ -205,9 +198,7 @@ def test_flights_with_thousands_of_levels(alpha):
     for name in ("carrier", "dest", "tailnum"):
         sums = residuals.groupby(table[name]).sum()
         assert_allclose(sums, [alpha * coef[f"{name}={level}"] for level in sums.index], atol=2e-3)
-    assert sum(value for term, value in coef.items() if term.startswith("dest=")) == pytest.approx(
-        0, abs=1e-3
-    )
+    assert sum(value for term, value in coef.items() if term.startswith("dest=")) == pytest.approx(0, abs=1e-3)
 
 
 def test_an_unseen_level_is_the_average_level():
@@ -252,3 +243,17 @@ def test_collinear_columns_are_named_and_get_no_standard_error(seed):
     assert model.collinear_ == [["x1", "x4"], ["x5"]]
     assert model.coef_[0, 1] == pytest.approx(model.coef_[0, 4])
     assert list(np.isnan(model.summary().std_error[1:])) == [False, True, False, False, True, True]
+
+
+@pytest.mark.parametrize("model", [steepest.QuantileRegressor(alpha=0), steepest.HuberRegressor(alpha=0)], ids=repr)
+def test_an_exact_fit_ends_at_once(model):
+    X, z, _ = awkward(600, 4)
+    assert_allclose(model.fit(X, z).predict(X), z, atol=1e-9)
+    assert model.n_iter_ < 50
+
+
+def test_a_tiny_lasso_penalty_on_wide_data_interpolates_with_the_least_l1_norm():
+    X, z, _ = awkward(30, 300)
+    X, z = X - X.mean(axis=0), z - z.mean()
+    least = optimize.linprog(np.ones(600), A_eq=np.c_[X, -X][1:], b_eq=z[1:]).fun
+    assert np.abs(steepest.Lasso(1e-6).fit(X, z).coef_).sum() == pytest.approx(least, rel=1e-5)

@@ -24,9 +24,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::steepest.TrainingWarning")
 NAMES = [
     name
     for name in steepest.__all__
-    if isinstance(cls := getattr(steepest, name), type)
-    and issubclass(cls, BaseEstimator)
-    and hasattr(cls, "fit")
+    if isinstance(cls := getattr(steepest, name), type) and issubclass(cls, BaseEstimator) and hasattr(cls, "fit")
 ]
 ROW_ORDER_MATTERS = {"SGDRegressor", "SGDClassifier", "Perceptron", "KMeans"}
 FOLDS_MATTER = {name for name in NAMES if name.endswith("CV")}
@@ -70,9 +68,7 @@ def fitted_output(name, rows=400, columns=5):
 def test_scikit_learns_checks(name):
     excused = {}
     if name in ROW_ORDER_MATTERS:
-        excused = {
-            f"check_sample_weight_equivalence_on_{form}_data": "row order" for form in ("dense", "sparse")
-        }
+        excused = {f"check_sample_weight_equivalence_on_{form}_data": "row order" for form in ("dense", "sparse")}
     check_estimator(getattr(steepest, name)(), expected_failed_checks=excused, on_skip=None)
 
 

@@ -23,9 +23,7 @@ print("compiled" if "numba" in sys.modules else "loaded")
 
 def start(cache, **variables):
     environment = os.environ | {"STEEPEST_CACHE_DIR": str(cache)} | variables
-    return subprocess.Popen(
-        [sys.executable, "-c", SCRIPT], env=environment, stdout=subprocess.PIPE, text=True
-    )
+    return subprocess.Popen([sys.executable, "-c", SCRIPT], env=environment, stdout=subprocess.PIPE, text=True)
 
 
 def finish(process):

@@ -21,25 +21,19 @@ LAYOUTS = [
     np.asfortranarray,
     lambda X: X.astype(np.float32),
     lambda X: np.asfortranarray(X, np.int32),
-    lambda X: tuple(
-        c.astype(kind) for c, kind in zip(X.T, [np.int64, np.uint8, np.float32] * 99, strict=False)
-    ),
+    lambda X: tuple(c.astype(kind) for c, kind in zip(X.T, [np.int64, np.uint8, np.float32] * 99, strict=False)),
 ]
 
 
 @settings(max_examples=150, deadline=None, derandomize=True)
-@given(
-    st.integers(1, 700), st.integers(1, 140), st.sampled_from(LAYOUTS), st.integers(1, 9), st.integers(0, 99)
-)
+@given(st.integers(1, 700), st.integers(1, 140), st.sampled_from(LAYOUTS), st.integers(1, 9), st.integers(0, 99))
 def test_passes_equal_numpy(rows, columns, layout, outputs, seed):
     rng = np.random.default_rng(seed)
     X, codes = rng.integers(0, 9, (rows, columns)).astype(float), rng.integers(-1, 3, rows).astype(np.int32)
     extra = sparse.random_array((rows, 4), density=0.3, rng=rng, format="csr")
     part = Sparse(extra.indptr.astype(np.int64), extra.indices.astype(np.int32), extra.data, 4)
     block = Block(rows, layout(X), (codes,), (3,), part, rng.normal(size=rows), rng.random(rows))
-    kept = [np.arange(rows), rng.permutation(rows)[: 1 + rows // 2], np.r_[rows // 2 : rows, : rows // 3]][
-        seed % 3
-    ]
+    kept = [np.arange(rows), rng.permutation(rows)[: 1 + rows // 2], np.r_[rows // 2 : rows, : rows // 3]][seed % 3]
     block, design = block.pick(kept) if seed % 3 else block, Design(rng.normal(size=columns), 7)
     A = np.c_[np.ones(rows), X - design.shift, codes[:, None] == np.arange(3), extra.toarray()][kept]
     weights, y, w = rng.normal(size=(outputs, design.width)), block.labels[kept], block.weights[kept]
@@ -47,9 +41,7 @@ def test_passes_equal_numpy(rows, columns, layout, outputs, seed):
     assert_allclose(passes.predict(block, design, weights), A @ weights.T, atol=1e-10)
     assert_allclose(passes.expand(block, design), A[:, 1 : 1 + columns])
     assert_allclose(passes.extremes(block, design), np.sort(A[:, 1 : 1 + columns], axis=0)[[0, -1]])
-    sums = passes.evaluate(
-        block, design, Loss("squared"), weights[:1], Products.full(design)._replace(moments=True)
-    )
+    sums = passes.evaluate(block, design, Loss("squared"), weights[:1], Products.full(design)._replace(moments=True))
     errors = A @ weights[0] - y
     assert sums.value == pytest.approx(w @ errors**2)
     assert_allclose(sums.gradient[0], 2 * (w * errors) @ A, atol=1e-7)
@@ -60,9 +52,7 @@ def test_passes_equal_numpy(rows, columns, layout, outputs, seed):
 def test_terms():
     X, codes = np.random.default_rng(0).normal(size=(45, 2)), (np.arange(45) % 3).astype(np.int32)
     terms = Terms([(column(0, 1.0), column(1)), (ramp(0, -1, 0.5),), (fall(1, 0, 1), level(0, 2))])
-    expected = np.c_[
-        (X[:, 0] - 1) * X[:, 1], X[:, 0].clip(-1, 0.5) + 1, (1 - X[:, 1].clip(0, 1)) * (codes == 2)
-    ]
+    expected = np.c_[(X[:, 0] - 1) * X[:, 1], X[:, 0].clip(-1, 0.5) + 1, (1 - X[:, 1].clip(0, 1)) * (codes == 2)]
     assert_allclose(passes.expand(Block(45, X, (codes,), (3,)), Design.unshifted(2, 3, terms)), expected)
 
 
@@ -78,9 +68,7 @@ def compiled(loss, z, y):
 def test_a_losss_derivatives_are_its_numerical_ones_and_its_stage_agrees(name):
     z, step = np.linspace(-4, 4, 37) + 0.0123, 1e-6
     for y in (0.0, 1.0):
-        here, above, below = (
-            np.broadcast_arrays(*ROW_LOSSES[name](z + h, y, 0.7, 0.4)) for h in (0, step, -step)
-        )
+        here, above, below = (np.broadcast_arrays(*ROW_LOSSES[name](z + h, y, 0.7, 0.4)) for h in (0, step, -step))
         for order in (0, 1):
             assert_allclose((above[order] - below[order]) / (2 * step), here[order + 1], rtol=1e-6, atol=1e-8)
         staged = [np.hstack(compiled(Loss(name, 0.7, 0.4), value, y)) for value in z]
@@ -115,8 +103,6 @@ def test_the_factor_solves_and_steps_over_dependent_columns(size):
 
 
 def test_permutations_are_uniform():
-    counts = np.unique([streams.permutation(4, seed) for seed in range(12_000)], axis=0, return_counts=True)[
-        1
-    ]
+    counts = np.unique([streams.permutation(4, seed) for seed in range(12_000)], axis=0, return_counts=True)[1]
     assert len(counts) == 24
     assert np.abs(counts - 500).max() < 90

@@ -60,9 +60,7 @@ class Estimator(BaseEstimator):
         else:
             self.feature_names_in_: Array = np.array(columns.names, object)
 
-    def _rows(
-        self, X: Any, sample_weight: Any = None, columns: Columns | None = None
-    ) -> tuple[Columns, Source[Block]]:
+    def _rows(self, X: Any, sample_weight: Any = None, columns: Columns | None = None) -> tuple[Columns, Source[Block]]:
         """Unlabelled rows, wherever they live. With `columns`, the rows must have those."""
         self._require_device(X)
         return Reader(type(self).__name__, columns).rows(X, None, sample_weight)[:2]
@@ -71,9 +69,7 @@ class Estimator(BaseEstimator):
         if not self._fits_on_gpu and is_on_device(X):
             raise InputError(f"{type(self).__name__} does not run on a GPU: pass X.get().")
 
-    def _map_rows(
-        self, X: Any, work: Callable[[Block], Any], degree: int = 1, columns: Columns | None = None
-    ) -> Any:
+    def _map_rows(self, X: Any, work: Callable[[Block], Any], degree: int = 1, columns: Columns | None = None) -> Any:
         """`work(block)`, an array with a row per row: lazily for Dask, and on the GPU for CuPy."""
         reader = Reader(type(self).__name__, columns or self._columns, degree)
         if type(X) is np.ndarray or not (is_dask(X) or isinstance(X, Source)):

@@ -101,18 +101,14 @@ class _CrossValidated(LinearEstimator):
         job = _Job(self, X, y, sample_weight, groups)
         with self._working(job.columns, job.rows):
             model, found = self._search(job)
-        return self._finish(
-            job.columns, Fitted(model, job.labels, {k: np.asarray(v) for k, v in found.items()})
-        )
+        return self._finish(job.columns, Fitted(model, job.labels, {k: np.asarray(v) for k, v in found.items()}))
 
     def _go_on(self, X: Any, y: Any, sample_weight: Any, known: Labels | None) -> Self:
         """The first rows choose the penalty, and later ones keep it."""
         if self.__sklearn_is_fitted__():
             return super()._go_on(X, y, sample_weight, known)
         if known is not None and set(known.classes) != set(np.asarray(here(y)).ravel().tolist()):
-            raise InputError(
-                f"The first rows choose the penalty, so they need all the classes, {known.classes}."
-            )
+            raise InputError(f"The first rows choose the penalty, so they need all the classes, {known.classes}.")
         return self.fit(X, y, sample_weight)
 
     def _learn_first(self, *arguments: Any) -> Any:
@@ -222,9 +218,7 @@ class LassoCV(Solved, _CrossValidated, Regressor):
             "alphas": grids[0] if given or len(grids) == 1 else grids,
             "mse_path": np.squeeze([search.losses for search in searches]),
         }
-        return folds.refit(
-            replace(job.recipe, alpha=searches[best].alpha, l1_ratio=float(ratios[best]))
-        ), found
+        return folds.refit(replace(job.recipe, alpha=searches[best].alpha, l1_ratio=float(ratios[best]))), found
 
 
 @parameters
@@ -255,9 +249,7 @@ class LogisticRegressionCV(_CrossValidated, Logistic):
     Cs_, l1_ratios_ = _found("Cs"), _found("l1_ratios")
 
     def _search(self, job: _Job) -> tuple[LinearModel, dict[str, Any]]:
-        Cs = (
-            np.logspace(-4, 4, self.Cs) if isinstance(self.Cs, Integral) else _positive_numbers("Cs", self.Cs)
-        )
+        Cs = np.logspace(-4, 4, self.Cs) if isinstance(self.Cs, Integral) else _positive_numbers("Cs", self.Cs)
         given = _positive_numbers("l1_ratios", 0.0 if self.l1_ratios is None else self.l1_ratios)
         ratios = list(dict.fromkeys(l1_share(self.penalty, ratio) for ratio in given.tolist()))
         job.recipe = job.recipe.with_alpha(1.0)
@@ -302,9 +294,7 @@ class LogisticRegressionCV(_CrossValidated, Logistic):
         scores = self._fitted().search["scores"]
         if not self.use_legacy_attributes:
             return scores.transpose(0, 2, 1)
-        return dict.fromkeys(
-            self.classes_[-len(self.coef_) :], scores[:, :, 0] if self.l1_ratios is None else scores
-        )
+        return dict.fromkeys(self.classes_[-len(self.coef_) :], scores[:, :, 0] if self.l1_ratios is None else scores)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """By `scoring`, as the search did."""

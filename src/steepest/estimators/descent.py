@@ -135,12 +135,13 @@ class _Stochastic(LinearEstimator):
         # scikit-learn halves the squared error and we do not, which changes what alpha and eta0 stand for.
         unit = 2.0 if self.loss == "squared_error" else 1.0
         rate, scheduled = self.learning_rate, self.learning_rate in ("constant", "invscaling")
+        decay = float(rate == "invscaling")
         if scheduled:
             require("eta0", self.eta0, "a positive number", 1e-300)
         descent = GradientDescent(
             self.eta0 / unit if scheduled else "auto" if rate in ("optimal", "adaptive") else rate, 1, self.max_iter,
-            self.shuffle, None if self.tol == -np.inf else self.tol, seed_of(self.random_state), float(rate == "invscaling"),
-            self.power_t, 0.0, bool(self.average), self.validation_fraction if self.early_stopping else None,
+            self.shuffle, None if self.tol == -np.inf else self.tol, seed_of(self.random_state),
+            decay, self.power_t, 0.0, bool(self.average), self.validation_fraction if self.early_stopping else None,
             self.n_iter_no_change,
         )  # fmt: skip
         return {

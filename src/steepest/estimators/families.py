@@ -52,9 +52,7 @@ class _RowByRow(LinearEstimator):
         if -1 in codes:
             state, old = self._fitted(), reader.columns
             columns = old.with_levels({place: [level] for place, level in reader.levels(x).items()})
-            self._adopt(
-                columns, replace(state, model=widened(state.model, old.level_counts, columns.level_counts))
-            )
+            self._adopt(columns, replace(state, model=widened(state.model, old.level_counts, columns.level_counts)))
             codes = self._row_reader().codes(x)
         learner = self._learner or self._start_learner(len(values))
         if not learner.learn(values, codes, label, weight * factor):
@@ -76,9 +74,7 @@ class _RowByRow(LinearEstimator):
         block = replace(RowReader(columns).block(x), labels=values, weights=np.array([weight], np.float64))
         rows, labels = self._labelled(MemorySource([block]), found, known, True)
         with self._working(columns, rows):
-            model = update.update(
-                update.begin(self._recipe(len(labels.classes)), rows), rows, row_by_row=True
-            )
+            model = update.update(update.begin(self._recipe(len(labels.classes)), rows), rows, row_by_row=True)
         return self._finish(columns, Fitted(model, labels))
 
     def _decision_one(self, x: Any) -> Array:
@@ -184,9 +180,9 @@ class Classifier(ClassifierMixin, _RowByRow):
         if code is None:
             raise label_reading.unknown_class(y, self.classes_)
         class_weight = self.__dict__.get("class_weight")
-        return code, 1.0 if class_weight is None else label_reading.class_factors(
-            class_weight, self.classes_, None
-        )[code]
+        return code, 1.0 if class_weight is None else label_reading.class_factors(class_weight, self.classes_, None)[
+            code
+        ]
 
     def _told(self, classes: Any) -> Labels | None:
         if classes is None:
@@ -249,7 +245,8 @@ def _scores(recipe: Recipe, raw: Array) -> Array:
 
 
 def _classes_of(classes: Array, recipe: Recipe, raw: Array) -> Array:
-    return label_reading.looked_up(classes, linear.from_raw(recipe, raw))
+    found: Array = label_reading.looked_up(classes, linear.from_raw(recipe, raw))
+    return found
 
 
 def _described(classes: Array) -> Labels:
@@ -257,7 +254,6 @@ def _described(classes: Array) -> Labels:
         raise InputError(f"y has only one class, {classes.tolist()}, and a classifier needs at least two.")
     if len(classes) > CLASS_LIMIT:
         raise InputError(
-            f"y has {len(classes):,} classes and the limit is {CLASS_LIMIT:,}. "
-            "If it is continuous, use a regressor."
+            f"y has {len(classes):,} classes and the limit is {CLASS_LIMIT:,}. If it is continuous, use a regressor."
         )
     return Labels(classes.tolist(), classes.dtype.str)

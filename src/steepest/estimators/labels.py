@@ -33,9 +33,7 @@ def label_array(y: Any, rows: int, owner: str, several: bool = False) -> Array:
 def read_numbers(owner: str, several: bool, counts: bool, y: Any, rows: int) -> tuple[Array, None]:
     values = numbers(label_array(y, rows, owner, several), "y")
     if counts and (least := float(values.min())) < 0:
-        raise InputError(
-            f"Poisson labels are counts, so none can be negative; row {values.argmin()} is {least:g}."
-        )
+        raise InputError(f"Poisson labels are counts, so none can be negative; row {values.argmin()} is {least:g}.")
     return values, None
 
 
@@ -140,9 +138,7 @@ def class_factors(class_weight: Any, classes: Array, totals: Array | None) -> Ar
     if not isinstance(class_weight, dict):
         raise InputError(f'class_weight must be None, "balanced" or a dict, not {class_weight!r}.')
     known = classes.tolist()
-    if any(value not in class_weight for value in known) and (
-        unknown := [c for c in class_weight if c not in known]
-    ):
+    if any(value not in class_weight for value in known) and (unknown := [c for c in class_weight if c not in known]):
         raise InputError(f"class_weight names the class {unknown[0]!r}, which is not among {known}.")
     factors = np.array([class_weight.get(value, 1.0) for value in known], np.float64)
     if not (np.isfinite(factors) & (factors >= 0)).all():

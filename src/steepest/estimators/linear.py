@@ -67,9 +67,7 @@ class Fitted:
     search: dict[str, Array] = field(default_factory=dict)  # what a cross-validated estimator found
 
 
-def _decided(
-    model: LinearModel, columns: int, finish: Callable[[Recipe, Array], Array], block: Block
-) -> Array:
+def _decided(model: LinearModel, columns: int, finish: Callable[[Recipe, Array], Array], block: Block) -> Array:
     model = for_block(model, block.dense_width, block.scattered_width, columns)
     return finish(model.recipe, model.decision(block))
 
@@ -200,15 +198,9 @@ class LinearEstimator(Estimator):
                 model = widened(state.model, self._columns.level_counts, columns.level_counts)
                 if not state.search:
                     model = replace(model, recipe=self._changed_recipe(model.recipe))
-                if rows.shape.targets * sum(loss.outputs for loss in model.recipe.losses()) != len(
-                    model.weights
-                ):
-                    raise InputError(
-                        f"y has {rows.shape.targets} targets, but earlier rows had {len(model.weights)}."
-                    )
-                model = for_block(
-                    model, rows.shape.dense_width, rows.shape.scattered_width, columns.count, True
-                )
+                if rows.shape.targets * sum(loss.outputs for loss in model.recipe.losses()) != len(model.weights):
+                    raise InputError(f"y has {rows.shape.targets} targets, but earlier rows had {len(model.weights)}.")
+                model = for_block(model, rows.shape.dense_width, rows.shape.scattered_width, columns.count, True)
                 columns = replace(columns, sparse=not rows.shape.dense_width and not columns.levels)
             model = update.update(model, rows)
         return self._finish(columns, Fitted(model, labels, state.search if state else {}))

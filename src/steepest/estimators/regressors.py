@@ -149,6 +149,4 @@ class PoissonRegressor(Solved, Regressor):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of the deviance that the model explains."""
-        return float(
-            d2_tweedie_score(here(y), here(self.predict(X)), sample_weight=here(sample_weight), power=1)
-        )
+        return float(d2_tweedie_score(here(y), here(self.predict(X)), sample_weight=here(sample_weight), power=1))

@@ -17,9 +17,7 @@ class RowReader:
         self.columns = columns
         self._keys = keys = columns.names or range(columns.count)
         numeric = [keys[place] for place in columns.numeric]
-        self._numbers = (
-            itemgetter(*numeric) if len(numeric) > 1 else lambda row: [row[key] for key in numeric]
-        )
+        self._numbers = itemgetter(*numeric) if len(numeric) > 1 else lambda row: [row[key] for key in numeric]
 
     def numbers(self, x: Any) -> Sequence[float]:
         """The row's numeric values, all finite."""
@@ -29,7 +27,7 @@ class RowReader:
                 x = as_row(x, columns)
             values = x.tolist() if type(x) is np.ndarray else self._numbers(x)
             if len(x) == columns.count and math.hypot(*values) < 1e140:
-                return values  # type: ignore[no-any-return]
+                return values
         except (KeyError, TypeError, IndexError):
             pass
         raise self._fault(x)
@@ -52,9 +50,7 @@ class RowReader:
     def _fault(self, x: Any) -> InputError:
         if not isinstance(x, Mapping):
             if np.shape(x) != (self.columns.count,):
-                return InputError(
-                    f"The row has shape {np.shape(x)}, but the model has {self.columns.count} features."
-                )
+                return InputError(f"The row has shape {np.shape(x)}, but the model has {self.columns.count} features.")
             x = dict(zip(self._keys, x, strict=True))
         if missing := [key for key in self._keys if key not in x]:
             return InputError(f"The row lacks the column {missing[0]!r}.")

@@ -38,9 +38,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, dict):
         return {"dict": [_plain(list(pair)) for pair in value.items()]}
     if isinstance(value, np.ndarray | tuple):
-        return (
-            {"tuple": _plain(list(value))} if isinstance(value, tuple) else {"array": _plain(value.tolist())}
-        )
+        return {"tuple": _plain(list(value))} if isinstance(value, tuple) else {"array": _plain(value.tolist())}
     if isinstance(value, list):
         return [_plain(item) for item in value]
     return value if isinstance(value, str | int | float) else None

@@ -14,10 +14,10 @@ SPARE_COLUMNS = 8
 
 
 class Tile(NamedTuple):
-    """Some rows as float64 columns that fit in cache. Rows from `count` to `span` are padding of weight 0."""
+    """Some rows as float64 columns that fit in cache. Rows from `rows` to `span` are padding of weight 0."""
 
     start: int  # the first row's position in the block
-    count: int
+    rows: int
     span: int
     stride: int  # from one column to the next
     picked: Integers  # the block's selection of stored rows, if any
@@ -57,7 +57,7 @@ class Scattered(NamedTuple):
 class Stream(NamedTuple):
     """Rows for the loops that take them one at a time."""
 
-    count: int
+    rows: int
     order: Integers  # the stored rows to visit, or all of them in order
     matrix: int  # the address of dense rows, each contiguous
     row_bytes: int
@@ -129,7 +129,7 @@ class Follower(NamedTuple):
 class Arms(NamedTuple):
     """A bandit's sums over `size` columns, the features and then the reward: per action, then for all."""
 
-    count: int
+    actions: int
     size: int
     stride: int  # of a factor's rows, of which six are spare
     forgetting: float

@@ -108,20 +108,14 @@ class Block:
         """The rows from `start` up to `stop`, as views."""
         if self.picked is not None:
             return replace(self, picked=self.picked[start:stop])
-        return self._with_rows(
-            slice(start, stop), stop - start, self.sparse and self.sparse.stretch(start, stop)
-        )
+        return self._with_rows(slice(start, stop), stop - start, self.sparse and self.sparse.stretch(start, stop))
 
     def spaced(self, count: int) -> Self:
         """A copy of at most `count` evenly spaced rows, with only their dense columns, codes and labels."""
         step = max(len(self) // count, 1)
         rows: Any = slice(step // 2, step * count, step)
         rows = rows if self.picked is None else self.picked[rows]
-        dense = (
-            tuple(c[rows].copy() for c in self.dense)
-            if isinstance(self.dense, tuple)
-            else self.dense[rows].copy()
-        )
+        dense = tuple(c[rows].copy() for c in self.dense) if isinstance(self.dense, tuple) else self.dense[rows].copy()
         codes, labels = (
             tuple(own[rows].copy() for own in self.codes),
             None if self.labels is None else self.labels[rows].copy(),

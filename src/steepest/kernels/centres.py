@@ -83,9 +83,7 @@ def nearest(block: Block, design: Design, centres: Array, with_distances: bool =
     sweep = Sweep(block, design, passes.NO_LABELS, len(centres))
     labels, least = np.empty(len(block), np.int32), np.empty(len(block) * with_distances)
     distances = _Distances(sweep, design, len(centres)).to(centres)
-    stages = (
-        distances.stages + _NEAREST.stage() + _WRITE_NEAREST.stage(labels, least if with_distances else None)
-    )
+    stages = distances.stages + _NEAREST.stage() + _WRITE_NEAREST.stage(labels, least if with_distances else None)
     return Nearest(_run(sweep, stages), labels, least)
 
 
@@ -117,9 +115,7 @@ def points(block: Block, design: Design) -> Array:
         out[codes >= 0, place + codes[codes >= 0]] = 1
         place += levels
     if block.sparse:
-        starts, columns, values, _ = block.sparse.take(
-            np.arange(len(block)) if block.picked is None else block.picked
-        )
+        starts, columns, values, _ = block.sparse.take(np.arange(len(block)) if block.picked is None else block.picked)
         np.add.at(out, (np.repeat(np.arange(len(block)), np.diff(starts)), place + columns), values)
     return out
 

@@ -18,9 +18,7 @@ class Factor:
         self._lower = np.zeros((size + 6, self._stride))
         self.inverses = np.zeros(size)  # of the pivots' roots
         matrix = np.ascontiguousarray(matrix)
-        self.smallest_share = _CHOLESKY(
-            matrix, size, len(matrix), floor, self._lower, self._stride, self.inverses
-        )
+        self.smallest_share = _CHOLESKY(matrix, size, len(matrix), floor, self._lower, self._stride, self.inverses)
 
     @property
     def dependent(self) -> Array:
@@ -31,9 +29,7 @@ class Factor:
         out = np.array(sides, np.float64, order="C")
         if out.shape[-1] != self.size:
             raise TypeError(f"a right-hand side of {out.shape[-1]} for a factor of {self.size}")
-        _SOLVE(
-            self._lower, self.size, self._stride, self.inverses, out, out.size // max(self.size, 1), not half
-        )
+        _SOLVE(self._lower, self.size, self._stride, self.inverses, out, out.size // max(self.size, 1), not half)
         return out
 
     def inverse_norm(self, diagonal: Array) -> float:

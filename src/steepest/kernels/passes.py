@@ -103,9 +103,7 @@ def prediction_stages(sweep: Sweep, design: Design, weights: Array, gradient_fol
         stages = _PREDICT.stage(weights, design.width)
     else:
         stages = _PREDICT_DIRECT.stage(sweep.matrix, weights, 1 + gradient_follows)
-    return (
-        stages + _PREDICT_SCATTERED.stage(sweep.part, weights, design.width) if design.scattered else stages
-    )
+    return stages + _PREDICT_SCATTERED.stage(sweep.part, weights, design.width) if design.scattered else stages
 
 
 def _write(sweep: Sweep, stages: bytes, out: Array, first: int, count: int, check: bool) -> None:

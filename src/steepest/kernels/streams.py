@@ -52,9 +52,7 @@ def feed(block: Block, loss: Loss, batch: int = 1, entries: int | None = None) -
     dense = block.dense if isinstance(block.dense, np.ndarray) and block.dense_width else np.zeros((1, 0))
     terms, room = dense.shape[1], batch * (passes.longest_row(block) if entries is None else entries) + 1
     columns = (4 + 2 * loss.outputs) * (2 * batch + 32)
-    labels, weights = (
-        a if a is None else np.ascontiguousarray(a, np.float64) for a in (block.labels, block.weights)
-    )
+    labels, weights = (a if a is None else np.ascontiguousarray(a, np.float64) for a in (block.labels, block.weights))
     rows = Stream(
         block.stored, None, address(dense), dense.strides[0] if terms else 0, KINDS[dense.dtype], terms,
         padded(terms), block.scattered_width, labels, weights, loss.outputs,
@@ -127,7 +125,7 @@ def feeds(block: Block, view: View, loss: Loss, batch: int, seed: int | None) ->
         whole = feed(block, loss, batch)
         for rows, order in windows:
             order = (rows if block.picked is None else block.picked[rows]).take(order)
-            yield whole._replace(rows=whole.rows._replace(count=len(order), order=order))
+            yield whole._replace(rows=whole.rows._replace(rows=len(order), order=order))
         return
 
     def prepare(window: tuple[Array, Array]) -> Feed:

@@ -97,11 +97,7 @@ def _require_match(block: Block, design: Design) -> None:
         fits = block.dense_width == design.dense
     else:
         columns, categories = design.terms.inputs
-        fits = (
-            len(design.terms) == design.dense
-            and columns <= block.dense_width
-            and categories <= len(block.codes)
-        )
+        fits = len(design.terms) == design.dense and columns <= block.dense_width and categories <= len(block.codes)
     if not fits or design.scattered not in (0, block.scattered_width):
         raise InputError("The model's features do not match the columns of these rows.")
 
@@ -176,9 +172,7 @@ class Sweep:
         stride = height + 8  # so that columns do not share cache sets
         self._shape = height, stride, terms, targets, outputs, curves
         self._scratch_size = columns * stride
-        entries = len(block.codes) + (
-            len(block.sparse.values) / block.stored if block.sparse and self.rows else 0
-        )
+        entries = len(block.codes) + (len(block.sparse.values) / block.stored if block.sparse and self.rows else 0)
         self._row_work = columns - SPARE_COLUMNS + 3 * entries + (terms + 3 * entries) * outputs / 4
         if products:
             self._row_work += (terms * terms / 32 + entries * entries) * max(curves, 1)
@@ -187,9 +181,7 @@ class Sweep:
         if not has_contiguous_rows(dense):
             return self._load_columns(dense, shift, first) if len(shift) else b""
         self._held.append(shift)
-        return _LOAD_ROWS.stage(
-            address(dense), dense.strides[0], KINDS[dense.dtype], len(shift), shift, first
-        )
+        return _LOAD_ROWS.stage(address(dense), dense.strides[0], KINDS[dense.dtype], len(shift), shift, first)
 
     def _load_columns(self, columns: Any, shift: Array, first: int) -> bytes:
         table = _column_table(columns)
@@ -214,9 +206,7 @@ class Sweep:
         if work < 2 * _PIECE_WORK or work < 50 * result_size or self.rows < 2 * TILE_STEP:
             return piece(0, self.rows)
         # Each further piece costs a start and a merge. A power of two divides evenly among the usual cores.
-        count = int(
-            min(work / (5 * _PIECE_WORK), work / (200 * result_size + 1), self.rows / TILE_STEP, _MAX_PIECES)
-        )
+        count = int(min(work / (5 * _PIECE_WORK), work / (200 * result_size + 1), self.rows / TILE_STEP, _MAX_PIECES))
         count = 1 << max(count.bit_length() - 1, 1)
         size = (-(-self.rows // count) + TILE_STEP - 1) & -TILE_STEP
 

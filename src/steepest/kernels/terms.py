@@ -134,7 +134,7 @@ class Terms:
                     return []
                 powers.setdefault(factor, {}).setdefault(term.count(factor), []).append((places[term], lower))
         return [
-            (factor.low, *np.array(pairs[power]).T)
+            (factor.low, np.array(pairs[power])[:, 0], np.array(pairs[power])[:, 1])
             for factor, pairs in powers.items()
             for lowest in range(1, len(pairs) + 1)
             for power in range(len(pairs), lowest - 1, -1)

@@ -15,9 +15,7 @@ def two_sided_tail(statistic: float, freedom: float = math.inf) -> float:
         return 1.0
     # The regularised incomplete beta function at 1 / (1 + ratio), from whichever end converges.
     a, b = freedom / 2, 0.5
-    gammas = (
-        math.lgamma(a + b) - math.lgamma(a) if a < 1000 else math.log(a) / 2 - 1 / (8 * a) + 1 / (192 * a**3)
-    )
+    gammas = math.lgamma(a + b) - math.lgamma(a) if a < 1000 else math.log(a) / 2 - 1 / (8 * a) + 1 / (192 * a**3)
     front = math.exp(gammas - math.lgamma(b) - (a + b) * math.log1p(ratio) + b * math.log(ratio))
     if 1 / (1 + ratio) < (a + 1) / (a + b + 2):
         return front * _beta_fraction(a, b, 1 / (1 + ratio)) / a

@@ -48,11 +48,7 @@ def _decode(kind: Any, value: Any) -> Any:
         if not all(term and all(f[0] in kinds and f[1] >= 0 for f in term) for term in terms):
             raise ValueError("a term is not valid")
         return Terms(tuple(Factor(kinds[f[0]], *f[1:]) for f in term) for term in terms)
-    if (
-        not isinstance(value, dict)
-        or set(value) != {"type", "shape", "values"}
-        or value["type"] not in _ARRAY_TYPES
-    ):
+    if not isinstance(value, dict) or set(value) != {"type", "shape", "values"} or value["type"] not in _ARRAY_TYPES:
         raise ValueError("expected an array")
     if None in value["values"]:
         raise ValueError("an array holds null")
@@ -75,9 +71,7 @@ def read(path: PathLike) -> tuple[str, Any]:
     except msgspec.ValidationError as error:
         raise InputError(f"{path} is not a Steepest model file ({error}).") from error
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise InputError(
-            f"{path} is not a whole model file: it is cut short, or not JSON ({error})."
-        ) from error
+        raise InputError(f"{path} is not a whole model file: it is cut short, or not JSON ({error}).") from error
     if envelope.format != FORMAT or envelope.version < 1:
         raise InputError(f"{path} is not a Steepest model file.")
     if envelope.version > VERSION:

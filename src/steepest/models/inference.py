@@ -49,16 +49,12 @@ class Summary:
         return [["term", *_COLUMNS], *rows]
 
     def _notes(self) -> list[str]:
-        return [f"{self.level:.0%} intervals."] + [
-            f"Collinear: {', '.join(group)}." for group in self.collinear
-        ]
+        return [f"{self.level:.0%} intervals."] + [f"Collinear: {', '.join(group)}." for group in self.collinear]
 
     def __repr__(self) -> str:
         cells = self._cells()
         width = max(len(row[0]) for row in cells)
-        return "\n".join(
-            [row[0].ljust(width) + "".join(c.rjust(13) for c in row[1:]) for row in cells] + self._notes()
-        )
+        return "\n".join([row[0].ljust(width) + "".join(c.rjust(13) for c in row[1:]) for row in cells] + self._notes())
 
     def _repr_html_(self) -> str:
         rows = "".join(
@@ -107,24 +103,20 @@ def _unit_covariance(model: LinearModel) -> tuple[Array, float, float]:
     count = model.total_weight if model.summary.counts else model.summary.rows
     freedom = count - kept.sum()
     if freedom <= 0:
-        raise InputError(
-            f"No standard errors: {model.rows} rows leave nothing over after {kept.sum()} weights."
-        )
+        raise InputError(f"No standard errors: {model.rows} rows leave nothing over after {kept.sum()} weights.")
     # An exact fit leaves only the rounding of double-double sums.
     left = swept[width, width] * (swept[width, width] > 1e-29 * model.summary.high[width, width])
     return swept[:width, :width] * np.outer(kept, kept), left / freedom, float(freedom)
 
 
 def _squared_scores(block: Block, model: LinearModel) -> Array:
-    assert block.labels is not None
     block = block.compact()
+    assert block.labels is not None
     slopes = ROW_LOSSES[model.recipe.loss](model.decision(block)[:, 0], np.ravel(block.labels), 0.0, 0.0)[1]
     squares = (slopes / 2 if model.summary is not None else slopes) ** 2
     if block.weights is not None:
         squares *= block.weights if model.summary is None or model.summary.counts else block.weights**2
-    products: Array = passes.add_up(
-        replace(block, weights=squares), model.design, Products.full(model.design)
-    ).head[0]
+    products: Array = passes.add_up(replace(block, weights=squares), model.design, Products.full(model.design)).head[0]
     return products
 
 
@@ -138,9 +130,7 @@ def summarise(
     covariance = inverse * variance
     if robust:
         if source is None:
-            raise InputError(
-                "No model keeps its rows, so robust errors need them again: summary(X, y, robust=True)."
-            )
+            raise InputError("No model keeps its rows, so robust errors need them again: summary(X, y, robust=True).")
         covariance = inverse @ source.reduce(partial(_squared_scores, model=model)) @ inverse
         covariance *= 1 + np.count_nonzero(inverse.diagonal()) / freedom
     to_data_units = model.design.in_data_units(np.eye(model.design.width))
@@ -168,11 +158,7 @@ def _intercept_is_tied(model: LinearModel) -> bool:
         places = np.add(group, 1)
         sums, weight = matrix[0, places], matrix[0, 0]
         raw_sums = sums + weight * shifts[places]
-        raw = (
-            matrix[np.ix_(places, places)]
-            + np.outer(shifts[places], sums)
-            + np.outer(raw_sums, shifts[places])
-        )
+        raw = matrix[np.ix_(places, places)] + np.outer(shifts[places], sums) + np.outer(raw_sums, shifts[places])
         if (Factor(raw, 1e-11).solve(raw_sums, half=True) ** 2).sum() > weight * (1 - 1e-9):
             return True
     return False

@@ -86,9 +86,7 @@ def _wide_errors(setup: Setup, alphas: Array) -> Array:
     residuals = np.einsum("ik,ak,kt->iat", vectors, left, vectors.T @ labels, optimize=True)
     divisors = (vectors**2 @ left.T) * roots[:, None]
     return np.asarray(
-        np.divide(
-            residuals, divisors[:, :, None], out=np.zeros_like(residuals), where=divisors[:, :, None] > 0
-        )
+        np.divide(residuals, divisors[:, :, None], out=np.zeros_like(residuals), where=divisors[:, :, None] > 0)
     )
 
 
@@ -97,9 +95,7 @@ def errors(setup: Setup, alphas: Array) -> Array:
     if setup.shape.rows < setup.design.width:
         return _wide_errors(setup, alphas)
     basis = _basis(setup, alphas)
-    return np.concatenate(
-        [_chunk_errors(rows, basis) for block in setup.source for rows in _chunks(block, basis)]
-    )
+    return np.concatenate([_chunk_errors(rows, basis) for block in setup.source for rows in _chunks(block, basis)])
 
 
 def mean_squared_errors(setup: Setup, alphas: Array) -> Array:

@@ -1,6 +1,7 @@
 """A fitted linear model."""
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -48,7 +49,7 @@ class LinearModel:
             raise ValueError("a weight is not finite")
         if self.recipe.classes and outputs != sum(loss.outputs for loss in self.recipe.losses()):
             raise ValueError("the weights do not match the classes")
-        expected = [
+        expected: list[Any] = [
             (self.units, (design.dense,)),
             (self.moments, (2, width)),
             (self.curvature, (width, width)),
@@ -57,17 +58,12 @@ class LinearModel:
         if self.summary is not None:
             expected.append((self.summary.high[self.summary.width :], (outputs, width + outputs)))
         terms = np.zeros(design.dense)
-        for states in filter(None, (self.rules, self.streams)):
+        carried: list[Any] = [self.rules, self.streams]
+        for states in filter(None, carried):
             each = outputs // len(states)
-            fresh = (
-                Textbook.start(terms, terms, each, width)
-                if states is self.rules
-                else Online.start(design, each)
-            )
+            fresh = Textbook.start(terms, terms, each, width) if states is self.rules else Online.start(design, each)
             expected += [(getattr(s, name), part.shape) for s in states for name, part in vars(fresh).items()]
-        if any(
-            part is not None and (part.shape, part.dtype) != (shape, np.float64) for part, shape in expected
-        ):
+        if any(part is not None and (part.shape, part.dtype) != (shape, np.float64) for part, shape in expected):
             raise ValueError("the model's parts differ in size")
 
     @property
@@ -105,11 +101,11 @@ class LinearModel:
 def from_raw(recipe: Recipe, raw: Array) -> Array:
     if recipe.classes > 2:
         codes: Array = raw.argmax(axis=1)
-        return codes
-    if recipe.classes:
+    elif recipe.classes:
         # The textbook's rules give a tie to class 1, and scikit-learn's give it to class 0.
         beats = np.greater_equal if recipe.model in ("perceptron", "adaline") else np.greater
         codes = beats(raw[:, 0], recipe.threshold).view(np.uint8)
+    if recipe.classes:
         return codes
     values = raw[:, 0] if raw.shape[1] == 1 else raw
     return np.exp(values, out=values) if recipe.loss == "poisson" else values

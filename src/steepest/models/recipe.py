@@ -29,16 +29,10 @@ MODELS = {
 }
 
 
-def require(
-    name: str, value: Any, wanted: str, low: float, high: float = math.inf, whole: bool = False
-) -> None:
+def require(name: str, value: Any, wanted: str, low: float, high: float = math.inf, whole: bool = False) -> None:
     """Refuse a setting that is not a number from `low` to `high`."""
     plain = type(value) is int or (type(value) is float and not whole)
-    if (
-        not (plain or isinstance(value, Integral if whole else Real))
-        or not low <= value <= high
-        or value == math.inf
-    ):
+    if not (plain or isinstance(value, Integral if whole else Real)) or not low <= value <= high or value == math.inf:
         raise InputError(f"{name} must be {wanted}, not {value!r}.")
 
 
@@ -93,9 +87,7 @@ class Recipe:
                 f"solver must be auto, exact, batch, minibatch, sgd or a GradientDescent, not {self.solver!r}."
             )
         if self.solver == "exact" and not self.is_least_squares:
-            raise InputError(
-                f"The exact solver is the normal equation, which cannot fit this {self.model} model."
-            )
+            raise InputError(f"The exact solver is the normal equation, which cannot fit this {self.model} model.")
 
     @staticmethod
     def named(
@@ -108,10 +100,10 @@ class Recipe:
         fields.setdefault("shape", {"huber": 1.35, "quantile": quantile}.get(model, 0.0))
         if model in ("perceptron", "adaline") and fields.get("solver", "auto") == "auto":
             fields["solver"] = "sgd" if model == "perceptron" else "batch"
+        fields = {"loss": loss, "alpha_unit": unit, "summed": summed} | fields
         return Recipe(
             model, classes=classes, alpha=0.0 if alpha is None else alpha,
-            l1_ratio=share if l1_ratio is None else l1_ratio,
-            **{"loss": loss, "alpha_unit": unit, "summed": summed} | fields,
+            l1_ratio=share if l1_ratio is None else l1_ratio, **fields,
         )  # fmt: skip
 
     def with_alpha(self, alpha: float) -> "Recipe":

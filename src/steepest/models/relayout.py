@@ -37,9 +37,7 @@ def widened(model: LinearModel, old_levels: Sequence[int], new_levels: Sequence[
     )  # fmt: skip
 
 
-def for_block(
-    model: LinearModel, dense: int, scattered: int, columns: int, learning: bool = False
-) -> LinearModel:
+def for_block(model: LinearModel, dense: int, scattered: int, columns: int, learning: bool = False) -> LinearModel:
     """A model fitted on a dense matrix for rows that come sparse, or the other way round."""
     design = model.design
     if scattered == design.scattered:
@@ -52,8 +50,6 @@ def for_block(
         )
     summary = model.summary if learning else None
     if summary is not None:
-        summary = summary.about(
-            np.where(np.arange(len(summary.origins)) < summary.width, 0.0, summary.origins)
-        )
+        summary = summary.about(np.where(np.arange(len(summary.origins)) < summary.width, 0.0, summary.origins))
     weights = np.array(model.in_data_units)
     return replace(model, design=new, weights=weights, summary=summary, moments=None, rules=[], streams=[])

@@ -4,6 +4,7 @@ import math
 import struct
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,7 @@ class RowLearner:
     def __init__(self, model: LinearModel, columns: int, levels: tuple[int, ...]) -> None:
         self._model, self._levels = model, levels
         self._row, self._codes = np.zeros(columns + 2), np.zeros(len(levels), np.int32)
-        self._put = struct.Struct(f"{columns + 2}d").pack_into
+        self._put = partial(struct.Struct(f"{columns + 2}d").pack_into, self._row.data)
         self._waiting: list[tuple[Sequence[float], Sequence[int], float, float]] = []
         self._rows, self._weight, self._loss = 0, 0.0, 0.0
         self._settings = settings = update.hand_settings(model)
@@ -66,7 +67,7 @@ class RowLearner:
         if not self._calls:
             self._waiting.append((values, codes, label, weight))
             return len(self._waiting) < _WAITING_ROWS or self.model().status != "diverged"
-        self._put(self._row, 0, *values, label, weight)
+        self._put(0, *values, label, weight)
         if codes:
             self._codes[:] = codes
         loss = 0.0
@@ -79,27 +80,19 @@ class RowLearner:
         """The raw predictions straight from the loop's state, or None if `model()` must give them."""
         if not self._calls or (self._settings is not None and self._settings.average):
             return None
-        self._put(self._row, 0, *values, 0.0, 0.0)
+        self._put(0, *values, 0.0, 0.0)
         row, terms, raw = self._row[:-2], len(values), []
         places = (
-            [
-                start + code
-                for start, code in zip(np.cumsum((0, *self._levels)), codes, strict=False)
-                if code >= 0
-            ]
+            [start + code for start, code in zip(np.cumsum((0, *self._levels)), codes, strict=False) if code >= 0]
             if codes
             else None
         )
         for rule, _, by_hand, _ in self._parts:
             if by_hand is None:
-                dense = (
-                    rule.average[:, :terms].dot(row - rule.means[:terms])
-                    + rule.intercepts[len(rule.average) :]
-                )
+                dense = rule.average[:, :terms].dot(row - rule.means[:terms]) + rule.intercepts[len(rule.average) :]
             else:
                 dense = (
-                    rule.dense[:, :terms].dot((row - rule.shift[:terms]) * rule.scale[:terms])
-                    + rule.dense[:, terms]
+                    rule.dense[:, :terms].dot((row - rule.shift[:terms]) * rule.scale[:terms]) + rule.dense[:, terms]
                 )
             raw += (dense + rule.scattered[:, places].sum(axis=1) if places else dense).tolist()
         return raw
@@ -116,9 +109,7 @@ class RowLearner:
             )
             loss = self._loss / max(self._weight, math.ulp(0))
             if self._settings is None:
-                self._model = update.with_streams(
-                    grown, [state.copy() for _, state, _, _ in self._parts], loss
-                )
+                self._model = update.with_streams(grown, [state.copy() for _, state, _, _ in self._parts], loss)
             else:
                 rules = [by_hand.state(rule, state) for rule, state, by_hand, _ in self._parts]
                 self._model = update.with_rules(grown, rules, self._settings, loss)

@@ -35,9 +35,7 @@ def validation_loss(model: LinearModel, rows: Source[Block]) -> float:
     total, zeros = 0.0, np.zeros(model.design.width)
     losses = model.recipe.losses()
     for loss, weights in zip(losses, np.split(model.weights, len(losses)), strict=True):
-        total += (
-            Problem(rows, model.design, replace(loss, scale=model.scale), zeros).at(weights.ravel()).value
-        )
+        total += Problem(rows, model.design, replace(loss, scale=model.scale), zeros).at(weights.ravel()).value
     return total
 
 
@@ -80,9 +78,7 @@ class Folds:
             pulls = 2 * matrix[self.whole.width :, : self.whole.width]
         else:
             problem = self.setup.problem(recipe.losses()[0])
-            problem = replace(
-                problem, l1=None, loss=replace(problem.loss, scale=float(recipe.loss == "huber"))
-            )
+            problem = replace(problem, l1=None, loss=replace(problem.loss, scale=float(recipe.loss == "huber")))
             pulls = problem.weights_of(problem.at(problem.constant()).gradient)
         slopes = penalties(recipe, self.setup.design.width, self.setup.shape.weight, self.setup.units)[1]
         assert slopes is not None
@@ -115,7 +111,7 @@ class Folds:
         """Mean squared errors: (alphas, targets)."""
         matrix, own = self.summaries[fold]
         weights = _summary_path(recipe, matrix, own.width, alphas, self.setup.units)
-        return np.array([own.squared_errors(step) for step in weights]) / max(own.weight, 1e-300)
+        return np.array([own.squared_errors(step) / max(own.weight, 1e-300) for step in weights])
 
     def refit(self, recipe: Recipe) -> LinearModel:
         """The model for all the rows."""
@@ -149,9 +145,7 @@ def _summary_path(recipe: Recipe, sums: Array, width: int, alphas: Array, units:
     return weights
 
 
-def choose_alpha(
-    recipe: Recipe, rows: Source[Block], folds: Sequence[Fold], partition: bool = False
-) -> Search:
+def choose_alpha(recipe: Recipe, rows: Source[Block], folds: Sequence[Fold], partition: bool = False) -> Search:
     """Search a range of alphas that suits the recipe and its rows."""
     prepared = Folds(recipe, rows, folds, partition)
     count = 40 if prepared.summaries else 12

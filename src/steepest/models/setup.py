@@ -36,11 +36,7 @@ def glimpse(source: Source[Block]) -> Block:
 
 def middle(values: Array) -> Array:
     """A median that is one of the values, so that a constant column minus it is exactly zero."""
-    return (
-        np.sort(values, axis=0)[len(values) // 2].astype(np.float64)
-        if len(values)
-        else np.zeros(values.shape[1:])
-    )
+    return np.sort(values, axis=0)[len(values) // 2].astype(np.float64) if len(values) else np.zeros(values.shape[1:])
 
 
 def term_values(rows: Block, terms: Terms | None) -> Array:
@@ -49,9 +45,7 @@ def term_values(rows: Block, terms: Terms | None) -> Array:
     return passes.expand(rows, Design.unshifted(rows.dense_width, 0, terms), check=False)
 
 
-def polynomial_terms(
-    columns: int, degree: int, centres: Array | None = None, interaction_only: bool = False
-) -> Terms:
+def polynomial_terms(columns: int, degree: int, centres: Array | None = None, interaction_only: bool = False) -> Terms:
     if interaction_only:
         count = sum(math.comb(columns, size) for size in range(1, min(degree, columns) + 1))
     else:
@@ -105,9 +99,7 @@ class Setup:
             means, variances = optimum.moments(Problem(self.source, design, Loss("squared"), np.zeros(0)))
             centres, units = means[dense], np.sqrt(variances[dense])
         else:
-            centres, highest = self.source.reduce(
-                partial(passes.extremes, design=design), passes.merge_extremes
-            )
+            centres, highest = self.source.reduce(partial(passes.extremes, design=design), passes.merge_extremes)
             units = highest - centres
         return (design.shift + centres) * self.recipe.intercept, np.where(units > 0, units, 1.0)
 
@@ -129,9 +121,7 @@ class Setup:
         return columns if self.design.terms is None else self.design.terms.names(columns)
 
 
-def penalties(
-    recipe: Recipe, width: int, total_weight: float, units: Array | None
-) -> tuple[Array, Array | None]:
+def penalties(recipe: Recipe, width: int, total_weight: float, units: Array | None) -> tuple[Array, Array | None]:
     """Each weight's L2 and L1 strength against the mean loss."""
     strengths = np.full(width, recipe.alpha * recipe.alpha_unit / (total_weight if recipe.summed else 1))
     strengths[0] = 0

@@ -1,7 +1,6 @@
 """Training a recipe: choosing the solver, running it, and putting the model together."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -54,11 +53,7 @@ def train(
         if descent is not None:
             solutions.append(_by_descent(setup, problem, x, label_shift, names))
             continue
-        if (
-            loss.name == "squared"
-            and problem.kinked
-            and min(setup.shape.rows, _LASSO_SUMMARY) >= problem.count
-        ):
+        if loss.name == "squared" and problem.kinked and min(setup.shape.rows, _LASSO_SUMMARY) >= problem.count:
             gram = Gram.of(rows, setup.design, label_shift)
             problem = Summarised.of(problem, gram)
         solutions.append(to_optimum(recipe, problem, x))
@@ -141,15 +136,11 @@ def _by_descent(
     if settings.by_hand or recipe.loss == "perceptron":
         state = Textbook.start(*setup.scaling(scale), problem.loss.outputs, problem.design.width)
         if start is not None:
-            state.weights = (
-                problem.design.moved(problem.weights_of(start), state.centres) * state.feature_units()
-            )
+            state.weights = problem.design.moved(problem.weights_of(start), state.centres) * state.feature_units()
         solution = epochs.by_hand(problem, settings, state, label_shift, setup.names(names))
     else:
         solution = epochs.automatic(problem, settings, start, label_shift)
-    solution.reason = (
-        "the model is defined by it" if recipe.model in ("perceptron", "adaline") else "you asked for it"
-    )
+    solution.reason = "the model is defined by it" if recipe.model in ("perceptron", "adaline") else "you asked for it"
     return solution
 
 
@@ -181,7 +172,7 @@ def joined_history(histories: list[History]) -> History:
         if parts[0] is None:
             return None
         longest = max(map(len, parts))
-        return np.sum([np.pad(part, (0, longest - len(part)), "edge") for part in parts], axis=0)
+        return np.asarray(sum(np.pad(part, (0, longest - len(part)), "edge") for part in parts))
 
     with np.errstate(over="ignore"):
         losses = np.nan_to_num(np.asarray(added("loss")))

@@ -33,9 +33,7 @@ def begin(recipe: Recipe, source: Source[Block]) -> LinearModel:
     """A model that has learned nothing yet, for rows like these."""
     design = Setup(recipe, source).design
     weights = np.zeros((sum(loss.outputs for loss in recipe.losses()) * source.shape.targets, design.width))
-    return LinearModel(
-        recipe, design, weights, weights, "converged", "", History(np.zeros(0)), "online", "", 0, 0.0
-    )
+    return LinearModel(recipe, design, weights, weights, "converged", "", History(np.zeros(0)), "online", "", 0, 0.0)
 
 
 def is_exact(model: LinearModel) -> bool:
@@ -44,9 +42,7 @@ def is_exact(model: LinearModel) -> bool:
     if model.rows:
         return model.summary is not None and recipe.descent is None
     single = recipe.is_least_squares or len(model.weights) == 1
-    return (
-        recipe.loss == "squared" and recipe.descent is None and single and model.design.width <= CROSSOVER + 1
-    )
+    return recipe.loss == "squared" and recipe.descent is None and single and model.design.width <= CROSSOVER + 1
 
 
 def update(model: LinearModel, source: Source[Block], row_by_row: bool = False) -> LinearModel:
@@ -137,9 +133,7 @@ def _stepped(model: LinearModel, setup: Setup, row_by_row: bool) -> LinearModel:
     recipe, shape, settings = model.recipe, setup.shape, hand_settings(model)
     if recipe.positive:
         raise InputError("Online steps cannot keep the weights positive; fit all the rows at once instead.")
-    require_finite(
-        setup.source.reduce(partial(_largest, design=setup.design), np.maximum) * (1e308 / _LARGEST)
-    )
+    require_finite(setup.source.reduce(partial(_largest, design=setup.design), np.maximum) * (1e308 / _LARGEST))
     fits = separate_fits(recipe, setup.source)
     grown = replace(model, rows=model.rows + shape.rows, total_weight=model.total_weight + shape.weight)
     if settings is None:
@@ -160,9 +154,7 @@ def _stepped(model: LinearModel, setup: Setup, row_by_row: bool) -> LinearModel:
     return with_rules(grown, rules, settings, before)
 
 
-def _with_weights(
-    model: LinearModel, design: Design, weights: Array, outcome: Outcome, loss: float
-) -> LinearModel:
+def _with_weights(model: LinearModel, design: Design, weights: Array, outcome: Outcome, loss: float) -> LinearModel:
     return replace(
         model, design=design, weights=weights, in_data_units=design.in_data_units(weights), status=outcome.status,
         diagnosis=outcome.diagnosis, history=History(np.append(model.history.loss[1 - HISTORY_LIMIT :], loss)),
@@ -184,9 +176,7 @@ def with_streams(model: LinearModel, streams: list[Online], loss: float) -> Line
     return replace(stepped, rules=[], streams=streams, scale=float(streams[0].counters[4]))
 
 
-def with_rules(
-    model: LinearModel, rules: list[Textbook], settings: GradientDescent, loss: float
-) -> LinearModel:
+def with_rules(model: LinearModel, rules: list[Textbook], settings: GradientDescent, loss: float) -> LinearModel:
     with np.errstate(all="ignore"):
         weights = np.vstack([rule.model(settings.average) for rule in rules])
         first = model.history.loss[0] if len(model.history.loss) else loss
@@ -200,7 +190,7 @@ def with_rules(
     design = model.design.shifted_to(rules[0].centres)
     stepped = _with_weights(model, design, weights, _online_outcome(model, loss), loss)
     if model.recipe.loss == "perceptron":
-        earlier = [] if model.history.mistakes is None else model.history.mistakes[1 - HISTORY_LIMIT :]
+        earlier = np.zeros(0) if model.history.mistakes is None else model.history.mistakes[1 - HISTORY_LIMIT :]
         mistakes = np.append(earlier, sum(rule.counters[1] for rule in rules)).astype(np.int64)
         stepped = replace(stepped, history=replace(stepped.history, mistakes=mistakes))
     return replace(stepped, rules=rules, streams=[])

@@ -30,13 +30,11 @@ class Quadratic(NamedTuple):
     above: Array
 
     def minimise(self, x: Array, gradient: Array, enough: float, exact: bool = True) -> bool:
-        """Move `x`, and the Hessian's `gradient` there, until at most `enough` is left to gain. Says if it got there."""
+        """Move `x`, and the Hessian's `gradient` there, until at most `enough` is left to gain, if that can be."""
         stalls = 0
         for _ in range(200):
             sweeps = 10 if exact else 30 + len(x) // 4
-            gain = _DESCEND(
-                self.hessian, len(x), gradient, x, self.ridge, self.below, self.above, enough, sweeps
-            )
+            gain = _DESCEND(self.hessian, len(x), gradient, x, self.ridge, self.below, self.above, enough, sweeps)
             # Coordinate steps crawl along correlated columns, so a small gain alone proves little.
             if gain <= enough and not exact:
                 return True
@@ -48,7 +46,7 @@ class Quadratic(NamedTuple):
         return False
 
     def _solve_support(self, x: Array, gradient: Array) -> tuple[float, bool]:
-        """A Newton step on the non-zero unknowns, which keep their signs. Returns the gain, and if none reached zero."""
+        """A Newton step on the non-zero unknowns, within their signs: its gain, and whether all stayed."""
         cornered = self.below + self.above > 0
         free = np.flatnonzero((x != 0) | ~cornered)
         own, rows = x[free], self.hessian[free]
@@ -128,11 +126,7 @@ class ProximalNewton:
     def _hessian_on(self, features: Array) -> Array:
         problem, design = self.problem, self.problem.design
         dense, scattered = features[1:][features[1:] <= design.dense], features[features > design.dense]
-        terms = (
-            Terms.of_columns(dense - 1)
-            if design.terms is None
-            else Terms(design.terms.terms[j - 1] for j in dense)
-        )
+        terms = Terms.of_columns(dense - 1) if design.terms is None else Terms(design.terms.terms[j - 1] for j in dense)
         kept = np.concatenate([[0], dense, np.arange(1 + design.dense, design.width)])
         narrow = Design(design.shift[dense - 1], design.scattered, terms if design.dense else None)
         head = 1 + len(dense) + problem.fits_scale
@@ -169,10 +163,7 @@ class ProximalNewton:
             self.x, self.loss, self.converged = target, problem.at(target).value, True
             return True
         size = np.abs(direction[unknowns] * spread).max()
-        close = (
-            size <= 10 * self.tolerance.weights * label_unit(problem, point.value)
-            and -slope < 1e-9 * point.value
-        )
+        close = size <= 10 * self.tolerance.weights * label_unit(problem, point.value) and -slope < 1e-9 * point.value
         if exactly and (close or -slope <= max(2 * self.tolerance.gain, 1e-16 * point.value)):
             self.x, self.loss, self.converged = target, point.value + min(slope, 0) / 2, True
             return True

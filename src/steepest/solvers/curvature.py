@@ -87,9 +87,7 @@ def hessian(problem: Problem, point: Point) -> Array:
         head = head[_pair_places(outputs)].transpose(0, 2, 1, 3)
     matrix: Array = head.reshape(outputs * size, -1) / problem.total_weight
     if problem.fits_scale:
-        place = (
-            size - 1 if point.products.slots is None else size - 1 - int((point.products.slots >= 0).sum())
-        )
+        place = size - 1 if point.products.slots is None else size - 1 - int((point.products.slots >= 0).sum())
         order = np.r_[:place, place + 1 : size, place]
         signs = np.append(np.ones(size - 1), -1 / point.x[-1])
         matrix = matrix[np.ix_(order, order)] * np.outer(signs, signs)
@@ -108,7 +106,7 @@ class Metric:
 
     def _note(self, factor: Factor, fixed: int) -> None:
         self.nearly_singular |= (
-            factor.smallest_share < 1e-9 or np.count_nonzero(factor.inverses) + fixed < factor.size
+            factor.smallest_share < 1e-9 or int(np.count_nonzero(factor.inverses)) + fixed < factor.size
         )
 
     def _describe(self, sums: Array, squares: Array) -> None:
@@ -195,9 +193,7 @@ class SplitMetric(Metric):
         self._note(factor, not problem.intercept)
         means, spreads = np.zeros((2, len(extra)))
         means[: len(self.means)] = self.means * problem.intercept
-        spreads[: len(self.means)] = (
-            (self.variances * first[0]) if problem.intercept else second[: len(self.means)]
-        )
+        spreads[: len(self.means)] = (self.variances * first[0]) if problem.intercept else second[: len(self.means)]
         if problem.fits_scale and self._rest[-1]:
             spreads[-1] = 1 / point.x[-1]
         return factor, cross, levels, means * self._rest, _inverted(spreads + extra) * self._rest
@@ -205,9 +201,7 @@ class SplitMetric(Metric):
     def solve(self, gradient: Array) -> Array:
         gradients = gradient.reshape(len(self._parts), -1)
         steps = np.empty_like(gradients)
-        for step, own, (factor, cross, levels, means, rest) in zip(
-            steps, gradients, self._parts, strict=True
-        ):
+        for step, own, (factor, cross, levels, means, rest) in zip(steps, gradients, self._parts, strict=True):
             # The rest move as if centred, which the intercept makes up for.
             np.multiply(own - means * own[0], rest, out=step)
             made_up = inner(means, step)

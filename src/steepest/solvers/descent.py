@@ -61,9 +61,7 @@ class GradientDescent:
             self._number("learning_rate", 'a positive number or "auto"', lambda rate: rate > 0)
         for name in ("batch_size", "epochs", "patience"):
             if name != "batch_size" or self.batch_size is not None:
-                self._number(
-                    name, "a whole number of at least 1", lambda n: isinstance(n, Integral) and n >= 1, int
-                )
+                self._number(name, "a whole number of at least 1", lambda n: n >= 1 and isinstance(n, Integral), int)
         for name in ("tol", "decay", "power"):
             if name != "tol" or self.tol is not None:
                 self._number(name, "zero or more", lambda value: value >= 0)
@@ -71,9 +69,7 @@ class GradientDescent:
         if self.validation_fraction is not None:
             self._number("validation_fraction", "between 0 and 1", lambda share: 0 < share < 1)
         if self.random_state is not None:
-            self._number(
-                "random_state", "a whole number from 0", lambda n: isinstance(n, Integral) and n >= 0, int
-            )
+            self._number("random_state", "a whole number from 0", lambda n: n >= 0 and isinstance(n, Integral), int)
         if self.callback is not None and not callable(self.callback):
             raise InputError(f"callback must be callable, not {self.callback!r}.")
 

@@ -52,9 +52,7 @@ def _percent(share: float) -> str:
 
 
 class Diagnosis:
-    def __init__(
-        self, problem: Problem, settings: GradientDescent, state: Textbook, names: Sequence[str]
-    ) -> None:
+    def __init__(self, problem: Problem, settings: GradientDescent, state: Textbook, names: Sequence[str]) -> None:
         self.problem, self.settings, self.state, self.names = problem, settings, state, names
         self.rate = float(settings.learning_rate)
 
@@ -72,18 +70,13 @@ class Diagnosis:
         length = 1.0 if problem.loss.name == "squared" else 1e-6 / sizes.max()
         # One row at a time, only the trace matters.
         for _ in range(0 if self.settings.batch_size == 1 else 200 if problem.summarised else 20):
-            probe.weights *= length / max(np.linalg.norm(probe.weights), 1e-300)
-            change = (
-                state.gradient(problem, problem.at(x + probe.unknowns(problem.design)).gradient - base)
-                / length
-            )
+            probe.weights *= length / max(float(np.linalg.norm(probe.weights)), 1e-300)
+            change = state.gradient(problem, problem.at(x + probe.unknowns(problem.design)).gradient - base) / length
             before, largest = largest, math.sqrt(inner(change.ravel(), change.ravel()))
             probe.weights = change
             if abs(largest - before) <= 1e-5 * largest:
                 break
-        per_row = {"logistic": 0.25, "softmax": 0.5, "poisson": problem.label_means[0]}.get(
-            problem.loss.name, 2.0
-        )
+        per_row = {"logistic": 0.25, "softmax": 0.5, "poisson": problem.label_means[0]}.get(problem.loss.name, 2.0)
         return largest, max(float(per_row * (sizes**2).sum()), largest)
 
     @cached_property
@@ -138,11 +131,7 @@ class Diagnosis:
         start = x if end < constant and not problem.loss.scale else None
         best = min(best_loss(problem, start, 1e-3 * max(constant - end, 1e-3 * constant)), end, constant)
         worth = constant - best
-        share = (
-            (constant - end) / worth
-            if worth > 1e-12 * constant
-            else float(end <= constant + 1e-4 * losses[0])
-        )
+        share = (constant - end) / worth if worth > 1e-12 * constant else float(end <= constant + 1e-4 * losses[0])
         reached = f"{_percent(share)} of what the optimum gains over a constant prediction"
         opening = f"After {epochs} epoch{'s' * (epochs != 1)} at a rate of {self.rate:g}"
         if share >= ENOUGH:

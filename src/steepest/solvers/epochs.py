@@ -26,6 +26,7 @@ from steepest.solvers.textbook import Textbook
 _SUMMARY_WIDTH = 160  # up to here, one Gram matrix costs less than a few passes for losses
 _CONVERGED = 1e-3  # how near the optimal loss the automatic rate must end, as a share of it
 _OVERLAP = 1 << 21  # cells
+_MARGINS = ("hinge", "squared_hinge", "modified_huber")
 _RUNAWAY = 1e8  # times the starting loss
 
 
@@ -36,8 +37,8 @@ class _ByHand:
         self.problem, self.settings, self.state, self.seeds = problem, settings, state, _seeds(settings)
         self.in_batches = settings.batch_size is not None or problem.loss.name == "perceptron"
         self.epochs_left = settings.epochs
-        self.ahead: Any = None
-        self.point: Any = None
+        self.ahead: Any
+        self.point: Any
         self._measure()
         require_finite(self.loss, self.point.gradient)
         self.best, self.lowest, self.first = state, self.loss, self.loss
@@ -85,9 +86,7 @@ class _ByHand:
         unbounded = problem.loss.name in diagnosis.UNBOUNDED_SLOPES
         self.diverged = self.loss == math.inf or (unbounded and self.loss > _RUNAWAY * self.first > 0)
         rising = self.loss > self.first and unbounded
-        self.stalled = (
-            0 if rising or self.loss < self.lowest * (1 - (settings.tol or 0)) else self.stalled + 1
-        )
+        self.stalled = 0 if rising or self.loss < self.lowest * (1 - (settings.tol or 0)) else self.stalled + 1
         if self.loss < self.lowest:
             self.best, self.lowest = self.state, self.loss
         return self.diverged or (settings.tol is not None and self.stalled >= settings.patience)
@@ -111,12 +110,12 @@ class _Automatic:
             x = np.append(x, max(optimum.mean_error(problem, x), 1e-100))
         self.rounding = 0.0
         if problem.loss.name in KINKED:
-            self.rounding = (
-                0.3 if problem.loss.name == "hinge" else max(0.3 * optimum.mean_error(problem, x), 1e-100)
-            )
+            self.rounding = 0.3 if problem.loss.name == "hinge" else max(0.3 * optimum.mean_error(problem, x), 1e-100)
         self.inner = Guarded(self._rounded(), x, settings.batch_size or 1, _seeds(settings))
         self.x, self.loss = x, problem.at(x).value if self.rounding else self.inner.loss
-        self.first, self.best = self.loss, None
+        self.first, self.left = self.loss, list[float]()
+        self.enough = 1 - diagnosis.ENOUGH if problem.loss.name in _MARGINS else _CONVERGED
+        self.best: float | None = None
 
     def _rounded(self) -> Problem:
         return (
@@ -126,10 +125,12 @@ class _Automatic:
         )
 
     def gap(self) -> float:
-        """How far the loss is above the optimum's, as a share of it."""
+        """How far the loss is above the optimum's, as a share of it; for a margin, of the first loss."""
         if self.best is None:
             self.best = diagnosis.best_loss(self.problem, self.x.copy(), 0.3 * self.tolerance * self.loss)
-        return max(self.loss - self.best, 0.0) / max(self.best, 1e-11 * self.first, 1e-300)
+        # On separable classes a margin's optimum is next to zero, and chasing a share of it buys nothing.
+        least = self.first * (1.0 if self.problem.loss.name in _MARGINS else 1e-11)
+        return max(self.loss - self.best, 0.0) / max(self.best, least, 1e-300)
 
     def step(self) -> bool:
         inner, before = self.inner, self.inner.loss
@@ -146,19 +147,20 @@ class _Automatic:
             return False
         if self.gap() <= self.tolerance:
             return self.settings.tol is not None
-        if gained < self.loss - (self.best or 0.0):
+        left = self.loss - (self.best or 0.0)
+        if gained < left:
             inner.struggle()
-        return False
+        self.left.append(left)
+        crawling = len(self.left) > 10 and left > 0.6 * self.left[-11] and self.gap() <= self.enough / 2
+        return crawling and self.settings.tol is not None
 
     def outcome(self, epochs: int) -> Outcome:
         gap = self.gap()
-        after = f"After {epochs} epoch{'s' * (epochs != 1)} at the automatic rate, the loss is"
-        if gap <= max(self.tolerance, _CONVERGED):
-            return Outcome("converged", f"{after} within {max(gap, 1e-6):.4%} of the optimum's.")
-        return Outcome(
-            "too_slow",
-            f'{after} still {gap:.2%} above the optimum\'s: run more epochs, or use solver "auto".',
-        )
+        stands = f"After {epochs} epoch{'s' * (epochs != 1)} at the automatic rate, the loss is {self.loss:.6g}"
+        stands += f" and the optimum's {min(self.best or 0.0, self.loss):.6g}"
+        if gap <= max(self.tolerance, self.enough):
+            return Outcome("converged", f"{stands}.")
+        return Outcome("too_slow", f'{stands}: run more epochs, or use solver "auto".')
 
 
 def _seeds(settings: GradientDescent) -> np.random.Generator | None:
@@ -226,9 +228,7 @@ def _prepared(problem: Problem, settings: GradientDescent, label_shift: Array) -
         side = partial(_side, fraction=settings.validation_fraction, seed=settings.random_state or 0)
         kept, held_out = (problem.source.map(partial(side, held_out=flag)) for flag in (False, True))
         if not (kept.shape.weight and held_out.shape.weight):
-            raise InputError(
-                f"{problem.source.shape.rows} rows are too few to hold out a validation_fraction."
-            )
+            raise InputError(f"{problem.source.shape.rows} rows are too few to hold out a validation_fraction.")
         validation = replace(problem, source=held_out, l2=np.zeros_like(problem.l2), l1=None)
         problem = replace(problem, source=kept)
     design = problem.design
@@ -241,9 +241,7 @@ def by_hand(
     problem: Problem, settings: GradientDescent, state: Textbook, label_shift: Array, names: Sequence[str]
 ) -> Solution:
     if problem.positive:
-        raise InputError(
-            'A hand-set learning_rate is the plain rule, which has no positive=True; use "auto".'
-        )
+        raise InputError('A hand-set learning_rate is the plain rule, which has no positive=True; use "auto".')
     if problem.fits_scale:
         # The plain rule has no step for the scale, so it is given the one that belongs to the optimum.
         problem = replace(problem, loss=replace(problem.loss, scale=float(optimum.reach(problem).x[-1])))
@@ -267,22 +265,16 @@ def by_hand(
     if steadied and outcome.status == "converged":
         state.lag[:] = 0
     history = watch.history(np.minimum(losses, np.finfo(float).max).tolist(), stepper.mistakes)
-    solution = Solution(
-        state.model(settings.average), outcome, history, settings.name, scale=problem.loss.scale
-    )
+    solution = Solution(state.model(settings.average), outcome, history, settings.name, scale=problem.loss.scale)
     solution.design, solution.learner = problem.design.shifted_to(state.centres), state
     return watch.finish(solution)
 
 
-def automatic(
-    problem: Problem, settings: GradientDescent, start: Array | None, label_shift: Array
-) -> Solution:
+def automatic(problem: Problem, settings: GradientDescent, start: Array | None, label_shift: Array) -> Solution:
     problem, watch = _prepared(problem, settings, label_shift)
     if settings.batch_size is None:
         # With every row in each step, the best preconditioner is the Hessian.
-        tolerance = (
-            Tolerance() if settings.tol is None else Tolerance(gain=0.0, weights=max(settings.tol, 1e-9) / 10)
-        )
+        tolerance = Tolerance() if settings.tol is None else Tolerance(gain=0.0, weights=max(settings.tol, 1e-9) / 10)
         solution = optimum.minimise(problem, start, tolerance, settings.epochs, watch)
         solution.solver, solution.history = "batch", watch.history(solution.history.loss.tolist())
         return watch.finish(solution)

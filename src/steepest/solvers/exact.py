@@ -75,9 +75,7 @@ def _precise_solve(gram: Gram, ridge: Array, intercept: bool) -> Answer:
         return Answer(weights, None)
     dependent = 1 + np.flatnonzero(~swept[1:])
     regressions = high[:width, dependent].T * swept
-    return Answer(
-        weights, collinear.null_vectors(dependent, regressions, gram.high.diagonal()[:width], noise)
-    )
+    return Answer(weights, collinear.null_vectors(dependent, regressions, gram.high.diagonal()[:width], noise))
 
 
 def _refined(problem: Problem, gram: Gram, rough: _FloatSolve, ridge: Array) -> Pair:
@@ -155,9 +153,7 @@ def solve_summary(gram: Gram, problem: Problem) -> Solution:
     if gram.width > 64:
         rough = _FloatSolve(gram, ridge, problem.intercept)
         if rough.error <= _GOOD_ENOUGH and rough.null is None:
-            return _solution(
-                Answer((rough.weights, np.zeros_like(rough.weights)), None), gram, problem, ridge
-            )
+            return _solution(Answer((rough.weights, np.zeros_like(rough.weights)), None), gram, problem, ridge)
     return _solution(_precise_solve(gram, ridge, problem.intercept), gram, problem, ridge)
 
 
@@ -188,6 +184,4 @@ def _refuse_underflow(gram: Gram, problem: Problem) -> None:
         low, high = problem.source.reduce(partial(passes.extremes, design=design), passes.merge_extremes)
         tiny = np.flatnonzero(vanishing & (high > low) & (high - low < 1e-130))
         if len(tiny):
-            raise InputError(
-                f"Feature {tiny[0]} varies by less than 1e-130, too little to square. Rescale it."
-            )
+            raise InputError(f"Feature {tiny[0]} varies by less than 1e-130, too little to square. Rescale it.")

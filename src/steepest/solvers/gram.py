@@ -53,14 +53,10 @@ class Gram:
                 )
             else:
                 products = Products.full(design, len(label_shift))
-                sums = source.reduce(
-                    partial(passes.add_up, design=design, products=products, label_shift=label_shift)
-                )
+                sums = source.reduce(partial(passes.add_up, design=design, products=products, label_shift=label_shift))
                 high = _labels_last(sums.head[0], design, len(label_shift))
             require_finite(high.trace() * 1e12)
-        resolution = np.full(
-            len(origins), _FLOAT32_RESOLUTION if source.shape.single else _FLOAT64_RESOLUTION
-        )
+        resolution = np.full(len(origins), _FLOAT32_RESOLUTION if source.shape.single else _FLOAT64_RESOLUTION)
         rough = np.zeros(len(origins)) if exact else high.diagonal().copy()
         return Gram(
             high,
@@ -157,4 +153,4 @@ def _labels_last(head: Array, design: Design, targets: int) -> Array:
         return head
     dense = 1 + design.dense
     order = np.r_[:dense, dense + targets : len(head), dense : dense + targets]
-    return head[np.ix_(order, order)]
+    return head.take(order, axis=0).take(order, axis=1)

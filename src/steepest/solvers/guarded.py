@@ -39,7 +39,7 @@ class _Coordinates:
     def gradient(self, own: Array) -> Array:
         if self.whitening is not None:
             return np.array([times(self.whitening, row) for row in own])
-        return (own - np.outer(own[:, 0], self.centres)) * self.scales
+        return np.asarray((own - np.outer(own[:, 0], self.centres)) * self.scales)
 
     def weights(self, own: Array) -> Array:
         if self.matrix is not None:
@@ -68,8 +68,7 @@ def _through(rule: Rule, block: Block, view: streams.View, loss: Loss, seed: int
 
 def _appearances(block: Block) -> Array:
     counts = [
-        np.bincount(block.own(c) + 1, minlength=n + 1)[1:]
-        for c, n in zip(block.codes, block.levels, strict=True)
+        np.bincount(block.own(c) + 1, minlength=n + 1)[1:] for c, n in zip(block.codes, block.levels, strict=True)
     ]
     if block.sparse:
         sparse = block.sparse if block.picked is None else block.sparse.take(block.picked)
@@ -135,9 +134,7 @@ class Guarded:
         problem, dense = self.problem, self.dense
         centres = sums[:dense] / max(sums[0], 1e-300) * problem.intercept
         centres[0] = 0
-        spreads = (
-            np.maximum(squares[:dense] - centres * sums[:dense], 1e-14 * squares[:dense]) + problem.l2[:dense]
-        )
+        spreads = np.maximum(squares[:dense] - centres * sums[:dense], 1e-14 * squares[:dense]) + problem.l2[:dense]
         scales = np.divide(1, np.sqrt(spreads), out=np.zeros(dense), where=spreads > 1e-300)
         scales[0] *= problem.intercept
         if self.point.sums.head is None or problem.kinked:
@@ -164,9 +161,7 @@ class Guarded:
             squares[dense:] + problem.l2[dense:],
             self.frequencies[dense - 1 - problem.design.dense :],
         )
-        trace = (
-            dense + np.divide(squares[dense:], spreads, out=np.zeros(len(spreads)), where=spreads > 0).sum()
-        )
+        trace = dense + np.divide(squares[dense:], spreads, out=np.zeros(len(spreads)), where=spreads > 0).sum()
         stable = 1 / (2 * trace / self.batch + (1 if frame.flattest == 1 else np.sqrt(trace)))
         rate = self.caution * min(stable, _CONTRACTION * self.batch / (self.rows * frame.flattest))
         start = frame.weights(weights[:, :dense])
@@ -196,9 +191,7 @@ class Guarded:
         )  # fmt: skip
         seed = None if self.seeds is None else int(self.seeds.integers(1 << 62))
         view = streams.View(problem.design, frame.whitening)
-        rule = problem.source.scan(
-            partial(_through, view=view, loss=problem.loss_at(self.x), seed=seed), rule, seed
-        )
+        rule = problem.source.scan(partial(_through, view=view, loss=problem.loss_at(self.x), seed=seed), rule, seed)
         ended = from_kernel(rule.dense, terms, rule.scattered[:, :0])[:, terms - dense + 1 :]
         direction = np.hstack([frame.step(ended - start), rule.scattered - scattered])
         if problem.l1 is not None:

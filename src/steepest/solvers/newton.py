@@ -81,9 +81,7 @@ class Newton:
             first = self.plan
         elif metric is None:
             first = (
-                self.plan
-                if self.plan.cost <= (12 if problem.source.shape.levels else 4)
-                else diagonal_plan(problem)
+                self.plan if self.plan.cost <= (12 if problem.source.shape.levels else 4) else diagonal_plan(problem)
             )
         else:
             first, self.always = None, False
@@ -139,9 +137,7 @@ class Newton:
             self.unbounded = True
             return True
         refresh = self.always or self._wants_hessian(size)
-        found = line_search(
-            problem, point, direction, slope, self.plan.products if refresh else NO_PRODUCTS, project
-        )
+        found = line_search(problem, point, direction, slope, self.plan.products if refresh else NO_PRODUCTS, project)
         if found is None:
             return self._recover()
         self._move(*found, refresh)

@@ -1,6 +1,7 @@
 """Online steps at the automatic rate."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -38,7 +39,7 @@ class Online:
     @staticmethod
     def start(design: Design, outputs: int) -> "Online":
         padded, scattered = streams.padded(design.dense), design.scattered
-        shapes = (
+        shapes: Any = (
             5,
             padded,
             padded,
@@ -48,12 +49,10 @@ class Online:
             (outputs, padded),
             (outputs, scattered),
         )
-        return Online(*map(np.zeros, shapes), np.zeros(scattered), np.zeros(scattered))
+        return Online(*(np.zeros(shape) for shape in (*shapes, scattered, scattered)))
 
     @staticmethod
-    def after(
-        design: Design, weights: Array, moments: Array, rows: int, weight: float, scale: float
-    ) -> "Online":
+    def after(design: Design, weights: Array, moments: Array, rows: int, weight: float, scale: float) -> "Online":
         """Go on from a fit to this many rows, whose shifted features had these means and variances."""
         state, terms, dense = Online.start(design, len(weights)), design.dense, slice(1, 1 + design.dense)
         state.counters[:] = rows, weight, 0, 0, scale

@@ -22,6 +22,7 @@ from steepest.solvers.problem import Problem, Solution, require_finite
 
 STEP_LIMIT = 2000
 STANDARD_ERROR_LIMIT = 500  # features up to which a fit keeps the Hessian for its standard errors
+_STAGE_STEPS = 150  # Newton steps for one rounding, which takes about ten unless rounding errors have won
 _SAMPLE_SHARE, _SAMPLE_CELLS = 24, 1 << 23
 _DEFAULT = Tolerance()
 
@@ -136,6 +137,14 @@ def mean_error(problem: Problem, x: Array) -> float:
     return error
 
 
+def _label_sizes(problem: Problem) -> tuple[float, float]:
+    """The labels' spread, and what rounding leaves of the errors of an exact fit."""
+    if problem.loss.name == "hinge":
+        return 1.0, 1e-12
+    spread = mean_error(problem, problem.constant())
+    return spread, 1e-12 * spread + 1e-15 * abs(problem.label_means[0])
+
+
 def _floor(problem: Problem, curvature: float) -> Array:
     """A little curvature for every unknown, in proportion to its feature's size."""
     means, variances = moments(problem)
@@ -151,17 +160,15 @@ def _through_roundings(
     x = _first_guess(problem) if start is None else start
     width = 1.0 if problem.loss.name == "hinge" else mean_error(problem, x)
     losses, rows = [problem.at(x).value], problem.source.shape.rows
-    negligible = 1e-12 * problem.at(np.zeros_like(x)).value  # what rounding leaves of an exact fit
-    width = max(width, 1e3 * negligible)
-    floor, best, before = _floor(problem, 1e-12 / max(width, 1e-100)), x, None
+    spread, negligible = _label_sizes(problem)
+    width = max(width, 1e3 * negligible, losses[0] if start is not None and problem.loss.name != "hinge" else 0)
+    floor, best, before = _floor(problem, 1e-14 / max(width, spread, 1e-100)), x, None
     if watch is not None:
         watch(_Stage(x), 0, losses[0])
     for stage in range(1, min(limit, 16) + 1):
         rounded = replace(problem, loss=replace(problem.loss, scale=max(width, 1e-100)))
-        near = Tolerance(
-            0.0, max(0.02 * width / rows, 1e-11 * losses[-1], 1e-2 * negligible, 0.1 * tolerance.gain)
-        )
-        reached = _descend(rounded, x, near, STEP_LIMIT, floor=floor)
+        near = Tolerance(0.0, max(0.02 * width / rows, 1e-11 * losses[-1], 1e-2 * negligible, 0.1 * tolerance.gain))
+        reached = _descend(rounded, x, near, _STAGE_STEPS if richest_plan(problem).whole else STEP_LIMIT, floor=floor)
         # The optimum moves along a line as the rounding shrinks, so the last two foretell the next.
         x = reached.x if before is None else _ahead(problem, reached.x, before, 0.1)
         limit_point = reached.x if before is None else _ahead(problem, reached.x, before, 1 / 9)
@@ -173,9 +180,9 @@ def _through_roundings(
         losses.append(min(value, losses[-1]))
         if watch is not None and watch(_Stage(best), stage, losses[-1]):
             return Reached(best, losses, reached.stepper, False)
-        if (
-            settled and width * problem.count / rows < max(1e-6 * value, tolerance.gain)
-        ) or value <= negligible:
+        if not reached.converged and value <= 1e-6 * spread:  # as near to an exact fit as rounding allows
+            return Reached(best, losses, reached.stepper, True)
+        if (settled and width * problem.count / rows < max(1e-6 * value, tolerance.gain)) or value <= negligible:
             return Reached(best, losses, reached.stepper, reached.converged or value <= negligible)
     return Reached(best, losses, reached.stepper, settled)
 
@@ -186,12 +193,12 @@ def _ahead(problem: Problem, x: Array, before: Array, share: float) -> Array:
     return np.where((below + above > 0) & (ahead * x <= 0), 0.0, ahead)
 
 
-def _huber(
-    problem: Problem, start: Array | None, tolerance: Tolerance, limit: int, watch: Watch | None
-) -> Reached:
+def _huber(problem: Problem, start: Array | None, tolerance: Tolerance, limit: int, watch: Watch | None) -> Reached:
     x, metric = _opening(problem, start, 0.0)
     floor = 0.0 if metric is not None else _floor(problem, 1e-9 / x[-1])
-    reached = _descend(problem, x, tolerance, min(limit, 150), metric, floor, watch)
+    # A start that all but fits exactly leaves Newton's method nothing to measure a scale by.
+    exact = watch is None and x[-1] < 1e-9 * abs(problem.weights_of(x)).max() and x[-1] < 1e3 * _label_sizes(problem)[1]
+    reached = _descend(problem, x, tolerance, 0 if exact else min(limit, 150), metric, floor, watch)
     if watch is not None or (reached.converged and reached.x[-1] > 1e-5 * reached.losses[-1]):
         return reached
     # When enough rows fit exactly, the best scale is zero, and the loss is a multiple of the absolute error.
@@ -204,7 +211,7 @@ def _huber(
     )
     other = _through_roundings(absolute, reached.x[:-1], tolerance, limit)
     value = ratio * other.losses[-1]
-    if value > reached.losses[-1] + ratio * 1e-12 * absolute.at(0 * other.x).value + 1e-7 * value:
+    if value > reached.losses[-1] + ratio * _label_sizes(absolute)[1] + 1e-7 * value:
         return reached
     x = np.append(other.x, max(1e-12 * value, 1e-100))
     return Reached(x, [*reached.losses, value], other.stepper, other.converged)
@@ -258,11 +265,7 @@ def minimise(
 
 def _has_standard_errors(problem: Problem, reached: Reached) -> bool:
     unconstrained = not problem.penalised and not problem.positive and reached.converged
-    return (
-        unconstrained
-        and problem.loss.name in ("logistic", "poisson")
-        and problem.count <= STANDARD_ERROR_LIMIT + 1
-    )
+    return unconstrained and problem.loss.name in ("logistic", "poisson") and problem.count <= STANDARD_ERROR_LIMIT + 1
 
 
 def _curvature(problem: Problem, x: Array) -> Array:
@@ -304,10 +307,6 @@ def _outcome(problem: Problem, reached: Reached) -> Outcome:
             cause = "The classes are perfectly separable"
         else:
             cause = "Some rows are perfectly separable from the other classes"
-        remedy = (
-            "so without a penalty the weights grow forever and no optimum exists; add a penalty (C or alpha)."
-        )
+        remedy = "so without a penalty the weights grow forever and no optimum exists; add a penalty (C or alpha)."
         return Outcome("too_slow", f"{cause}, {remedy}")
-    return Outcome(
-        "too_slow", f"Stopped short of the optimum after {steps} iterations; raise max_iter or the penalty."
-    )
+    return Outcome("too_slow", f"Stopped short of the optimum after {steps} iterations; raise max_iter or the penalty.")

@@ -20,9 +20,7 @@ class Summarised(Problem):
 
     @staticmethod
     def of(problem: Problem, gram: Gram) -> "Summarised":
-        return Summarised(
-            **{field.name: getattr(problem, field.name) for field in fields(Problem)}, gram=gram
-        )
+        return Summarised(**{field.name: getattr(problem, field.name) for field in fields(Problem)}, gram=gram)
 
     @cached_property
     def total_weight(self) -> float:

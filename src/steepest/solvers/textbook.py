@@ -62,14 +62,10 @@ class Textbook:
         lag = self.lag + self.counters[0] * (new - self.weights)
         return Textbook(self.centres, self.units, new, velocity, lag, self.counters + [1, 0])
 
-    def epoch(
-        self, problem: Problem, settings: GradientDescent, seed: int | None, weight_unit: float
-    ) -> "Textbook":
+    def epoch(self, problem: Problem, settings: GradientDescent, seed: int | None, weight_unit: float) -> "Textbook":
         """The state after one pass in batches."""
         fresh = replace(self, counters=self.counters * [1, 0])
-        rows = RowRule(
-            problem.design, problem.loss, problem.l2, problem.l1, problem.intercept, settings, weight_unit
-        )
+        rows = RowRule(problem.design, problem.loss, problem.l2, problem.l1, problem.intercept, settings, weight_unit)
         return problem.source.scan(partial(rows.through, seed=seed), fresh, seed)
 
 

@@ -105,9 +105,7 @@ def solve(problem: Problem) -> Solution:
     weights = np.column_stack([label_means - times(slopes, row_means), slopes])
     sentence = "The normal equation gave the exact optimum."
     if not problem.penalised:
-        sentence = (
-            "There are more features than rows, so many fits are equally good; this is the least-norm one."
-        )
+        sentence = "There are more features than rows, so many fits are equally good; this is the least-norm one."
     return Solution(weights, Outcome("converged", sentence), History(losses), "exact")
 
 

@@ -33,9 +33,7 @@ def numbers(values: Any, name: str) -> Array:
     try:
         return array.astype(np.float64)
     except ValueError as error:
-        raise InputError(
-            f"{name} must hold numbers ({error}). Only a frame's columns can be categories."
-        ) from error
+        raise InputError(f"{name} must hold numbers ({error}). Only a frame's columns can be categories.") from error
 
 
 def is_sparse(values: Any) -> bool:
@@ -59,9 +57,7 @@ def _matrix_block(X: Any) -> Block:
     rows = matrix.tocsr()
     if rows.shape[1] >= 2**31:
         raise InputError(f"X has {rows.shape[1]:,} columns; the limit is 2,147,483,647.")
-    parts = zip(
-        (rows.indptr, rows.indices, numbers(rows.data, "X")), (np.int64, np.int32, np.float64), strict=True
-    )
+    parts = zip((rows.indptr, rows.indices, numbers(rows.data, "X")), (np.int64, np.int32, np.float64), strict=True)
     starts, columns, values = (np.ascontiguousarray(part, kind) for part, kind in parts)
     return Block(rows.shape[0], sparse=Sparse(starts, columns, values, rows.shape[1]))
 
@@ -87,9 +83,7 @@ class Columns:
         names, contents = read_frame(X)
         if isinstance(contents, np.ndarray):
             return Columns(len(names or contents.T), names), _matrix_block(contents)
-        levels = {
-            place: _in_order(own.levels) for place, own in enumerate(contents) if isinstance(own, Coded)
-        }
+        levels = {place: _in_order(own.levels) for place, own in enumerate(contents) if isinstance(own, Coded)}
         columns = Columns(len(contents), names, levels)
         return columns, columns._from_columns(contents)
 
@@ -115,14 +109,11 @@ class Columns:
         if not self.levels or not is_frame(X):
             return self
         found = read_frame(X, self.names)[1]
-        return self.with_levels(
-            {place: own.levels for place, own in enumerate(found) if isinstance(own, Coded)}
-        )
+        return self.with_levels({place: own.levels for place, own in enumerate(found) if isinstance(own, Coded)})
 
     def with_levels(self, found: dict[int, Sequence[Level]]) -> "Columns":
         levels = {
-            place: known
-            + _in_order([level for level in found.get(place, ()) if level not in self.codes[place]])
+            place: known + _in_order([level for level in found.get(place, ()) if level not in self.codes[place]])
             for place, known in self.levels.items()
         }
         return self if levels == self.levels else replace(self, levels=levels)
@@ -159,11 +150,7 @@ class Columns:
 
     @cached_property
     def numeric(self) -> Sequence[int]:
-        return (
-            [place for place in range(self.count) if place not in self.levels]
-            if self.levels
-            else range(self.count)
-        )
+        return [place for place in range(self.count) if place not in self.levels] if self.levels else range(self.count)
 
     def name(self, place: int) -> str:
         return f"x{place}" if self.names is None else self.names[place]
@@ -173,9 +160,7 @@ class Columns:
 
     def _require_count(self, count: int, owner: str) -> None:
         if count != self.count:
-            raise InputError(
-                f"X has {count} features, but {owner} is expecting {self.count} features as input."
-            )
+            raise InputError(f"X has {count} features, but {owner} is expecting {self.count} features as input.")
 
     def _from_columns(self, contents: list[Any]) -> Block:
         dense, codes = [], []
@@ -186,9 +171,7 @@ class Columns:
             if not isinstance(own, Coded):
                 dense.append(numbers(own, f"Column {self.name(place)!r}"))
             elif len(own.codes) and own.codes.min() < 0:
-                raise InputError(
-                    f"Column {self.name(place)!r} has a missing value (NaN) in row {own.codes.argmin()}."
-                )
+                raise InputError(f"Column {self.name(place)!r} has a missing value (NaN) in row {own.codes.argmin()}.")
             else:
                 codes.append(self._coded(place, own))
         rows = len((dense or codes)[0])

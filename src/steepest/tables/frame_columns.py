@@ -38,9 +38,7 @@ def read_frame(X: Any, wanted: list[str] | None = None) -> tuple[list[str] | Non
     """The names, if they are all text; and a matrix, or a list of columns: the `wanted` ones, if there are names."""
     library = _library(X)
     X = X.collect() if library == "polars" and hasattr(X, "collect") else X
-    names = (
-        X.columns.tolist() if library == "pandas" else X.columns if library == "polars" else X.column_names
-    )
+    names = X.columns.tolist() if library == "pandas" else X.columns if library == "polars" else X.column_names
     if not names:
         raise InputError(f"Found 0 feature(s) (shape={X.shape}) while a minimum of 1 is required.")
     if not all(isinstance(name, str) for name in names):
@@ -50,9 +48,7 @@ def read_frame(X: Any, wanted: list[str] | None = None) -> tuple[list[str] | Non
     elif wanted is not None and names != wanted:
         present = set(names)
         if missing := [name for name in wanted if name not in present]:
-            raise InputError(
-                f"X lacks the column {missing[0]!r}, which the model was fitted on; it has {names[:20]}."
-            )
+            raise InputError(f"X lacks the column {missing[0]!r}, which the model was fitted on; it has {names[:20]}.")
         X, names = X[wanted] if library == "pandas" else X.select(wanted), wanted
     if library == "pandas":
         return names, _pandas_contents(X)
@@ -74,9 +70,7 @@ def _pandas_contents(frame: Any) -> Any:
         if len(frame) <= _SHORT and (len(kinds) == 1 or np.dtype(np.float32) not in kinds):
             return frame.to_numpy()
         # A frame that is one matrix underneath hands it over without a copy.
-        if len(kinds) == 1 and np.shares_memory(
-            frame.iloc[:1].to_numpy()[0, -1:], frame.iloc[:1, -1].to_numpy()
-        ):
+        if len(kinds) == 1 and np.shares_memory(frame.iloc[:1].to_numpy()[0, -1:], frame.iloc[:1, -1].to_numpy()):
             return frame.to_numpy()
     return [_pandas_column(column) for _, column in frame.items()]
 
@@ -125,12 +119,7 @@ def _polars_column(column: Any) -> Any:
 
 def _arrow_column(column: Any) -> Any:
     types, kind = sys.modules["pyarrow"].types, column.type
-    if (
-        types.is_string(kind)
-        or types.is_large_string(kind)
-        or types.is_string_view(kind)
-        or types.is_dictionary(kind)
-    ):
+    if types.is_string(kind) or types.is_large_string(kind) or types.is_string_view(kind) or types.is_dictionary(kind):
         coded = column.dictionary_encode()
         coded = coded.combine_chunks() if hasattr(coded, "chunks") else coded
         return _used(coded.indices.cast("int32").fill_null(-1).to_numpy(), coded.dictionary.to_pylist())

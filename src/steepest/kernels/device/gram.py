@@ -36,9 +36,7 @@ def _divided(size: int) -> _Division:
     jobs = np.full((len(pairs), 1 + _WARPS * squares, 2), -1, np.int32)
     for job, (first, second) in zip(jobs, pairs, strict=True):
         own = [
-            (i, j + width * (panels > 1))
-            for i, j in product(range(width), repeat=2)
-            if first + i <= second + j < bands
+            (i, j + width * (panels > 1)) for i, j in product(range(width), repeat=2) if first + i <= second + j < bands
         ]
         job[: 1 + len(own)] = _SIDE * np.array([(first, second), *own])
     panel = width * _SIDE

@@ -37,17 +37,13 @@ def is_by_rows(X: Any) -> bool:
 
 @cache
 def _compiled(file: str, name: str, loss: str | None, names: tuple[tuple[str, Any], ...]) -> Any:
-    defined = "".join(
-        f"#define {key} {value if isinstance(value, str) else int(value)}\n" for key, value in names
-    )
+    defined = "".join(f"#define {key} {value if isinstance(value, str) else int(value)}\n" for key, value in names)
     common, own = (files(__package__).joinpath(f"{part}.cu").read_text("utf-8") for part in ("common", file))
     code = defined + common + row_loss(loss) + own
     return cupy.RawKernel(code, name, ("--std=c++17", f"--fmad={str(file != 'precise').lower()}"))
 
 
-def run(
-    kernel: str, grid: tuple[int, ...], X: Any, *arguments: Any, loss: str | None = None, **names: Any
-) -> None:
+def run(kernel: str, grid: tuple[int, ...], X: Any, *arguments: Any, loss: str | None = None, **names: Any) -> None:
     """Start `file.function`. Arrays that are not on the GPU are copied there, and None is a null pointer."""
     names |= {
         "NUMBER": C_TYPES[X.dtype.name],

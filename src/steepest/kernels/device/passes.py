@@ -32,9 +32,7 @@ def _on_its_device(work: Callable[..., Any]) -> Callable[..., Any]:
     def run(block: Any, *arguments: Any, **options: Any) -> Any:
         for design in (*arguments, *options.values()):
             if isinstance(design, Design) and design.terms is not None:
-                raise InputError(
-                    "Polynomial terms are not made on a GPU: give them as columns, or pass X.get()."
-                )
+                raise InputError("Polynomial terms are not made on a GPU: give them as columns, or pass X.get().")
         with block.dense.device:
             return work(block.compact(), *arguments, **options)
 

@@ -30,7 +30,7 @@ def _refactor(arms: Arms, first: int, end: int) -> None:
 
 
 def refactor(arms: Arms) -> float:
-    _refactor(arms, 0, arms.count)
+    _refactor(arms, 0, arms.actions)
     return 0.0
 
 
@@ -50,7 +50,7 @@ def _add(arms: Arms, place: int, memory: float) -> None:
 
 
 def learn(arms: Arms, action: int) -> float:
-    size, count = arms.size, arms.count
+    size, count = arms.size, arms.actions
     for each in range(count):
         arms.memories[each] = max(arms.memories[each] * arms.forgetting, _LEAST_MEMORY)
     _add(arms, action, arms.memories[action])
@@ -74,7 +74,7 @@ def _squared_errors(arms: Arms, action: int) -> float:
 
 def choose(arms: Arms, luck: Floats) -> float:
     """The action whose expected reward plus luck times its uncertainty is highest; -1 if one is untried."""
-    size, count, features = arms.size, arms.count, arms.size - 1
+    size, count, features = arms.size, arms.actions, arms.size - 1
     prior = arms.scatters[(count + 1) * size * size - 1] / arms.weights[count]
     prior = prior if prior > 0 else 1.0
     errors, weight = prior, 0.0

@@ -19,9 +19,7 @@ from steepest.kernels.native import Floats, Indices, Integers
 
 def _squared_gaps(height: int) -> Any:
     @simd.instruction(types.void)
-    def squared_gaps(
-        builder: Any, columns: Any, stride: Any, count: Any, centres: Any, width: Any, out: Any
-    ) -> None:
+    def squared_gaps(builder: Any, columns: Any, stride: Any, count: Any, centres: Any, width: Any, out: Any) -> None:
         """Column i < height of out = the sum of (column j - centres[i, j])², over four vectors of rows."""
 
         def place(line: Any, step: Any, offset: Any) -> Any:
@@ -85,7 +83,7 @@ def add_scattered(part: Scattered, table: Floats, size: int, norms: Floats, tile
 
     Given the squared `norms` of the table's columns, add the squared distances from them instead.
     """
-    for row in range(tile.count):
+    for row in range(tile.rows):
         stored = stored_row(tile.picked, tile.start + row)
         for first in range(0, tile.outputs, LANES):
             values, length = _products(part, stored, at(table, first), size)
@@ -131,10 +129,10 @@ def nearest(tile: Tile) -> float:
 
 
 def write_nearest(labels: Indices, least: Floats, tile: Tile) -> float:
-    for row in range(tile.count):
+    for row in range(tile.rows):
         labels[tile.start + row] = np.int32(tile.spare[row])
-    for row in range(0, tile.count if given(least) else 0, LANES):
-        simd.store_first(least, tile.start + row, tile.count - row, load(tile.spare, tile.stride + row))
+    for row in range(0, tile.rows if given(least) else 0, LANES):
+        simd.store_first(least, tile.start + row, tile.rows - row, load(tile.spare, tile.stride + row))
     return 0.0
 
 
@@ -152,10 +150,10 @@ def _add_entries(part: Scattered, stored: int, weight: float, sums: Any) -> None
 def write_closer(least: Floats, out: Floats, rows: int, tile: Tile) -> float:
     """Write each centre's distances as a row of `out`, but none above the least so far."""
     for centre in range(tile.outputs):
-        for row in range(0, tile.count, LANES):
-            known = simd.load_first(least, tile.start + row, tile.count - row)
+        for row in range(0, tile.rows, LANES):
+            known = simd.load_first(least, tile.start + row, tile.rows - row)
             closer = simd.lesser(load(tile.predictions, centre * tile.stride + row), known)
-            simd.store_first(out, centre * rows + tile.start + row, tile.count - row, closer)
+            simd.store_first(out, centre * rows + tile.start + row, tile.rows - row, closer)
     return 0.0
 
 
@@ -166,7 +164,7 @@ def _record(places: Any, labels: Any, leads: Any, changed: Any, olds: Any, tile:
     for row in range(0, tile.span, LANES):
         store(own, row, _lead(load(tile.spare, tile.stride + row), load(own, row)))
     count = 0
-    for row in range(tile.count):
+    for row in range(tile.rows):
         place, label = stored_row(places, tile.start + row), np.int32(tile.spare[row])
         old = labels[place]
         changed[count], olds[count], labels[place], leads[place] = row, old, label, own[row]
@@ -220,7 +218,7 @@ def reassign(
 
 def fetch_ahead(matrix: int, row_bytes: int, length: int, stop: int, tile: Tile) -> float:
     """Ask memory for the first `length` bytes of the next tile's picked rows."""
-    for position in range(tile.start + tile.count, min(tile.start + 2 * tile.count, stop)):
+    for position in range(tile.start + tile.rows, min(tile.start + 2 * tile.rows, stop)):
         start = matrix + tile.picked[position] * row_bytes
         for offset in range(0, length, 64):
             simd.prefetch(start + offset)
@@ -249,7 +247,7 @@ def weigh_predictions(tile: Tile) -> float:
 
 def scattered_gradient(part: Scattered, table: Floats, size: int, tile: Tile) -> float:
     """Add each entry times its row's slopes to its column's row of `table`, for all outputs at once."""
-    for row in range(tile.count):
+    for row in range(tile.rows):
         stored = stored_row(tile.picked, tile.start + row)
         for first in range(0, tile.outputs, LANES):
             for k in range(LANES):

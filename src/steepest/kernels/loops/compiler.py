@@ -24,9 +24,9 @@ _OPTIONS = {"error_model": "numpy", "_nrt": False}
 
 def helper(function: Function) -> Function:
     """A function that loops call. LLVM inlines it."""
-    compiled: Function = numba.njit(
-        forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS
-    )(function)
+    compiled: Function = numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(
+        function
+    )
     return compiled
 
 
@@ -62,7 +62,6 @@ def compile_kernel(name: str) -> tuple[list[str], bytes]:
     inner: Any = helper(function)
     inner.compile(signature)
 
-    @intrinsic
     def unpack_and_call(typing_context: Any, arguments: Any, tile: Any) -> Any:
         def generate(context: Any, builder: Any, _: Any, pointers: Any) -> Any:
             def read(pointer: Any, numba_type: Any) -> Any:
@@ -76,8 +75,9 @@ def compile_kernel(name: str) -> tuple[list[str], bytes]:
 
         return types.float64(arguments, tile), generate
 
+    unpacking = intrinsic(unpack_and_call)
     entry = numba.cfunc(types.float64(types.voidptr, types.voidptr), **_OPTIONS)(
-        lambda arguments, tile: unpack_and_call(arguments, tile)
+        lambda arguments, tile: unpacking(arguments, tile)
     )
     slots = [slot for parameter in own for slot in _slots(parameter)]
     return slots, _object_code(entry.inspect_llvm(), entry.native_name, native.symbol(name))

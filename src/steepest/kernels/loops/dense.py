@@ -20,9 +20,7 @@ _GRAM_BAND = 120
 
 
 @helper
-def _combine(
-    columns: Floats, count: int, weights: Floats, width: int, out: Floats, outputs: int, tile: Tile
-) -> None:
+def _combine(columns: Floats, count: int, weights: Floats, width: int, out: Floats, outputs: int, tile: Tile) -> None:
     stride, output = tile.stride, 0
     while output < outputs:
         factors, whole = at(weights, output * width), output + PANEL <= outputs
@@ -68,9 +66,7 @@ def gram(out: Floats, count: int, size: int, tile: Tile) -> float:
                 for row in range(0, span, LANES):
                     weight = load(curves, row)
                     for k in range(PANEL):
-                        store(
-                            tile.spare, k * stride + row, weight * load(tile.values, (i + k) * stride + row)
-                        )
+                        store(tile.spare, k * stride + row, weight * load(tile.values, (i + k) * stride + row))
                 for j in range(max(i, band), end, 4):
                     columns, sums = at(tile.values, j * stride), at(square, i * size + j)
                     dots_panel(tile.spare, columns, stride, span, sums, size, end - i, end - j)
@@ -119,15 +115,13 @@ def write_rows(out: Floats, width: int, first: int, count: int, tile: Tile) -> f
             values = load(columns, j * tile.stride + row)
             zeros = zeros + (values - values)
             if width == 1:
-                simd.store_first(rows, row, tile.count - row, values)
+                simd.store_first(rows, row, tile.rows - row, values)
         check = check + zeros
     if width > 1:
-        for row in range(0, tile.count, LANES):
+        for row in range(0, tile.rows, LANES):
             for j in range(0, count, LANES):
                 square = at(columns, j * tile.stride + row)
-                columns_to_rows(
-                    square, tile.stride, at(rows, row * width + j), width, tile.count - row, count - j
-                )
+                columns_to_rows(square, tile.stride, at(rows, row * width + j), width, tile.rows - row, count - j)
     return float(total(check))
 
 

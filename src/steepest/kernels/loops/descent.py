@@ -40,9 +40,7 @@ def read(rows: Stream, address: int, place: int) -> Any:
 
 @helper
 def rate_after(rule: Rule, steps: float) -> Any:
-    return (
-        rule.rate * simd.lane(_power(1.0 + rule.decay * steps, -rule.power), 0) if rule.decay else rule.rate
-    )
+    return rule.rate * simd.lane(_power(1.0 + rule.decay * steps, -rule.power), 0) if rule.decay else rule.rate
 
 
 @helper
@@ -101,9 +99,7 @@ def _flush(rule: Rule, rows: Stream, kept: float, owed: float) -> None:
 
 
 @helper
-def _step_dense(
-    rule: Rule, rows: Stream, tile: Tile, batch: Floats, size: int, rate: float, steps: float
-) -> None:
+def _step_dense(rule: Rule, rows: Stream, tile: Tile, batch: Floats, size: int, rate: float, steps: float) -> None:
     for output in range(rows.outputs):
         slopes, first = at(tile.slopes, output * tile.stride), output * rows.padded
         for j in range(0, rows.padded, LANES):
@@ -150,19 +146,17 @@ def epoch(rows: Stream, part: Scattered, rule: Rule) -> float:
     # The scattered weights are `kept` times what is stored, and owe L1 shrinkage up to `owed`.
     steps, mistakes, summed, kept, owed = rule.counters[0], 0.0, 0.0, 1.0, 0.0
     start = 0
-    while start < rows.count:
-        size, entries = min(rule.batch, rows.count - start), 0
+    while start < rows.rows:
+        size, entries = min(rule.batch, rows.rows - start), 0
         for row in range(size):
             stored = start + row
             if given(rows.order):
-                if stored + _AHEAD < rows.count:
+                if stored + _AHEAD < rows.rows:
                     _prefetch(rows, part, stored + _AHEAD)
                 stored = rows.order[stored]
             own, norm = at(batch, row * padded), spread(0.0)
             for j in range(0, padded, LANES):
-                x = (read(rows, rows.matrix + stored * rows.row_bytes, j) - load(rule.shift, j)) * load(
-                    rule.scale, j
-                )
+                x = (read(rows, rows.matrix + stored * rows.row_bytes, j) - load(rule.shift, j)) * load(rule.scale, j)
                 store(own, j, x)
                 norm = times_plus(x, x, norm)
             first = entries
@@ -176,9 +170,7 @@ def epoch(rows: Stream, part: Scattered, rule: Rule) -> float:
             norms[row] = squares
             weight = rows.weights[stored] * rule.weight_unit if given(rows.weights) else 1.0
             for side in range(2 if anchored else 1):
-                dense, scattered = (
-                    (rule.anchor, rule.scattered_anchor) if side else (rule.dense, rule.scattered)
-                )
+                dense, scattered = (rule.anchor, rule.scattered_anchor) if side else (rule.dense, rule.scattered)
                 _put(tile.labels, side * half + row, rows.labels[stored])
                 _put(tile.weights, side * half + row, weight)
                 for output in range(rows.outputs):
@@ -187,8 +179,7 @@ def epoch(rows: Stream, part: Scattered, rule: Rule) -> float:
                         sums = times_plus(load(own, j), load(dense, output * padded + j), sums)
                     for entry in range(first, entries):
                         extra += (
-                            scattered[output * rows.scattered + rows.entry_places[entry]]
-                            * rows.entry_values[entry]
+                            scattered[output * rows.scattered + rows.entry_places[entry]] * rows.entry_values[entry]
                         )
                     _put(tile.predictions, output * stride + side * half + row, total(sums) + kept * extra)
         summed += simd.run_stage(rows.loss, tile) / LANES

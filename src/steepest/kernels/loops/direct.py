@@ -17,12 +17,22 @@ from steepest.kernels.native import Floats
 
 @helper
 def _four_rows(matrix: Matrix, row: int, tile: Tile) -> Any:
-    last = tile.start + tile.count - 1
+    last = tile.start + tile.rows - 1
     return (
         matrix.address + stored_row(tile.picked, min(tile.start + row, last)) * matrix.row_bytes,
         matrix.address + stored_row(tile.picked, min(tile.start + row + 1, last)) * matrix.row_bytes,
         matrix.address + stored_row(tile.picked, min(tile.start + row + 2, last)) * matrix.row_bytes,
         matrix.address + stored_row(tile.picked, min(tile.start + row + 3, last)) * matrix.row_bytes,
+    )
+
+
+@helper
+def _shifted(first: Any, rows: Any, j: int, left: int, origin: Any) -> Any:
+    return (
+        load_first(first, j, left) - origin,
+        load_first(simd.like(first, rows[1]), j, left) - origin,
+        load_first(simd.like(first, rows[2]), j, left) - origin,
+        load_first(simd.like(first, rows[3]), j, left) - origin,
     )
 
 
@@ -36,14 +46,8 @@ def _read(matrix: Matrix, rows: Any, j: int, left: int, ahead: int, pace: int) -
         simd.prefetch(ahead + 192)
     origin = load_first(matrix.shift, j, left)
     if matrix.kind == FLOAT64:
-        return (
-            load_first(simd.float64_at(rows[0]), j, left) - origin, load_first(simd.float64_at(rows[1]), j, left) - origin,
-            load_first(simd.float64_at(rows[2]), j, left) - origin, load_first(simd.float64_at(rows[3]), j, left) - origin,
-        )  # fmt: skip
-    return (
-        load_first(simd.float32_at(rows[0]), j, left) - origin, load_first(simd.float32_at(rows[1]), j, left) - origin,
-        load_first(simd.float32_at(rows[2]), j, left) - origin, load_first(simd.float32_at(rows[3]), j, left) - origin,
-    )  # fmt: skip
+        return _shifted(simd.float64_at(rows[0]), rows, j, left, origin)
+    return _shifted(simd.float32_at(rows[0]), rows, j, left, origin)
 
 
 @helper
@@ -84,9 +88,7 @@ def _gradient_step(
 
 def gradient(matrix: Matrix, out: Floats, tile: Tile) -> float:
     pace = 2 * LANES * (8 if matrix.kind == FLOAT64 else 4)
-    following = (
-        matrix.address + (stored_row(tile.picked, tile.start) + tile.span + tile.span // 2) * matrix.row_bytes
-    )
+    following = matrix.address + (stored_row(tile.picked, tile.start) + tile.span + tile.span // 2) * matrix.row_bytes
     sums = spread(0.0)
     for row in range(0, tile.span, LANES):
         sums = sums + load(tile.slopes, row)

@@ -77,9 +77,7 @@ def cholesky(
     return smallest
 
 
-def solve(
-    lower: Floats, size: int, stride: int, inverses: Floats, sides: Floats, count: int, both: int
-) -> float:
+def solve(lower: Floats, size: int, stride: int, inverses: Floats, sides: Floats, count: int, both: int) -> float:
     """Divide each of `count` rows, in place, by the factor and, with `both`, then by its transpose."""
     for index in range(count):
         side = at(sides, index * size)

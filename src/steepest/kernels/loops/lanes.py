@@ -26,9 +26,7 @@ def indices(values: Any) -> Any:
 
 def splat(builder: Any, scalar: Any, lanes: int = LANES) -> Any:
     empty = ir.Constant(ir.VectorType(scalar.type, lanes), None)
-    return builder.shuffle_vector(
-        builder.insert_element(empty, scalar, INDEX(0)), empty, indices([0] * lanes)
-    )
+    return builder.shuffle_vector(builder.insert_element(empty, scalar, INDEX(0)), empty, indices([0] * lanes))
 
 
 def call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
@@ -98,7 +96,8 @@ class Lanes(np.lib.mixins.NDArrayOperatorsMixin):
 
     def _exp(self) -> Any:
         """2**k * exp(r) with |r| <= log(2) / 2. It saturates at the ends of the floats' range."""
-        x: Any = np.minimum(np.maximum(self, -708.0), 709.0)
+        x: Any = self
+        x = np.minimum(np.maximum(x, -708.0), 709.0)
         # Adding 1.5 * 2**52 rounds to an integer, and leaves it in the low bits.
         rounder = 1.5 * 2.0**52 + 1023
         shifted = x.times_plus(1 / math.log(2), rounder)

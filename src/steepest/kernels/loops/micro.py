@@ -22,9 +22,7 @@ def _multiply_add(builder: Any, steps: Any, operands: Callable[[Any], Any], shap
         lefts, rights = operands(loop.index)
         for j, right in enumerate(rights):
             for left, row in zip(lefts, sums, strict=True):
-                product = Lanes(builder, left).times_plus(
-                    Lanes(builder, right), Lanes(builder, builder.load(row[j]))
-                )
+                product = Lanes(builder, left).times_plus(Lanes(builder, right), Lanes(builder, builder.load(row[j])))
                 builder.store(product.value, row[j])
     return [[builder.load(cell) for cell in row] for row in sums]
 
@@ -48,9 +46,7 @@ def _totals(builder: Any, vectors: list[Any]) -> Any:
 def _exchange(builder: Any, a: Any, b: Any, run: int) -> tuple[Any, Any]:
     """Swap the odd runs of a with the even runs of b."""
     low = [i if i // run % 2 == 0 else LANES + i - run for i in range(LANES)]
-    return builder.shuffle_vector(a, b, indices(low)), builder.shuffle_vector(
-        a, b, indices(i + run for i in low)
-    )
+    return builder.shuffle_vector(a, b, indices(low)), builder.shuffle_vector(a, b, indices(i + run for i in low))
 
 
 def _dots(height: int) -> Any:
@@ -83,9 +79,7 @@ def _dots(height: int) -> Any:
 
 def _combine(height: int) -> Any:
     @simd.instruction(types.void)
-    def combine(
-        builder: Any, columns: Any, stride: Any, count: Any, factors: Any, width: Any, out: Any
-    ) -> None:
+    def combine(builder: Any, columns: Any, stride: Any, count: Any, factors: Any, width: Any, out: Any) -> None:
         """Column i of out = the sum of factors[i, j] * column j, over four vectors of rows, for i < height."""
         factor_rows = _columns(builder, factors, width, height)
 
@@ -155,13 +149,9 @@ def rows_to_columns(
 
 
 @simd.instruction(types.void)
-def columns_to_rows(
-    builder: Any, columns: Any, stride: Any, out: Any, out_stride: Any, rows: Any, count: Any
-) -> None:
+def columns_to_rows(builder: Any, columns: Any, stride: Any, out: Any, out_stride: Any, rows: Any, count: Any) -> None:
     """Write the first `rows` rows of the first `count` columns of a square, row by row."""
-    square = [
-        simd.emit_load(builder, column, WORD(0)) for column in _columns(builder, columns, stride, LANES)
-    ]
+    square = [simd.emit_load(builder, column, WORD(0)) for column in _columns(builder, columns, stride, LANES)]
     for i, row in enumerate(_transposed(builder, square)):
         valid = builder.select(builder.icmp_signed("<", WORD(i), rows), count, WORD(0))
         simd.emit_store_first(builder, out, builder.mul(out_stride, WORD(i)), valid, row)

@@ -25,9 +25,7 @@ def _follow(x: Any, mean: Any, variance: Any, streak: Any, share: Any, reach: An
     wild = np.where(variance > 0, np.where(np.abs(offset) > limit, 1.0, 0.0), 0.0)
     streak = 0.9 * streak + wild
     changed = wild * streak > 2.5
-    counted = np.where(
-        wild > 0, np.where(changed, offset, np.minimum(np.maximum(offset, -limit), limit)), offset
-    )
+    counted = np.where(wild > 0, np.where(changed, offset, np.minimum(np.maximum(offset, -limit), limit)), offset)
     new = (1 - share) * variance + share * (1 - share * centre) * counted * counted
     left = np.where(changed, limit / np.abs(offset), 1.0)
     new = np.where(changed, np.maximum(new, offset * offset / (_WILD * _WILD)), new)
@@ -44,7 +42,7 @@ def follow(rows: Stream, part: Scattered, state: Follower) -> float:
     tile = loss_tile(rows, LANES, LANES)
     centred = at(tile.slopes, outputs * LANES)
     precisions, summed = at(centred, padded), 0.0
-    for position in range(rows.count):
+    for position in range(rows.rows):
         stored = rows.order[position] if given(rows.order) else position
         weight = rows.weights[stored] if given(rows.weights) else 1.0
         if weight <= 0:
@@ -92,10 +90,7 @@ def follow(rows: Stream, part: Scattered, state: Follower) -> float:
             for j in range(0, padded, LANES):
                 sums = times_plus(load(centred, j), load(state.dense, output * padded + j), sums)
             for entry in range(entries):
-                z += (
-                    state.scattered[output * rows.scattered + rows.entry_places[entry]]
-                    * rows.entry_values[entry]
-                )
+                z += state.scattered[output * rows.scattered + rows.entry_places[entry]] * rows.entry_values[entry]
             store(tile.predictions, output * LANES, spread(z + total(sums)))
         if state.tracks_scale:
             error, huber_scale = (
@@ -155,7 +150,5 @@ def follow(rows: Stream, part: Scattered, state: Follower) -> float:
                 moved = state.scattered[place] - full * own * slope * rows.entry_values[entry]
                 force = pressure * root(1 + seen / (50.0 * features)) * own * seen / appearances
                 amount = force * state.lasso[padded]
-                state.scattered[place] = (moved - min(max(moved, -amount), amount)) / (
-                    1 + force * state.ridge[padded]
-                )
+                state.scattered[place] = (moved - min(max(moved, -amount), amount)) / (1 + force * state.ridge[padded])
     return summed

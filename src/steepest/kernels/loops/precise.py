@@ -144,9 +144,7 @@ def sweep_out(
         inverse = _divide((1.0, 0.0), (pivot_high[k], pivot_low[k]))
         pivot_high[k], pivot_low[k] = 1.0, 0.0
         for j in range(0, size, LANES):
-            value = _multiply(
-                (load_first(pivot_high, j, size - j), load_first(pivot_low, j, size - j)), inverse
-            )
+            value = _multiply((load_first(pivot_high, j, size - j), load_first(pivot_low, j, size - j)), inverse)
             store_first(pivot_high, j, size - j, value[0])
             store_first(pivot_low, j, size - j, value[1])
         for i in range(size):

@@ -44,9 +44,7 @@ def _rule(rules: Any, place: int, size: int) -> Any:
 
 
 @helper
-def _run(
-    source: Any, out: Any, count: int, rules: Any, size: int, period: int, low: float, high: float
-) -> float:
+def _run(source: Any, out: Any, count: int, rules: Any, size: int, period: int, low: float, high: float) -> float:
     check, place, step, whole = spread(0.0), 0, LANES % period, count & -LANES
     for index in range(0, whole, LANES):
         values = load(source, index)

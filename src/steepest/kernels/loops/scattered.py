@@ -16,13 +16,13 @@ def predict(part: Scattered, weights: Floats, width: int, tile: Tile) -> float:
         own, out = at(weights, output * width + 1 + tile.terms), at(tile.predictions, output * tile.stride)
         for category in range(part.categories):
             codes, levels = simd.int32_at(part.codes[2 * category]), at(own, part.codes[2 * category + 1])
-            for row in range(tile.count):
+            for row in range(tile.rows):
                 code = codes[stored_row(tile.picked, tile.start + row)]
                 if code >= 0:
                     out[row] += levels[code]
         if given(part.starts):
             own = at(own, part.sparse_place)
-            for row in range(tile.count):
+            for row in range(tile.rows):
                 stored = stored_row(tile.picked, tile.start + row)
                 entry, end = part.starts[stored], part.starts[stored + 1]
                 even = odd = 0.0
@@ -41,13 +41,13 @@ def gradient(part: Scattered, out: Floats, width: int, tile: Tile) -> float:
         own, slopes = at(out, output * width + 1 + tile.terms), at(tile.slopes, output * tile.stride)
         for category in range(part.categories):
             codes, levels = simd.int32_at(part.codes[2 * category]), at(own, part.codes[2 * category + 1])
-            for row in range(tile.count):
+            for row in range(tile.rows):
                 code = codes[stored_row(tile.picked, tile.start + row)]
                 if code >= 0:
                     levels[code] += slopes[row]
         if given(part.starts):
             own = at(own, part.sparse_place)
-            for row in range(tile.count):
+            for row in range(tile.rows):
                 stored, slope = stored_row(tile.picked, tile.start + row), slopes[row]
                 for entry in range(part.starts[stored], part.starts[stored + 1]):
                     own[part.columns[entry]] += slope * part.values[entry]
@@ -75,7 +75,7 @@ def moments(part: Scattered, out: Floats, width: int, first: int, tile: Tile) ->
     for curve in range(max(tile.curve_count, 1)):
         curves, sums = at(tile.curves, curve * tile.stride), at(out, 2 * curve * width + first)
         squares = at(sums, width)
-        for row in range(tile.count):
+        for row in range(tile.rows):
             stored, weight = stored_row(tile.picked, tile.start + row), curves[row]
             for category in range(part.categories):
                 code = simd.int32_at(part.codes[2 * category])[stored]
@@ -108,7 +108,7 @@ def gram(
     Slots from `dense` to `size` are rows of the head's squares, of which the lower triangle is filled.
     Slots from `size` on are rows of the tail. A negative slot is left out.
     """
-    for row in range(tile.count):
+    for row in range(tile.rows):
         count = 0
         for entry in range(gather(part, stored_row(tile.picked, tile.start + row), places, values)):
             if slots[places[entry]] >= 0:

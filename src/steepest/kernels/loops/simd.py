@@ -91,9 +91,7 @@ def vector_at(builder: Any, pointer: Any, index: Any, lanes: int = LANES) -> Any
 
 
 def first_lanes(builder: Any, count: Any, lanes: int = LANES) -> Any:
-    return builder.icmp_signed(
-        "<", ir.VectorType(WORD, lanes)(list(range(lanes))), splat(builder, count, lanes)
-    )
+    return builder.icmp_signed("<", ir.VectorType(WORD, lanes)(list(range(lanes))), splat(builder, count, lanes))
 
 
 def _masked(builder: Any, action: str, pointer: Any, *rest: Any) -> Any:
@@ -107,11 +105,7 @@ def _masked(builder: Any, action: str, pointer: Any, *rest: Any) -> Any:
 def _widened(builder: Any, value: Any) -> Any:
     if value.type == VECTOR:
         return value
-    return (
-        builder.fpext(value, VECTOR)
-        if value.type.element == ir.FloatType()
-        else builder.sitofp(value, VECTOR)
-    )
+    return builder.fpext(value, VECTOR) if value.type.element == ir.FloatType() else builder.sitofp(value, VECTOR)
 
 
 def emit_load(builder: Any, pointer: Any, index: Any) -> Any:
@@ -119,9 +113,7 @@ def emit_load(builder: Any, pointer: Any, index: Any) -> Any:
 
 
 def emit_load_first(builder: Any, pointer: Any, index: Any, count: Any) -> Any:
-    return _widened(
-        builder, _masked(builder, "load", vector_at(builder, pointer, index), first_lanes(builder, count))
-    )
+    return _widened(builder, _masked(builder, "load", vector_at(builder, pointer, index), first_lanes(builder, count)))
 
 
 def emit_store(builder: Any, pointer: Any, index: Any, value: Any) -> None:
@@ -130,16 +122,12 @@ def emit_store(builder: Any, pointer: Any, index: Any, value: Any) -> None:
 
 def emit_store_first(builder: Any, pointer: Any, index: Any, count: Any, value: Any) -> None:
     lanes = value.type.count
-    _masked(
-        builder, "store", vector_at(builder, pointer, index, lanes), value, first_lanes(builder, count, lanes)
-    )
+    _masked(builder, "store", vector_at(builder, pointer, index, lanes), value, first_lanes(builder, count, lanes))
 
 
 def emit_add_first(builder: Any, pointer: Any, index: Any, count: Any, value: Any) -> None:
     lanes = value.type.count
-    old = _masked(
-        builder, "load", vector_at(builder, pointer, index, lanes), first_lanes(builder, count, lanes)
-    )
+    old = _masked(builder, "load", vector_at(builder, pointer, index, lanes), first_lanes(builder, count, lanes))
     emit_store_first(builder, pointer, index, count, builder.fadd(old, value))
 
 
@@ -174,6 +162,12 @@ def at(builder: Any, pointer: Any, index: Any) -> Any:
     return builder.gep(pointer, [index])
 
 
+@instruction(lambda pointer, address: pointer)
+def like(builder: Any, pointer: Any, address: Any) -> Any:
+    """A pointer of the same type to another address."""
+    return builder.inttoptr(address, pointer.type)
+
+
 @instruction(types.boolean)
 def given(builder: Any, pointer: Any) -> Any:
     return cgutils.is_not_null(builder, pointer)
@@ -185,9 +179,7 @@ def address_of(builder: Any, pointer: Any) -> Any:
 
 
 def _pointer_to(kind: Any, element: Any) -> Any:
-    return instruction(types.CPointer(kind))(
-        lambda builder, address: builder.inttoptr(address, element.as_pointer())
-    )
+    return instruction(types.CPointer(kind))(lambda builder, address: builder.inttoptr(address, element.as_pointer()))
 
 
 float64_at, float32_at = _pointer_to(types.float64, DOUBLE), _pointer_to(types.float32, ir.FloatType())

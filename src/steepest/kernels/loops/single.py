@@ -19,9 +19,7 @@ from steepest.kernels.loops.simd import at, given, lane, load, spread, store, ti
 from steepest.kernels.losses import ROW_LOSSES
 
 _AHEAD_BYTES, _NEAR = 4096, 256
-_implicit = simd.traced(
-    lambda slope, gap, reach: np.where(slope * gap > 0, slope * gap / (gap + reach * slope), slope)
-)
+_implicit = simd.traced(lambda slope, gap, reach: np.where(slope * gap > 0, slope * gap / (gap + reach * slope), slope))
 
 
 @helper
@@ -63,9 +61,9 @@ def _loop(name: str) -> Callable[[Stream, Scattered, Rule], float]:
         parameters = simd.float64_at(simd.address_of(at(rows.loss, 2)))
         shape, scale, event = parameters[0], parameters[1], parameters[2]
         steps, mistakes, summed = rule.counters[0], 0.0, 0.0
-        change, rate, last = spread(0.0), 0.0, rows.count - 1
+        change, rate, last = spread(0.0), 0.0, rows.rows - 1
         lead = min(24, 1 + _AHEAD_BYTES // (8 * rows.padded))
-        for position in range(rows.count + 1):
+        for position in range(rows.rows + 1):
             stored, later = min(position, last), min(position + lead, last)
             if given(rows.order):
                 stored, later = rows.order[stored], rows.order[later]
@@ -76,9 +74,7 @@ def _loop(name: str) -> Callable[[Stream, Scattered, Rule], float]:
             if given(rule.anchor):
                 z, anchor, norm = _step_and_read(rows, rule, address, ahead, change, rate, 0.0, True, False)
             elif given(rule.lag):
-                z, anchor, norm = _step_and_read(
-                    rows, rule, address, ahead, change, rate, steps - 1, False, True
-                )
+                z, anchor, norm = _step_and_read(rows, rule, address, ahead, change, rate, steps - 1, False, True)
             else:
                 z, anchor, norm = _step_and_read(rows, rule, address, ahead, change, rate, 0.0, False, False)
             if position > last:

@@ -63,12 +63,10 @@ def stored_row(picked: Any, position: int) -> Any:
     return picked[position] if given(picked) else position
 
 
-def load_rows(
-    matrix: int, row_bytes: int, kind: int, width: int, shift: Floats, first: int, tile: Tile
-) -> float:
+def load_rows(matrix: int, row_bytes: int, kind: int, width: int, shift: Floats, first: int, tile: Tile) -> float:
     """Fill the columns from `first` on from a matrix whose rows are contiguous."""
     offsets = simd.int64_at(simd.address_of(tile.spare))
-    last = tile.start + tile.count - 1
+    last = tile.start + tile.rows - 1
     for row in range(0, tile.span, LANES):
         position = tile.start + row
         if given(tile.picked) or position + LANES > last:
@@ -83,13 +81,9 @@ def load_rows(
         out = at(tile.values, first * tile.stride + row)
         ahead = matrix + offsets[row] + lead
         if kind == FLOAT64:
-            rows_to_columns(
-                simd.float64_at(matrix), at(offsets, row), width, shift, out, tile.stride, ahead, pace
-            )
+            rows_to_columns(simd.float64_at(matrix), at(offsets, row), width, shift, out, tile.stride, ahead, pace)
         else:
-            rows_to_columns(
-                simd.float32_at(matrix), at(offsets, row), width, shift, out, tile.stride, ahead, pace
-            )
+            rows_to_columns(simd.float32_at(matrix), at(offsets, row), width, shift, out, tile.stride, ahead, pace)
     return 0.0
 
 
@@ -107,7 +101,7 @@ def _number_at(address: int, kind: int) -> float:
 def load_columns(columns: Integers, count: int, shift: Floats, first: int, tile: Tile) -> float:
     """Fill the columns from `first` on. Each stored column is an address, a step in bytes and a kind."""
     # Picked rows mostly come in runs, which can be read by the vector like any others.
-    whole = tile.count & -LANES
+    whole = tile.rows & -LANES
     for row in range(whole if given(tile.picked) else 0):
         if row % LANES and tile.picked[tile.start + row] != tile.picked[tile.start + row - 1] + 1:
             whole = row & -LANES
@@ -132,11 +126,11 @@ def load_columns(columns: Integers, count: int, shift: Floats, first: int, tile:
                 store(out, row, values - origin)
                 row += LANES
         if kind == FLOAT64 and given(tile.picked):
-            while row < tile.count:
+            while row < tile.rows:
                 out[row] = simd.float64_at(address + tile.picked[tile.start + row] * step)[0] - origin
                 row += 1
         while row < tile.span:
-            position = tile.start + min(row, tile.count - 1)
+            position = tile.start + min(row, tile.rows - 1)
             out[row] = _number_at(address + stored_row(tile.picked, position) * step, kind) - origin
             row += 1
     return 0.0
@@ -147,7 +141,7 @@ def pad_weights(weighted: int, tile: Tile) -> float:
     if not weighted:
         for row in range(0, tile.span, LANES):
             store(tile.weights, row, spread(1.0))
-    for row in range(tile.count, tile.span):
+    for row in range(tile.rows, tile.span):
         tile.weights[row] = 0.0
     return 0.0
 
@@ -185,7 +179,7 @@ def make_terms(
         else:
             levels = simd.int32_at(codes[2 * first])
             for row in range(span):
-                out[row] = levels[stored_row(tile.picked, tile.start + min(row, tile.count - 1))] == low
+                out[row] = levels[stored_row(tile.picked, tile.start + min(row, tile.rows - 1))] == low
     for term in range(tile.terms):
         source, out, origin = (
             at(nodes, outputs[term] * stride),
