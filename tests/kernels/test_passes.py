@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import sparse
 
+from steepest.errors import NotFiniteError
 from steepest.kernels import passes, streams
 from steepest.kernels.block import Block, Sparse
 from steepest.kernels.design import Design
@@ -106,3 +107,16 @@ def test_permutations_are_uniform():
     counts = np.unique([streams.permutation(4, seed) for seed in range(12_000)], axis=0, return_counts=True)[1]
     assert len(counts) == 24
     assert np.abs(counts - 500).max() < 90
+
+
+@pytest.mark.parametrize("columns", [4, 16, 19, 41])
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_long_columns_are_predicted_where_they_lie(columns, dtype):
+    rng = np.random.default_rng(0)
+    X, weights = np.asfortranarray(rng.normal(size=(70_003, columns)), dtype), rng.normal(size=(1, 1 + columns))
+    design = Design(rng.normal(size=columns))
+    expected = (X - design.shift) @ weights[0, 1:] + weights[0, 0]
+    assert_allclose(passes.predict(Block(len(X), X), design, weights)[:, 0], expected, atol=1e-12)
+    X[-1, -1] = np.inf
+    with pytest.raises(NotFiniteError):
+        passes.predict(Block(len(X), tuple(X.T)), design, weights)

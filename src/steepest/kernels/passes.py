@@ -15,12 +15,13 @@ from steepest.kernels.design import Design
 from steepest.kernels.device.block import DeviceBlock
 from steepest.kernels.losses import Loss
 from steepest.kernels.native import Kernel, kernel
-from steepest.kernels.sweep import Sweep
+from steepest.kernels.sweep import Sweep, float_columns
 
 _PREDICT, _PREDICT_SCATTERED = Kernel("dense.predict"), Kernel("scattered.predict")
 _GRADIENT, _GRADIENT_SCATTERED = Kernel("dense.gradient"), Kernel("scattered.gradient")
 _PREDICT_DIRECT, _GRADIENT_DIRECT = Kernel("direct.predict"), Kernel("direct.gradient")
-_MIX_SQUARES = Kernel("dense.mix_squares")
+_PREDICT_COLUMNS, _MIX_SQUARES = Kernel("direct.predict_columns"), Kernel("dense.mix_squares")
+_NO_TERMS, _LONG = Design(np.zeros(0)), 4096  # rows that make a column worth streaming
 _GRAM, _GRAM_SCATTERED = Kernel("dense.gram"), Kernel("scattered.gram")
 _MOMENTS, _MOMENTS_SCATTERED = Kernel("dense.moments"), Kernel("scattered.moments")
 _WRITE_ROWS, _EXTREMES = Kernel("dense.write_rows"), Kernel("dense.extremes")
@@ -106,9 +107,9 @@ def prediction_stages(sweep: Sweep, design: Design, weights: Array, gradient_fol
     return stages + _PREDICT_SCATTERED.stage(sweep.part, weights, design.width) if design.scattered else stages
 
 
-def _write(sweep: Sweep, stages: bytes, out: Array, first: int, count: int, check: bool) -> None:
+def _write(sweep: Sweep, stages: bytes, out: Array, first: int, count: int, check: bool, cost: float = 1) -> None:
     stages += _WRITE_ROWS.stage(out, count, first, count)
-    flag = sweep.reduce(lambda start, stop: sweep.run(stages, start, stop), operator.add)
+    flag = sweep.reduce(lambda start, stop: sweep.run(stages, start, stop), operator.add, cost=cost)
     if check and not math.isfinite(flag):
         raise NotFiniteError(NOT_FINITE)
 
@@ -128,6 +129,16 @@ def predict(block: Block, design: Design, weights: Array, check: bool = True) ->
         row: Array = np.einsum("ij,kj->ik", dense - design.shift, weights[:, 1:]) + weights[:, 0]
         if math.isfinite(sum(row[0].tolist())):
             return row
+    if (
+        len(weights) == 1
+        and len(block) >= _LONG
+        and design.dense >= 16
+        and (table := float_columns(block, design)) is not None
+    ):
+        sweep, out = Sweep(Block(len(block)), _NO_TERMS, outputs=1, longest=_LONG), np.empty((len(block), 1))
+        stages = _PREDICT_COLUMNS.stage(table, design.dense, design.shift, weights)
+        _write(sweep, stages, out, sweep.first_prediction, 1, check, cost=1 + design.dense / 5)
+        return out
     sweep = Sweep(block, design, outputs=len(weights), direct=len(weights) == 1)
     out = np.empty((len(block), len(weights)))
     _write(sweep, prediction_stages(sweep, design, weights), out, sweep.first_prediction, len(weights), check)

@@ -81,6 +81,15 @@ def _column_table(columns: Array | tuple[Array, ...]) -> Array:
     return table
 
 
+def float_columns(block: Block, design: Design) -> Array | None:
+    """The table of a block's columns, if they are its features, contiguous, and all of one float type."""
+    if design.terms is not None or design.scattered or block.picked is not None or has_contiguous_rows(block.dense):
+        return None
+    _require_match(block, design)
+    table = _column_table(block.dense).reshape(-1, 3)
+    return table if len(table) and any((table[:, 1:] == kind).all() for kind in ((8, FLOAT64), (4, FLOAT32))) else None
+
+
 def scattered_part(block: Block) -> Scattered:
     """A block's codes and sparse rows for the loops."""
     places = list(accumulate(block.levels, initial=0))
@@ -109,6 +118,7 @@ class Sweep:
     columns with one another, which takes longer tiles. `raw` loads the inputs but leaves the terms unmade.
     `doubled` gives every column a twin, for low parts. `direct` says that they only predict one output and
     take its gradient, which long contiguous rows can do as the `matrix` that they are, with no columns loaded.
+    `longest` sets the tiles' height.
     """
 
     def __init__(
@@ -122,6 +132,7 @@ class Sweep:
         raw: bool = False,
         doubled: bool = False,
         direct: bool = False,
+        longest: int = 0,
     ) -> None:
         _require_match(block, design)
         self.picked, self.rows = block.picked, len(block)
@@ -168,7 +179,7 @@ class Sweep:
         height = 4096 // (columns - SPARE_COLUMNS)
         if products or not has_contiguous_rows(block.dense):
             height = max(height, min(256 if products else 128, (1 << 19) // columns))
-        height = max(TILE_STEP, min(height, 512, self.rows + TILE_STEP - 1) & -TILE_STEP)
+        height = longest or max(TILE_STEP, min(height, 512, self.rows + TILE_STEP - 1) & -TILE_STEP)
         stride = height + 8  # so that columns do not share cache sets
         self._shape = height, stride, terms, targets, outputs, curves
         self._scratch_size = columns * stride

@@ -19,7 +19,7 @@ from steepest.solvers.textbook import Textbook
 from steepest.sources.source import Source
 
 # Features up to which "auto" takes the normal equation. docs/benchmarks.md has the measurement.
-CROSSOVER = 1500
+CROSSOVER = 2000
 EXACT_LIMIT = 12_000
 _LASSO_SUMMARY = 200  # features up to which a lasso takes the whole Gram matrix, not a working set's
 _TINY = 20_000  # rows times weights: so few that further digits cost next to nothing

@@ -189,7 +189,7 @@ class Newton:
             return size * self._rate() <= allowed and self._rate() < 0.3
         # The last step is still taken, so what is left is the sum of those that would follow.
         rate = min(max(self._rate(), 0.02), 0.9)
-        return size * rate / (1 - rate) * (1.5 if trusted else 3) <= allowed and gain <= 1e-9 * value
+        return 1.2 * size * rate / (1 - rate) <= allowed and gain <= 1e-9 * value
 
     def _runs_away(self) -> bool:
         """With no optimum, each step gains a steady share of the last one's gain, forever."""

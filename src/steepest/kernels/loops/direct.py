@@ -1,6 +1,6 @@
-"""Predictions and gradients for one output, straight from long contiguous rows.
+"""Predictions and gradients for one output, straight from contiguous rows or columns.
 
-Turning such rows into columns would cost more than the arithmetic. Both stages fetch the next tile as they
+Copying them into a tile would cost more than the arithmetic. The two stages for rows fetch the next tile as they
 go, each its own share of it, so that memory is never idle.
 """
 
@@ -10,9 +10,9 @@ from steepest.kernels.arguments import FLOAT64, Matrix, Tile
 from steepest.kernels.loops import simd
 from steepest.kernels.loops.compiler import helper
 from steepest.kernels.loops.lanes import LANES
-from steepest.kernels.loops.simd import at, load, load_first, spread, times_plus, total
+from steepest.kernels.loops.simd import at, load, load_first, spread, store, times_plus, total
 from steepest.kernels.loops.sweep import stored_row
-from steepest.kernels.native import Floats
+from steepest.kernels.native import Floats, Integers
 
 
 @helper
@@ -104,4 +104,30 @@ def gradient(matrix: Matrix, out: Floats, tile: Tile) -> float:
             _gradient_step(matrix, rows, j, LANES, ahead, pace, slopes, out)
             j, ahead = j + LANES, ahead + pace
         _gradient_step(matrix, rows, j, tile.terms - j, ahead, pace, slopes, out)
+    return 0.0
+
+
+@helper
+def _column_term(columns: Integers, j: int, weight: float, origin: float, row: int, left: int, sums: Any) -> Any:
+    if columns[2] == FLOAT64:
+        values = load_first(simd.float64_at(columns[3 * j]), row, left)
+    else:
+        values = load_first(simd.float32_at(columns[3 * j]), row, left)
+    return times_plus(values - origin, weight, sums)
+
+
+def predict_columns(columns: Integers, count: int, shift: Floats, weights: Floats, tile: Tile) -> float:
+    """From contiguous columns of one float type, four streams at a time. The tile holds no terms."""
+    for row in range(0, tile.span, LANES):
+        store(tile.predictions, row, spread(weights[0]))
+    for a in range(0, count, 4):
+        b, c, d = min(a + 1, count - 1), min(a + 2, count - 1), min(a + 3, count - 1)
+        factors = weights[1 + a], weights[1 + b] * (b > a), weights[1 + c] * (c > b), weights[1 + d] * (d > c)
+        origins = shift[a], shift[b], shift[c], shift[d]
+        for row in range(0, tile.rows, LANES):
+            stored, left, sums = tile.start + row, tile.rows - row, load(tile.predictions, row)
+            sums = _column_term(columns, a, factors[0], origins[0], stored, left, sums)
+            sums = _column_term(columns, b, factors[1], origins[1], stored, left, sums)
+            sums = _column_term(columns, c, factors[2], origins[2], stored, left, sums)
+            store(tile.predictions, row, _column_term(columns, d, factors[3], origins[3], stored, left, sums))
     return 0.0
