@@ -1,11 +1,14 @@
 """The commands as one program, and how each kind of ending becomes a message and an exit status."""
 
+import _thread
 import io
 import os
 import signal
 import sys
+import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import click
@@ -52,11 +55,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command line, and return its exit status."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    if arguments is None:
-        # Stopped by a job scheduler, a run tidies up as it does after Ctrl-C.
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        with warnings.catch_warnings():
+        with _interruptible() if arguments is None else nullcontext(), warnings.catch_warnings():
             warnings.simplefilter("always", UserWarning)
             warnings.showwarning = _show_warning
             status: int | None = steepest.main(
@@ -79,6 +79,31 @@ def main(arguments: Sequence[str] | None = None) -> int:
         terminal.say("Interrupted. No output file was left half written.")
         return INTERRUPTED
     return BAD_INPUT
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """For a command that has the process to itself."""
+    # Stopped by a job scheduler, a run tidies up as it does after Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.unraisablehook = _interrupt_again
+    try:
+        yield
+    finally:
+        # Nothing is left to tidy, so a later signal may end the process without a traceback.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            if signal.getsignal(number) is signal.default_int_handler:
+                signal.signal(number, signal.SIG_DFL)
+
+
+def _interrupt_again(lost: Any) -> None:
+    """Python prints and then drops a Ctrl-C that lands in a finaliser. Raise it again once that has returned."""
+    if not issubclass(lost.exc_type, KeyboardInterrupt):
+        sys.__unraisablehook__(lost)
+        return
+    timer = threading.Timer(0.1, _thread.interrupt_main, [signal.SIGTERM])
+    timer.daemon = True
+    timer.start()
 
 
 def _fail(message: str) -> None:

@@ -106,10 +106,10 @@ def computed(work: Callable[..., Any], *arguments: Sequence[Any]) -> Source[Any]
         from distributed.system import MEMORY_LIMIT
 
         budget = _MEMORY_SHARE * MEMORY_LIMIT
-        task = dask.delayed(partial(_stored_here, work, spill._File(), budget))
+        task = dask.delayed(partial(_stored_here, work, spill.SpillFile(), budget))
         tasks = [task(place, *own) for place, own in enumerate(zip(*arguments, strict=True))]
         stored = dask.compute(*tasks, scheduler="threads" if CPU_COUNT > 1 else "sync")
-        return spill.SpillSource(stored, (spill._Stored.load,), budget)
+        return spill.SpillSource(stored, (spill.Stored.load,), budget)
     from steepest.sources.cluster import ClusterSource, kept_result
 
     task = dask.delayed(partial(kept_result, work))
@@ -119,7 +119,7 @@ def computed(work: Callable[..., Any], *arguments: Sequence[Any]) -> Source[Any]
 
 
 def _stored_here(work: Callable[..., Any], file: Any, budget: float, *arguments: Any) -> Any:
-    return spill._store(work(*arguments), file, budget)
+    return spill.store(work(*arguments), file, budget)
 
 
 @contextmanager

@@ -45,7 +45,7 @@ def temporary_space() -> Iterator[None]:
         ) from error
 
 
-class _File:
+class SpillFile:
     """An unnamed file that threads append to."""
 
     def __init__(self) -> None:
@@ -69,7 +69,7 @@ class _File:
 
 
 class _Region(NamedTuple):
-    file: _File
+    file: SpillFile
     offset: int
     size: int
 
@@ -91,7 +91,7 @@ class _Mapping(mmap.mmap):
         return memoryview(mapping)
 
 
-class _Stored:
+class Stored:
     """A part as a pickle and its arrays, each in memory or in a file."""
 
     def __init__(self, pieces: "list[memoryview | _Extent]") -> None:
@@ -126,7 +126,7 @@ def _address(buffer: Any) -> int:
     return int(np.frombuffer(buffer, np.uint8).ctypes.data)
 
 
-def _store(part: Any, file: _File, budget: float) -> _Stored:
+def store(part: Any, file: SpillFile, budget: float) -> Stored:
     buffers: list[pickle.PickleBuffer] = []
     outline = pickle.dumps(part, 5, buffer_callback=buffers.append)
     views = [*(buffer.raw() for buffer in buffers), np.frombuffer(outline, np.uint8).data]
@@ -146,7 +146,7 @@ def _store(part: Any, file: _File, budget: float) -> _Stored:
     else:
         for place, extent in zip(fresh, file.append([views[place] for place in fresh]), strict=True):
             pieces[place] = extent
-    return _Stored(pieces)
+    return Stored(pieces)
 
 
 class SpillSource(MemorySource[Part]):
@@ -162,14 +162,14 @@ class SpillSource(MemorySource[Part]):
         return SpillSource(self._parts, (*self._chain, work), self._budget)
 
     def keep(self) -> "SpillSource[Part]":
-        if self._chain in ((), (_Stored.load,)):
+        if self._chain in ((), (Stored.load,)):
             return self
         if len(self._parts) == 1 or self._budget == math.inf:
             return SpillSource(list(self), (), self._budget)
-        file = _File()
+        file = SpillFile()
         with pool.limit(min(pool.thread_count(), _MOST_AT_ONCE)):
-            stored = list(self._each(lambda index: _store(self._read(index), file, self._budget)))
-        return SpillSource(stored, (_Stored.load,), self._budget)
+            stored = list(self._each(lambda index: store(self._read(index), file, self._budget)))
+        return SpillSource(stored, (Stored.load,), self._budget)
 
     def scan(self, step: Callable[[State, Part], State], state: State, seed: int | None = None) -> State:
         """With a seed, each step gets rows from all over the source, so that sorted rows train well."""
