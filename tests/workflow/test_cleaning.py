@@ -104,6 +104,11 @@ def test_only_a_name_makes_a_unique_number_an_identifier():
     assert learned(columns, features=["ID"]).cleaning.feature_names == ["id"]
 
 
+def test_a_no_beside_a_yes_is_no_identifier():
+    found = kinds(learned(dict.fromkeys(["votes_yes", "Votes_No", "order_no"], range(1900, 2000))))
+    assert (found["Votes_No"], found["order_no"]) == ("number", "ignored")
+
+
 def test_options_choose_columns_and_kinds():
     columns = {"a": [1, 2, 1, 2], "b": [2020, 2021, 2022, 2020], "c": [5, 6, 7, 9], "d": ["1", "x", "3", "4"]}
     reading = ReadOptions(kinds={"A": "category", "b": "date", "d": "number"}, bad_cells="missing")

@@ -15,7 +15,7 @@ from steepest.sources.source import Source
 from steepest.tables import cells
 from steepest.tables.batch import Batch, Numbers
 from steepest.tables.dates import DAY
-from steepest.tables.names import is_unnamed, shown
+from steepest.tables.names import fold, is_unnamed, shown
 from steepest.tables.reading import Reading
 from steepest.workflow.cleaning import calendar, survey, tally
 from steepest.workflow.cleaning.rows import Targets
@@ -149,7 +149,10 @@ def _identifiers(placed: Source[Placed], wishes: Sequence[Wish], has_header: boo
         wish.name for wish in inputs if wish.reading.form == "number" and not (wish.kind or wish.insisted)
     ]
     if has_header:
-        suspects = [name for name in numeric if _IDENTIFIER.search(name) or is_unnamed(name)]
+        # Beside `votes_yes`, the end of `votes_no` does not stand for "number".
+        answers = {fold(wish.name)[:-3] + "no" for wish in wishes if fold(wish.name).endswith("yes")}
+        named = [name for name in numeric if _IDENTIFIER.search(name) or is_unnamed(name)]
+        suspects = [name for name in named if fold(name) not in answers]
     else:
         suspects = [name for name in numeric[:1] if name == "1" and len(inputs) > 2]
     if not suspects or len(inputs) == 1:

@@ -143,7 +143,7 @@ def _step(attempt: Attempt, chosen: Trial, judge: Judge, naming: Names) -> Step:
     elif name == "scaling":
         alpha, scale, _, columns = after.penalty
         detail = f"{scale}, with alpha = {alpha:.3g}"
-        detail += f" and {columns:.3g} times that on numbers" if columns != 1 else ""
+        detail += f" and {columns:.4g} times that on numbers" if columns != 1 else ""
     elif after.transform and name == "label transform":
         detail = after.transform.formula
         if kept and after.loss >= before.loss:
@@ -152,6 +152,8 @@ def _step(attempt: Attempt, chosen: Trial, judge: Judge, naming: Names) -> Step:
             detail += f"; predictions stop at {chosen.transform.invert(np.array(np.inf)):.4g}"
     else:
         detail = naming.summary(after.whole.terms[len(before.whole.terms) :])
+        if kept and after.penalty.alpha != before.penalty.alpha:
+            detail += f"; alpha = {after.penalty.alpha:.3g}"
     return Step(name, detail, after.loss, *judge.gain(before.losses, after.losses), bool(kept))
 
 
