@@ -86,3 +86,19 @@ def test_several_giveaways_share_one_warning(table):
     with pytest.warns(UserWarning, match="columns 'double', 'near' all but gives") as caught:
         steepest.fit(table, label="price", improve=False)
     assert len(caught) == 1
+
+
+@pytest.mark.parametrize("by_table", [False, True])
+def test_a_class_that_only_held_out_rows_have_changes_no_weight(table, by_table):
+    def fit(rows):
+        if by_table:
+            return steepest.fit(rows[:320], label="price", test=rows[320:])
+        return steepest.fit(rows.assign(day=range(400)), label="price", split_by="day")
+
+    table["price"] = np.where(table["price"] > 15, "high", "low")
+    expected = fit(table).coefficients
+    table.loc[390:, "price"] = "absurd"
+    with pytest.warns(UserWarning, match="10 of the .* left out of the scores"):
+        model = fit(table)
+    assert model.coefficients == expected
+    assert model.to_dict()["rows"]["set_aside"] == {"another class": 10}

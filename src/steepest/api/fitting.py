@@ -11,7 +11,7 @@ from steepest.files import PathLike
 from steepest.tables.names import listed
 from steepest.tables.options import ReadOptions
 from steepest.tables.read import Spread, read_table
-from steepest.workflow import progress, steps
+from steepest.workflow import progress, steps, updating
 from steepest.workflow.cleaning import CleanOptions, Label, Prepared, prepare
 from steepest.workflow.fitted import Origin
 from steepest.workflow.options import TrainOptions
@@ -71,6 +71,8 @@ def fit(
             if shared := [path for path in new.table.paths if any(is_same(path, own) for own in inputs)]:
                 flattery = f"--test {shared[0]} was trained on too, so the scores flatter the model."
                 origin = replace(origin, warnings=(*origin.warnings, flattery))
+            if fault := updating.unknown_classes(prepared.cleaning, origin, new):
+                origin = replace(origin, warnings=(*origin.warnings, f"{fault} {updating.LEFT_OUT}"))
             held_out, inputs, origin = new.labelled, inputs + new.table.paths, origin.tested_on(new)
         warn(origin.warnings)
         model = Model(steps.run(prepared, training, origin, held_out), inputs)

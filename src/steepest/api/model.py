@@ -146,8 +146,8 @@ class Model(OnTables):
     def test(self, table: Any, **options: Any) -> Result:
         """The metrics on a table's labelled rows, as a dict with `intervals`, `baseline` and `verdict`."""
         with self._reading(table, options, labelled=True) as new:
-            if fault := updating.unknown_classes(self.fitted, new):
-                warn([f"{fault} Those rows are left out of the scores."])
+            if fault := updating.unknown_classes(self.fitted.cleaning, self.fitted.origin, new):
+                warn([f"{fault} {updating.LEFT_OUT}"])
             return Result(updating.scores_on(self.fitted, new), self.fitted, new.rows)
 
     def update(self, table: Any, **options: Any) -> Self:

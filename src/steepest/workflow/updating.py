@@ -7,15 +7,17 @@ from steepest.models import update as learning
 from steepest.models.metrics import Scores
 from steepest.tables.names import listed, shown
 from steepest.workflow import class_weights, scoring
-from steepest.workflow.cleaning import Cleaned
-from steepest.workflow.fitted import Fitted, Update
+from steepest.workflow.cleaning import Cleaned, Cleaning
+from steepest.workflow.fitted import Fitted, Origin, Update
 from steepest.workflow.steps import require_counts
 
+LEFT_OUT = "Those rows are left out of the scores."
 
-def unknown_classes(fitted: Fitted, new: Cleaned) -> str | None:
+
+def unknown_classes(cleaning: Cleaning, origin: Origin, new: Cleaned) -> str | None:
     """A sentence about the rows whose class the model has never been told of, if there are any."""
-    count, label = new.rows.set_aside.get("another class"), fitted.label
-    if not count or fitted.origin.only_classes:
+    count, label = new.rows.set_aside.get("another class"), cleaning.label
+    if not count or label is None or origin.only_classes:
         return None
     return (
         f"In {new.table.name}, {count:,} of the rows have a class of {shown(label.name)} that the model does "
@@ -30,7 +32,7 @@ def scores_on(fitted: Fitted, new: Cleaned) -> Scores:
 def update(fitted: Fitted, new: Cleaned) -> Fitted:
     """The model after these rows too, with the cleaning and the terms that it had."""
     predictor, label = fitted.predictor, fitted.label
-    if fault := unknown_classes(fitted, new):
+    if fault := unknown_classes(fitted.cleaning, fitted.origin, new):
         raise InputError(f"{fault} Fit it again on all the rows.")
     require_counts(predictor.linear.recipe, new.labelled, label)
     record = Update(new.table.name, new.rows, scores_on(fitted, new), learning.is_exact(predictor.linear))

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 
 import numpy as np
+from msgspec import structs
 
 from steepest.caching import cached_property
 from steepest.errors import InputError
@@ -102,6 +104,10 @@ def prepare(table: Table, options: CleanOptions, keep: Sequence[str] = ()) -> Pr
     refuse = table.options.bad_cells == "refuse"
     targets = partial(_targets, label=label, weight=weight, refuse=refuse)
     how, by, slots = choose_split(table, options, label, targets)
+    untrained: list[str] = []
+    if by and label and label.classes:
+        label, untrained = _trained_classes(table, label, targets, slots)
+        targets = partial(targets, label=label)
     wishes = _wishes(table, options, label, weight, by if how == "group" else None)
     kept = table.find_all(keep, "--keep")
     placed = table.batches.map(
@@ -124,8 +130,31 @@ def prepare(table: Table, options: CleanOptions, keep: Sequence[str] = ()) -> Pr
     stride = -(-rows.read // giveaway.ROWS)
     sample = Block.stack(parts.reduce(partial(_sample, stride=stride))) if label else Block(0)
     giveaways = giveaway.giveaways(cleaning, sample)
-    warnings = (*table.notes, *_remarks(table, wishes, label), *giveaway.warnings(giveaways))
+    warnings = (*table.notes, *untrained, *_remarks(table, wishes, label), *giveaway.warnings(giveaways))
     return Prepared(cleaning, rows, how, by, parts, giveaways, warnings)
+
+
+def _trained_classes(table: Table, label: Label, targets: TargetsOf, slots: Slots) -> tuple[Label, list[str]]:
+    """Without the classes that a split by time or group holds out whole, since they would shape the weights."""
+    train, test = table.batches.reduce(partial(_count_sides, targets=targets, slots=slots, classes=len(label.classes)))
+    known = train > 0
+    if known.all() or known.sum() < 2 or (test.any() and not test[known].any()):
+        return label, []
+    sentence = (
+        f"No training row has the class {listed(list(compress(label.classes, ~known)))} of {shown(label.name)}, "
+        f"so the model does not know it, and {test[~known].sum():,} of the held-out rows are left out of the scores."
+    )
+    classes, keys = (tuple(compress(own, known)) for own in (label.classes, label.keys))
+    return structs.replace(label, classes=classes, keys=keys), [sentence]
+
+
+def _count_sides(batch: Batch, targets: TargetsOf, slots: Slots, classes: int) -> Array:
+    """The rows of each class: for training, then held out."""
+    found = targets(batch)
+    assert found.labels is not None
+    usable = found.slots == 0
+    cells = found.labels[usable] + classes * (slots(batch, found, usable) == split.TEST)
+    return np.bincount(cells, minlength=2 * classes).reshape(2, classes)
 
 
 def _weight(table: Table, options: CleanOptions, label: Label | None) -> Weight | None:
