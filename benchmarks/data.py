@@ -29,11 +29,7 @@ def signal(X, outputs=1, used=None):
 def labels(X, kind, **options):
     rng, z = np.random.default_rng(2), signal(X, **options)
     if kind == "classes":
-        return (
-            (z + rng.gumbel(size=z.shape)).argmax(axis=1)
-            if z.ndim > 1
-            else 1 * (z > rng.logistic(size=len(z)))
-        )
+        return (z + rng.gumbel(size=z.shape)).argmax(axis=1) if z.ndim > 1 else 1 * (z > rng.logistic(size=len(z)))
     if kind == "counts":
         return rng.poisson(np.exp(z / 3)).astype(float)
     return z + (rng.standard_t(2.5, len(z)) if kind == "wild" else rng.standard_normal(len(z)))

@@ -100,10 +100,7 @@ def compare_fits(X, y):
     classes = cupy.digitize(y, cupy.linspace(-1, 1, CLASSES - 1))
     logistic = steepest.LogisticRegression()
     tasks = {
-        "least squares": (
-            lambda: steepest.LinearRegression().fit(X, y).coef_,
-            lambda: plain_least_squares(X, y),
-        ),
+        "least squares": (lambda: steepest.LinearRegression().fit(X, y).coef_, lambda: plain_least_squares(X, y)),
         "logistic": (lambda: logistic.fit(X, events).coef_[0], lambda: plain_logistic(X, events)),
         "softmax": (lambda: logistic.fit(X, classes).coef_, lambda: plain_softmax(X, classes)),
         "standard scaler": (

@@ -25,9 +25,7 @@ class Case:
     name: str
     target: float | None  # how many times faster than the fastest peer we aim to be
     make: Callable[[], Race]  # makes the data, so that only chosen cases pay for it
-    slack: float | None = (
-        None  # a peer whose error is above ours by more than this share does not set the bar
-    )
+    slack: float | None = None  # a peer whose error is above ours by more than this share does not set the bar
 
 
 class Result(NamedTuple):

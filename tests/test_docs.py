@@ -48,9 +48,7 @@ def run_commands(lines):
 def run_steepest(arguments):
     with ExitStack() as stack:
         if arguments[-2:-1] == [">"]:
-            stack.enter_context(
-                redirect_stdout(stack.enter_context(open(arguments[-1], "w", encoding="utf-8")))
-            )
+            stack.enter_context(redirect_stdout(stack.enter_context(open(arguments[-1], "w", encoding="utf-8"))))
             arguments = arguments[:-2]
         assert main(arguments) == 0, f"steepest {shlex.join(arguments)} failed"
 

@@ -78,9 +78,7 @@ def mixed():
 @cache
 def small():
     table = load_diabetes(scaled=False)
-    return written(
-        "diabetes.csv", [pl.DataFrame(table.data, table.feature_names).with_columns(y=table.target)]
-    )
+    return written("diabetes.csv", [pl.DataFrame(table.data, table.feature_names).with_columns(y=table.target)])
 
 
 def python(*arguments, **environment):
@@ -112,9 +110,7 @@ def against_pipeline(table, *options, ours=fit, label="y", search=()):
 
 
 def against_least_work(*options):
-    peers = {
-        f"{name} + sklearn": script("numeric_ridge", name, numeric(), "y") for name in ("polars", "pandas")
-    }
+    peers = {f"{name} + sklearn": script("numeric_ridge", name, numeric(), "y") for name in ("polars", "pandas")}
     return Race({OURS: partial(fit, numeric(), "y", *options), **peers}, rmse)
 
 
@@ -130,19 +126,14 @@ def cleaning():
     """In this process, so that start-up hides none of the cost."""
     path, options = numeric(), CleanOptions(label="y")
     return Race(
-        {
-            OURS: lambda: prepare(read_table(path), options).rows,
-            "the bare parse": lambda: read_table(path).rows,
-        }
+        {OURS: lambda: prepare(read_table(path), options).rows, "the bare parse": lambda: read_table(path).rows}
     )
 
 
 def cases():
     yield Case("small table, five steps against one ridge", 1, partial(against_pipeline, small))
     yield Case("--help", None, partial(alone, partial(python, "-m", "steepest", "--help")))
-    yield Case(
-        "small table, first run, which compiles", 1 / 6, partial(against_pipeline, small, ours=first_fit)
-    )
+    yield Case("small table, first run, which compiles", 1 / 6, partial(against_pipeline, small, ours=first_fit))
     if HOUSING.exists():
         housing = partial(against_pipeline, lambda: HOUSING, label="median_house_value", search=["search"])
         yield Case("California housing, five steps against a ridge grid search", 1, housing)

@@ -102,9 +102,7 @@ def file_pass(rows, columns):
 def cases():
     for rows, columns, target in [(2_000_000, 20, 6), (1_000_000, 100, 6), (50_000, 1000, 3)]:
         for rate in ("auto", "constant"):
-            yield Case(
-                f"5 epochs {rows} x {columns}, {rate} rate", target, partial(epochs, rows, columns, rate)
-            )
+            yield Case(f"5 epochs {rows} x {columns}, {rate} rate", target, partial(epochs, rows, columns, rate))
         yield Case(f"perceptron {rows} x {columns}", min(target, 5), partial(perceptron, rows, columns))
     yield Case("5 epochs 1000000 x 30 F, auto rate", 6, partial(epochs, 1_000_000, 30, "auto", "F"))
     yield Case("to within 1% 2000000 x 20", 10, partial(to_one_percent, 2_000_000, 20))

@@ -27,19 +27,14 @@ def least_squares(rows, columns, order):
 def predict(rows, columns, order):
     X = data.features(rows, columns, order)
     models = {OURS: steepest.Ridge(), "sklearn": sk.Ridge()}
-    return Race(
-        {name: partial(model.fit(X[:2000], X[:2000, 0]).predict, X) for name, model in models.items()}
-    )
+    return Race({name: partial(model.fit(X[:2000], X[:2000, 0]).predict, X) for name, model in models.items()})
 
 
 def crossover(rows, columns):
     """The normal equation against iterating, on columns that are strongly correlated."""
     X = data.features(rows, columns, correlation=0.8)
     y = data.labels(X, "values")
-    others = {
-        "steepest exact": steepest.Ridge(solver="exact"),
-        "steepest batch": steepest.Ridge(solver="batch"),
-    }
+    others = {"steepest exact": steepest.Ridge(solver="exact"), "steepest batch": steepest.Ridge(solver="batch")}
     return fits(steepest.Ridge(), others, X, y, data.squared_objective(X, y, 1 / rows))
 
 
@@ -70,9 +65,7 @@ def flights(job, tailnum):
     else:
         ours, last = steepest.LogisticRegression(), sk.LogisticRegression(tol=1e-6, max_iter=2000)
         objective = data.logistic_objective(coded, y)
-    others = {"sklearn pipeline": make_pipeline(coder, last)} | (
-        {} if tailnum else peers(f"categories {job}", len(y))
-    )
+    others = {"sklearn pipeline": make_pipeline(coder, last)} | ({} if tailnum else peers(f"categories {job}", len(y)))
     return fits(ours, others, X, y, lambda model: objective(model[-1] if hasattr(model, "steps") else model))
 
 
@@ -81,9 +74,7 @@ def lasso(rows, columns, used):
     y = data.labels(X, "values", used=used)
     alpha = 0.05 * np.abs(X.T @ (y - y.mean())).max() / rows
     others = {
-        name: model
-        for name, model in peers("lasso", alpha=alpha).items()
-        if rows > columns or "Gram" not in name
+        name: model for name, model in peers("lasso", alpha=alpha).items() if rows > columns or "Gram" not in name
     }
     return fits(steepest.Lasso(alpha), others, X, y, data.squared_objective(X, y, l1=2 * alpha))
 
@@ -93,11 +84,7 @@ def namesake(name, rows, columns, kind, error, **parameters):
     y = data.labels(X, kind, used=20)
     ours, theirs = (getattr(module, name)(**parameters) for module in (steepest, sk))
     return fits(
-        ours,
-        {"sklearn": theirs} if rows <= 5000 or name != "QuantileRegressor" else {},
-        X,
-        y,
-        partial(error, X, y),
+        ours, {"sklearn": theirs} if rows <= 5000 or name != "QuantileRegressor" else {}, X, y, partial(error, X, y)
     )
 
 
@@ -124,9 +111,7 @@ def cubic():
     X = data.features(500_000, 10)
     y = data.labels(X, "values") + X[:, 0] ** 3
     pipeline = make_pipeline(preprocessing.PolynomialFeatures(3, include_bias=False), sk.Ridge())
-    return fits(
-        steepest.Ridge(degree=3), {"sklearn": pipeline}, X, y, lambda m: np.mean((m.predict(X) - y) ** 2)
-    )
+    return fits(steepest.Ridge(degree=3), {"sklearn": pipeline}, X, y, lambda m: np.mean((m.predict(X) - y) ** 2))
 
 
 def cases():
@@ -135,9 +120,7 @@ def cases():
         for order in "CF":
             shape = f"{rows} x {columns} {order}"
             yield Case(
-                f"least squares {shape}",
-                2 if columns < 1000 else 1.2,
-                partial(least_squares, rows, columns, order),
+                f"least squares {shape}", 2 if columns < 1000 else 1.2, partial(least_squares, rows, columns, order)
             )
             yield Case(f"predict {shape}", 2, partial(predict, rows, columns, order))
     for columns in (500, 1000, 2000, 3000, 4000):

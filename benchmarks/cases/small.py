@@ -14,9 +14,7 @@ def iris(name, one_row=False, frame=False):
     models = {OURS: getattr(steepest, name)(), "sklearn": getattr(sk, name)()}
     if one_row:
         return Race({who: partial(model.fit(X, y).predict, X[:1]) for who, model in models.items()})
-    return Race(
-        {who: partial(model.fit, X, y) for who, model in models.items()}, lambda model: 1 - model.score(X, y)
-    )
+    return Race({who: partial(model.fit, X, y) for who, model in models.items()}, lambda model: 1 - model.score(X, y))
 
 
 def cases():

@@ -14,9 +14,7 @@ from benchmarks.harness import OURS, Case, Race
 from benchmarks.peers import peers
 
 # A million rows of 2,000 columns would be 16 GB.
-SHAPES = [
-    (rows, columns) for rows in (100, 10_000, 1_000_000) for columns in (3, 50, 2000) if rows * columns < 1e9
-]
+SHAPES = [(rows, columns) for rows in (100, 10_000, 1_000_000) for columns in (3, 50, 2000) if rows * columns < 1e9]
 FORMS = {
     "C": np.ascontiguousarray,
     "F": np.asfortranarray,
@@ -64,12 +62,8 @@ def cases():
             if name == "QuantileRegressor" and rows * columns > 200_000:
                 continue
             for form in FORMS:
-                yield Case(
-                    f"{name} {rows} x {columns} {form}", 1, partial(race, name, rows, columns, form, False)
-                )
+                yield Case(f"{name} {rows} x {columns} {form}", 1, partial(race, name, rows, columns, form, False))
                 if name in ("Ridge", "LogisticRegression"):
                     yield Case(
-                        f"{name}.predict {rows} x {columns} {form}",
-                        1,
-                        partial(race, name, rows, columns, form, True),
+                        f"{name}.predict {rows} x {columns} {form}", 1, partial(race, name, rows, columns, form, True)
                     )

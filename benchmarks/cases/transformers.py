@@ -65,18 +65,12 @@ def cases():
         for start in ("same start", "own start"):
             make = partial(kmeans, 8, partial(blobs, rows, columns, 8), start == "same start")
             yield Case(f"KMeans(8), {start}, {shape}", 2 if tall else 1, make)
-    make = partial(
-        preprocessing, "StandardScaler", "fit_transform", 1_000_000, 20, order="F", dtype=np.float32
-    )
+    make = partial(preprocessing, "StandardScaler", "fit_transform", 1_000_000, 20, order="F", dtype=np.float32)
     yield Case("StandardScaler.fit_transform, float32 columns", 3, make)
     for rows, columns in ((100, 3), (10_000, 50), (500_000, 10)):
         make = partial(preprocessing, "PolynomialFeatures", "fit_transform", rows, columns)
         yield Case(f"PolynomialFeatures {rows:,} x {columns}", 1, make)
-    yield Case(
-        "KMeans(100), same start, 200,000 x 20",
-        2,
-        partial(kmeans, 100, partial(blobs, 200_000, 20, 100), True),
-    )
+    yield Case("KMeans(100), same start, 200,000 x 20", 2, partial(kmeans, 100, partial(blobs, 200_000, 20, 100), True))
     yield Case("PCA(10) 50,000 x 1000", 1, partial(pca, 10, partial(features, 50_000, 1000)))
     for name, form in (("columns", {"order": "F"}), ("float32", {"dtype": np.float32})):
         make = partial(blobs, 500_000, 30, 12, **form)

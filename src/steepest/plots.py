@@ -25,14 +25,7 @@ from steepest.tables.arrays import Columns
 from steepest.workflow.fitted import Fitted
 from steepest.workflow.reporting import matrix
 
-__all__ = [
-    "decision_regions",
-    "descent_variants",
-    "learning_rates",
-    "loss_curve",
-    "loss_surface",
-    "polynomial_degrees",
-]
+__all__ = ["decision_regions", "descent_variants", "learning_rates", "loss_curve", "loss_surface", "polynomial_degrees"]
 _MOST_DEGREE = 30
 
 
@@ -62,9 +55,7 @@ def learning_rates(X: Any, y: Any, rates: Sequence[float] | None = None, *, epoc
     if rates is not None and not len(rates):
         raise InputError("rates must hold at least one learning rate.")
     lines = lessons.rates(Recipe(), _rows(X, y), epochs, rates)
-    return _figure(
-        [Panel(f"Rate {line.name}", partial(lessons.together, lines=[line], among=lines)) for line in lines]
-    )
+    return _figure([Panel(f"Rate {line.name}", partial(lessons.together, lines=[line], among=lines)) for line in lines])
 
 
 def descent_variants(
@@ -73,9 +64,7 @@ def descent_variants(
     """Batch, mini-batch and stochastic descent at one rate, by default one at which all three are stable."""
     rate, lines = lessons.variants(Recipe(), _rows(X, y), epochs, learning_rate, batch_size)
     draw = partial(lessons.together, among=lines)
-    return _figure(
-        [Panel(f"{line.name.capitalize()}, rate {rate:g}", partial(draw, lines=[line])) for line in lines]
-    )
+    return _figure([Panel(f"{line.name.capitalize()}, rate {rate:g}", partial(draw, lines=[line])) for line in lines])
 
 
 def loss_surface(X: Any, y: Any, learning_rate: float | None = None, *, epochs: int = 30) -> Figure:
@@ -97,9 +86,7 @@ def decision_regions(model: Any, X: Any, y: Any) -> Figure:
         raise InputError("decision_regions needs a fitted classifier.")
     classes = list(dict.fromkeys([*np.asarray(known).tolist(), *labels.tolist()]))
     if len(classes) > len(COLOURS):
-        raise InputError(
-            f"One picture can tell {len(COLOURS)} classes apart, and there are {len(classes):,}."
-        )
+        raise InputError(f"One picture can tell {len(COLOURS)} classes apart, and there are {len(classes):,}.")
 
     def codes(values: Any) -> Array:
         return np.asarray(np.argmax([np.asarray(values, object) == each for each in classes], axis=0))
@@ -161,9 +148,7 @@ def _columns(X: Any, counts: tuple[int, ...] = ()) -> tuple[Array, list[str]]:
     if block.scattered_width:
         raise InputError("These pictures need dense columns of numbers, with no categories.")
     if counts and columns.count not in counts:
-        raise InputError(
-            f"This picture shows {' or '.join(map(str, counts))} of X's columns, not {columns.count}."
-        )
+        raise InputError(f"This picture shows {' or '.join(map(str, counts))} of X's columns, not {columns.count}.")
     if (fault := columns.fault(block)) is not None:
         raise InputError(fault)
     return matrix(block), [_name(X, "x")] if lone else list(map(columns.name, columns.numeric))
@@ -172,9 +157,7 @@ def _columns(X: Any, counts: tuple[int, ...] = ()) -> tuple[Array, list[str]]:
 def _labels(y: Any, rows: int) -> Array:
     labels = np.asarray(y)
     if labels.shape not in ((rows,), (rows, 1)):
-        raise InputError(
-            f"y must hold one value for each of X's {rows:,} rows, and its shape is {labels.shape}."
-        )
+        raise InputError(f"y must hold one value for each of X's {rows:,} rows, and its shape is {labels.shape}.")
     return labels.ravel()
 
 

@@ -18,10 +18,7 @@ def table(rows=400, seed=0):
     random = np.random.default_rng(seed)
     x, z, shop = random.normal(size=rows), random.normal(size=rows), random.choice(list("abc"), rows)
     signal = x + z * z / 2 + (shop == "a")
-    y, kind = (
-        np.exp((signal + random.normal(size=rows)) / 2),
-        np.digitize(signal + random.normal(size=rows), [0, 2]),
-    )
+    y, kind = (np.exp((signal + random.normal(size=rows)) / 2), np.digitize(signal + random.normal(size=rows), [0, 2]))
     return pl.DataFrame({"x": x, "z": z, "shop": shop, "y": y, "kind": 10 * kind})
 
 

@@ -39,9 +39,7 @@ def run(capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def run(*parts, status=0):
-        words = [
-            word for part in parts for word in (part.split(" ") if isinstance(part, str) else [str(part)])
-        ]
+        words = [word for part in parts for word in (part.split(" ") if isinstance(part, str) else [str(part)])]
         ran = Ran(main(words), *capsys.readouterr())
         assert ran.status == status, ran.err
         return ran
@@ -57,8 +55,6 @@ def houses(tmp_path):
     town = random.choice(["north", "south", "west"], 300)
     price = (50 + 3 * size - 2 * age + 20 * (town == "north") + random.normal(0, 5, 300)).round(2)
     sold = np.where(size / 30 - age / 12 + random.logistic(size=300) > 1, "yes", "no")
-    frame = pl.DataFrame(
-        {"id": range(300), "size": size, "age": age, "town": town, "price": price, "sold": sold}
-    )
+    frame = pl.DataFrame({"id": range(300), "size": size, "age": age, "town": town, "price": price, "sold": sold})
     frame.write_csv(tmp_path / "houses.csv")
     return frame

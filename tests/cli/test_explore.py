@@ -35,9 +35,7 @@ def test_cluster_finds_the_groups_and_describes_them_in_their_units(run, shopper
     found = run("cluster shoppers.csv --json --out rows.csv --keep id --out model.json").json
     assert [each["rows"] for each in found["clusters"]] == [150, 100, 50]
     assert found["silhouette"] == pytest.approx(silhouette_score(standardised(frame), group))
-    assert found["clusters"][1]["typical"]["income"] == pytest.approx(
-        frame["income"].filter(group == 1).mean()
-    )
+    assert found["clusters"][1]["typical"]["income"] == pytest.approx(frame["income"].filter(group == 1).mean())
     assert found["clusters"][2]["description"].startswith("high share (0.")
     assert "stand well apart" in found["verdict"]
     rows = pl.read_csv("rows.csv", schema_overrides={"id": pl.String})
@@ -59,9 +57,7 @@ def test_gaps_dates_and_categories_are_described_as_they_are(run):
     early = np.arange(80) < 50
     pl.DataFrame(
         {
-            "size": [
-                None if index % 5 == 0 else 10.0 if first else 90.0 for index, first in enumerate(early)
-            ],
+            "size": [None if index % 5 == 0 else 10.0 if first else 90.0 for index, first in enumerate(early)],
             "day": np.where(early, "2020-03-02", "2024-03-04"),
             "town": np.where(early, "north", "south"),
         }

@@ -47,9 +47,7 @@ def with_ones(frame):
 )
 def test_real_tables_fit_with_only_a_label(run, name, label, rows, metric, least):
     path = shared(name)
-    found = run(
-        "fit", path, "--label", Path(label), "--json --out model.json" + " --missing=-200" * ("Air" in name)
-    )
+    found = run("fit", path, "--label", Path(label), "--json --out model.json" + " --missing=-200" * ("Air" in name))
     counts = found.json["rows"]
     assert counts["read"] == rows == counts["train"] + counts["test"] + counts["unlabelled"]
     assert found.json["status"] == "converged" and found.json["test"][metric] > least
@@ -58,9 +56,9 @@ def test_real_tables_fit_with_only_a_label(run, name, label, rows, metric, least
 
 
 def test_json_has_the_promised_keys(run, houses):
-    houses.with_columns(
-        pl.when(pl.col("id") >= 7).then("size"), pl.when(pl.col("id") < 290).then("price")
-    ).write_csv("gaps.csv")
+    houses.with_columns(pl.when(pl.col("id") >= 7).then("size"), pl.when(pl.col("id") < 290).then("price")).write_csv(
+        "gaps.csv"
+    )
     found = run("fit gaps.csv --label PRICE --ignore sold --no-improve --json").json
     assert (found["task"], found["status"], found["label_transform"]) == ("regression", "converged", None)
     assert found["rows"].items() >= {"read": 300, "train": 232, "test": 58, "unlabelled": 10}.items()
@@ -98,9 +96,9 @@ def test_a_test_table_is_scored_and_joins_a_refit(run, houses):
 
 @pytest.mark.parametrize("options", ["", "--model lasso --no-improve", "--solver sgd"])
 def test_held_out_labels_change_no_weight(run, houses, options):
-    houses.with_columns(
-        price=pl.when(pl.col("id") < 240).then("price").otherwise(1e4 - pl.col("price"))
-    ).write_csv("changed.csv")
+    houses.with_columns(price=pl.when(pl.col("id") < 240).then("price").otherwise(1e4 - pl.col("price"))).write_csv(
+        "changed.csv"
+    )
     options = f"--label price --split-by id --json {options}".strip()
     first, second = (run("fit", name, options).json for name in ("houses.csv", "changed.csv"))
     assert weights(first) == weights(second)
@@ -113,10 +111,7 @@ def test_a_weight_of_k_is_k_copies(run, houses):
     houses[np.repeat(np.arange(300), houses["copies"])].write_csv("copied.csv")
     for label in ("price", "sold"):
         options = f"--label {label} --features size,age --test-size 0 --no-improve --json"
-        weighted, copied = (
-            run("fit weighted.csv --weight copies", options).json,
-            run("fit copied.csv", options).json,
-        )
+        weighted, copied = (run("fit weighted.csv --weight copies", options).json, run("fit copied.csv", options).json)
         assert weights(weighted) == pytest.approx(weights(copied), rel=1e-5)
         assert weighted["train"] == pytest.approx(copied["train"], rel=1e-5)
 

@@ -8,9 +8,7 @@ from support import shared
 
 
 def numbers(ran, prefix):
-    return np.array(
-        [[float(cell) for name, cell in row.items() if name.startswith(prefix)] for row in ran.rows]
-    )
+    return np.array([[float(cell) for name, cell in row.items() if name.startswith(prefix)] for row in ran.rows])
 
 
 def test_columns_match_by_name_and_every_row_comes_out_in_order(run, houses):
@@ -34,9 +32,7 @@ def test_a_threshold_moves_the_line_between_classes(run, houses):
         assert [row["prediction"] == "yes" for row in found.rows] == (chances[:, 1] >= threshold).tolist()
 
 
-@pytest.mark.parametrize(
-    "options", ["price", "price --degree 3", "age --model poisson", "skewed --ignore price"]
-)
+@pytest.mark.parametrize("options", ["price", "price --degree 3", "age --model poisson", "skewed --ignore price"])
 def test_shares_add_up_to_the_prediction(run, houses, options):
     houses.with_columns(skewed=(pl.col("price") / 100).exp()).write_csv("houses.csv")
     run("fit houses.csv --out m.json --label", options)
@@ -58,17 +54,13 @@ def test_shares_of_many_classes_explain_the_predicted_one(run, houses):
     run("fit houses.csv --label town --out m.json")
     found = run("predict m.json houses.csv --explain")
     logs = np.log(numbers(found, "probability"))
-    assert numbers(found, ("base", "share_")).sum(axis=1) == pytest.approx(
-        logs.max(axis=1) - logs.mean(axis=1)
-    )
+    assert numbers(found, ("base", "share_")).sum(axis=1) == pytest.approx(logs.max(axis=1) - logs.mean(axis=1))
 
 
 def test_small_least_squares_gives_the_textbook_errors_and_intervals(run, houses):
     houses[:40].write_csv("few.csv")
     run("fit few.csv --label price --features size,age --no-improve --test-size 0 --out m.json")
-    peer = sm.OLS(
-        houses["price"][:40].to_numpy(), sm.add_constant(houses["size", "age"][:40].to_numpy())
-    ).fit()
+    peer = sm.OLS(houses["price"][:40].to_numpy(), sm.add_constant(houses["size", "age"][:40].to_numpy())).fit()
     summary = run("show m.json --json").json["summary"]
     assert [term["std_error"] for term in summary.values()] == pytest.approx(peer.bse)
     assert "p-value" in run("show m.json").text
@@ -77,9 +69,7 @@ def test_small_least_squares_gives_the_textbook_errors_and_intervals(run, houses
         assert found == pytest.approx(peer.get_prediction().conf_int(obs=True, alpha=outside))
 
 
-@pytest.mark.parametrize(
-    ("options", "why"), [("--alpha 1 --no-improve", "penalty"), ("--seed 0", "improve step")]
-)
+@pytest.mark.parametrize(("options", "why"), [("--alpha 1 --no-improve", "penalty"), ("--seed 0", "improve step")])
 def test_no_p_values_where_they_would_mislead(run, houses, options, why):
     houses.with_columns(price=pl.col("price") + (pl.col("age") - 40) ** 2).write_csv("curved.csv")
     run("fit curved.csv --label price --out m.json", options)
@@ -91,10 +81,7 @@ def test_no_p_values_where_they_would_mislead(run, houses, options, why):
 def test_levels_have_p_values_against_the_commonest(run, houses, label):
     houses = houses.with_columns(roof=np.where(houses["id"] % 3, "tile", "slate"))
     houses.write_csv("houses.csv")
-    run(
-        f"fit houses.csv --label {label} --features age,town,roof",
-        "--no-improve --alpha 0 --test-size 0 --out m.json",
-    )
+    run(f"fit houses.csv --label {label} --features age,town,roof", "--no-improve --alpha 0 --test-size 0 --out m.json")
     commonest = houses["town"].mode()[0]
     others = sorted({"north", "south", "west"} - {commonest})
     design = np.column_stack(
@@ -107,12 +94,8 @@ def test_levels_have_p_values_against_the_commonest(run, houses, label):
     )
     found = run("show m.json --json").json
     assert found["collinear"] == [] and f"town={others[0]} (against {commonest})" in found["summary"]
-    assert [term["estimate"] for term in found["summary"].values()] == pytest.approx(
-        peer.fit().params, rel=1e-4
-    )
-    assert [term["std_error"] for term in found["summary"].values()] == pytest.approx(
-        peer.fit().bse, rel=1e-4
-    )
+    assert [term["estimate"] for term in found["summary"].values()] == pytest.approx(peer.fit().params, rel=1e-4)
+    assert [term["std_error"] for term in found["summary"].values()] == pytest.approx(peer.fit().bse, rel=1e-4)
 
 
 @pytest.mark.parametrize("label", ["price", "sold"])

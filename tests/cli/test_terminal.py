@@ -16,9 +16,7 @@ posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals 
 
 def imported_by(arguments):
     script = "import sys; from steepest.cli import main; main(sys.argv[1:]); print(*sys.modules)"
-    found = subprocess.run(
-        [sys.executable, "-c", script, *arguments.split()], capture_output=True, check=True
-    )
+    found = subprocess.run([sys.executable, "-c", script, *arguments.split()], capture_output=True, check=True)
     return set(found.stdout.decode().splitlines()[-1].split())
 
 
@@ -31,9 +29,7 @@ def test_help_and_a_warm_fit_import_nothing_that_they_do_not_need(run, houses):
 
 def test_names_and_cells_never_act_as_escape_codes(run, houses):
     frame = houses.rename({"size": "[bold]$size"})
-    frame.with_columns(pl.col("town") + "\x1b[2J\x07", pl.col("sold") + "\x9b31m").write_parquet(
-        "odd.parquet"
-    )
+    frame.with_columns(pl.col("town") + "\x1b[2J\x07", pl.col("sold") + "\x9b31m").write_parquet("odd.parquet")
     ran = [run("fit odd.parquet --label sold --no-improve --out m.json"), run("show m.json")]
     ran += [run("fit \x1b[2J.csv", status=2)]
     assert not any(set("\x1b\x07\x9b") & set(each.out + each.err) for each in ran)
@@ -64,9 +60,7 @@ def test_long_runs_show_progress_and_compiling_is_said_once(run, houses, monkeyp
 def test_standard_input_and_a_terminal_that_knows_only_ascii(run, houses):
     table = houses.rename({"size": "größe"}).write_csv().encode()
     command = [*STEEPEST, "fit", "-", "--label", "price", "--no-improve"]
-    found = subprocess.run(
-        command, input=table, capture_output=True, env={**os.environ, "PYTHONIOENCODING": "ascii"}
-    )
+    found = subprocess.run(command, input=table, capture_output=True, env={**os.environ, "PYTHONIOENCODING": "ascii"})
     assert found.returncode == 0 and b"beats the baseline" in found.stdout
 
 
@@ -83,9 +77,7 @@ def test_ctrl_c_stops_a_fit_and_keeps_the_old_model(run, houses):
     Path("m.json").write_text("old")
     script = "import sys; from steepest.cli import main, watch; watch.LOG_PACE = 0, 0.01; sys.exit(main())"
     arguments = "fit houses.csv --label price --learning-rate 1e-12 --epochs 100000000 --out m.json"
-    with subprocess.Popen(
-        [sys.executable, "-c", script, *arguments.split()], stderr=-1, text=True
-    ) as process:
+    with subprocess.Popen([sys.executable, "-c", script, *arguments.split()], stderr=-1, text=True) as process:
         next(line for line in process.stderr if "epoch" in line)
         process.send_signal(signal.SIGINT)
         rest = process.stderr.read()
@@ -98,7 +90,5 @@ def test_the_demo_works_in_a_new_folder(run):
     Path("steepest-demo/iris.csv").write_text("mine")
     assert "steepest-demo-2" in run("demo").out
     assert Path("steepest-demo/iris.csv").read_text() == "mine"
-    assert (
-        run("test steepest-demo-2/iris.json steepest-demo-2/iris.csv --json").json["test"]["accuracy"] > 0.9
-    )
+    assert run("test steepest-demo-2/iris.json steepest-demo-2/iris.csv --json").json["test"]["accuracy"] > 0.9
     assert len(list(Path("steepest-demo-2").glob("*.html"))) == 4

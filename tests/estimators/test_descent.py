@@ -60,9 +60,7 @@ def test_the_rule_holds_for_other_losses_and_polynomial_terms(batch):
     model = steepest.LogisticRegression(penalty=None, solver=solver, degree=2).fit(X, y > 1)
     terms = np.c_[X, X[:, 0] ** 2, X.prod(axis=1), X[:, 1] ** 2]
     assert_allclose(
-        weights(model),
-        textbook(terms, y > 1, 0.1, batch or 103, 4, lambda z, y: special.expit(z) - y),
-        atol=1e-12,
+        weights(model), textbook(terms, y > 1, 0.1, batch or 103, 4, lambda z, y: special.expit(z) - y), atol=1e-12
     )
 
 
@@ -98,11 +96,7 @@ def test_the_perceptron_is_rosenblatts_rule(form, average):
 def test_the_perceptron_on_iris():
     X, y = iris(0, 1)
     for model in (Perceptron(0.1, 10, shuffle=False), Perceptron()):
-        assert (model.fit(X, y).history_.mistakes[-1], model.status_, model.score(X, y)) == (
-            0,
-            "converged",
-            1,
-        )
+        assert (model.fit(X, y).history_.mistakes[-1], model.status_, model.score(X, y)) == (0, "converged", 1)
     with pytest.warns(TrainingWarning, match="no separation"):
         model = Perceptron().fit(*iris(1, 2))
     assert model.status_ == "not_separable"
@@ -249,8 +243,7 @@ def test_validation_stops_a_descent_that_overfits():
 
 
 @pytest.mark.parametrize(
-    "bad",
-    [{"learning_rate": -1}, {"batch_size": 0}, {"epochs": 1.5}, {"momentum": 1}, {"learning_rate": "fast"}],
+    "bad", [{"learning_rate": -1}, {"batch_size": 0}, {"epochs": 1.5}, {"momentum": 1}, {"learning_rate": "fast"}]
 )
 def test_bad_settings_are_named(bad):
     with pytest.raises(InputError, match=next(iter(bad))):

@@ -154,11 +154,7 @@ def test_quantile_matches_its_linear_programme(seed):
     X, z, rng = awkward(rows, columns, seed)
     y = (z + rng.standard_t(2, rows)) * 10.0 ** (seed % 5 - 2)
     y = np.round(y / y.std() * 2) if seed % 5 == 4 else y
-    settings = {
-        "quantile": [0.5, 0.9, 0.05][seed % 3],
-        "alpha": [0, 0.01, 1][seed // 4],
-        "fit_intercept": seed != 5,
-    }
+    settings = {"quantile": [0.5, 0.9, 0.05][seed % 3], "alpha": [0, 0.01, 1][seed // 4], "fit_intercept": seed != 5}
     weights = rng.integers(0, 4, rows)
 
     def objective(model):
@@ -212,8 +208,7 @@ def test_class_weights_are_row_weights():
     y = np.where(z - 2 > rng.logistic(size=500), "yes", "no")
     weights = np.where(y == "yes", 250 / (y == "yes").sum(), 250 / (y == "no").sum())
     assert_allclose(
-        LogisticRegression(class_weight="balanced").fit(X, y).coef_,
-        LogisticRegression().fit(X, y, weights).coef_,
+        LogisticRegression(class_weight="balanced").fit(X, y).coef_, LogisticRegression().fit(X, y, weights).coef_
     )
 
 
@@ -257,3 +252,20 @@ def test_a_tiny_lasso_penalty_on_wide_data_interpolates_with_the_least_l1_norm()
     X, z = X - X.mean(axis=0), z - z.mean()
     least = optimize.linprog(np.ones(600), A_eq=np.c_[X, -X][1:], b_eq=z[1:]).fun
     assert np.abs(steepest.Lasso(1e-6).fit(X, z).coef_).sum() == pytest.approx(least, rel=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_huber_with_few_rows_for_each_column(seed):
+    rows, columns = [(8, 3), (30, 20)][seed % 2]
+    X, z, rng = awkward(rows, columns, seed)
+    y = z + rng.normal(size=rows)
+    model = steepest.HuberRegressor(alpha=0).fit(X, y)
+    size = np.abs(model.predict(X) - y) / model.scale_
+    value = model.scale_ * (1 + np.where(size <= 1.35, size**2, 2.7 * size - 1.35**2)).sum()
+    # Any u with X'u = 0, |u| <= 2 epsilon and |u|^2 <= 4 rows bounds the optimum from below by u'y.
+    A = np.c_[np.ones(rows), (X - X.mean(axis=0)) / X.std(axis=0)]
+    limits = [{"type": "eq", "fun": lambda u: A.T @ u}, {"type": "ineq", "fun": lambda u: 4 * rows - u @ u}]
+    dual = optimize.minimize(
+        lambda u: -u @ y, np.zeros(rows), jac=lambda u: -y, bounds=[(-2.7, 2.7)] * rows, constraints=limits, tol=1e-12
+    )
+    assert value == pytest.approx(-dual.fun, rel=2e-7)

@@ -28,15 +28,7 @@ NAMES = [
 ]
 ROW_ORDER_MATTERS = {"SGDRegressor", "SGDClassifier", "Perceptron", "KMeans"}
 FOLDS_MATTER = {name for name in NAMES if name.endswith("CV")}
-STREAMS_EXACTLY = [
-    "LinearRegression",
-    "Ridge",
-    "Lasso",
-    "ElasticNet",
-    "StandardScaler",
-    "MinMaxScaler",
-    "PCA",
-]
+STREAMS_EXACTLY = ["LinearRegression", "Ridge", "Lasso", "ElasticNet", "StandardScaler", "MinMaxScaler", "PCA"]
 every = pytest.mark.parametrize("name", NAMES)
 
 
@@ -97,11 +89,7 @@ def test_the_form_of_x_changes_nothing_and_x_is_not_changed(name):
     frozen = X.copy()
     frozen.flags.writeable = y.flags.writeable = False
     strided = np.repeat(np.repeat(X[::-1], 2, axis=0), 2, axis=1)[::-2, ::2]
-    frames = (
-        pd.DataFrame(X, columns=names),
-        pl.DataFrame(X, names),
-        pa.table(dict(zip(names, X.T, strict=True))),
-    )
+    frames = (pd.DataFrame(X, columns=names), pl.DataFrame(X, names), pa.table(dict(zip(names, X.T, strict=True))))
     for form in (frozen, np.asfortranarray(X), strided, X.tolist(), X.astype(np.float32), *frames):
         single = getattr(form, "dtype", None) == np.float32
         assert_allclose(output(make(name).fit(form, y), form)[:50], expected, atol=1e-4 if single else 1e-9)

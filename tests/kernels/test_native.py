@@ -47,11 +47,7 @@ def test_with_nowhere_to_write_and_no_vector_extensions(tmp_path):
 
 @pytest.mark.skipif("+avx512f" not in processor()[1], reason="the other tests already use four lanes here")
 def test_the_passes_with_four_lanes(tmp_path):
-    narrow = {
-        "NUMBA_CPU_NAME": "haswell",
-        "NUMBA_CPU_FEATURES": "+avx2,+fma",
-        "STEEPEST_CACHE_DIR": str(tmp_path),
-    }
+    narrow = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma", "STEEPEST_CACHE_DIR": str(tmp_path)}
     tests = os.path.join(os.path.dirname(__file__), "test_passes.py")
     command = [
         sys.executable,

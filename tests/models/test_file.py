@@ -57,10 +57,7 @@ def test_an_online_state_of_the_wrong_size_is_refused(tmp_path):
     short = {"type": "float64", "shape": [1], "values": [0.0]}
     with pytest.raises(InputError, match="damaged"):
         steepest.load(
-            edited(
-                tmp_path / "model.json",
-                lambda d: d["model"]["state"]["model"]["streams"][0].update(means=short),
-            )
+            edited(tmp_path / "model.json", lambda d: d["model"]["state"]["model"]["streams"][0].update(means=short))
         )
 
 
@@ -74,9 +71,7 @@ def test_classes_levels_and_unusual_parameters_survive(classes, tmp_path):
     frame = pd.DataFrame({"a": X[:, 0], "size": pd.Categorical(np.arange(30) % 3), "kind": list("pq") * 15})
     y = np.array(classes)[np.arange(30) % 5 % 2]
     solver = steepest.GradientDescent(batch_size=4)
-    model = steepest.LogisticRegression(C=np.inf, class_weight={classes[0]: 2}, solver=solver, degree=2).fit(
-        frame, y
-    )
+    model = steepest.LogisticRegression(C=np.inf, class_weight={classes[0]: 2}, solver=solver, degree=2).fit(frame, y)
     model.save(tmp_path / "model.json")
     loaded = steepest.load(tmp_path / "model.json")
     assert loaded.get_params() == model.get_params()

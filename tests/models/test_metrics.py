@@ -77,9 +77,7 @@ def test_a_ranking_past_its_limit_stays_small_and_close_whatever_the_cuts(offset
     events = random.random(50_000) < special.expit(scores)
     whole = Ranking.of(scores + offset, events, np.ones(50_000), 8000)
     parts = np.array_split(np.argsort(scores), 70)
-    cut = reduce(
-        operator.add, (Ranking.of(scores[p] + offset, events[p], np.ones(len(p)), 8000) for p in parts)
-    )
+    cut = reduce(operator.add, (Ranking.of(scores[p] + offset, events[p], np.ones(len(p)), 8000) for p in parts))
     assert len(whole.keys) <= 1000
     assert np.array_equal(whole.keys, cut.keys) and np.array_equal(whole.sums, cut.sums)
     assert whole.area()[0] == pytest.approx(reference.roc_auc_score(events, scores), abs=1e-4)
@@ -102,10 +100,7 @@ def test_intervals_cover_the_truth_about_95_times_in_100():
 
 
 def test_metrics_that_the_rows_cannot_give_are_left_out():
-    assert set(RegressionBaseline(0.0).compare(np.full(5, 0.1), np.zeros(5)).scores().values) == {
-        "rmse",
-        "mae",
-    }
+    assert set(RegressionBaseline(0.0).compare(np.full(5, 0.1), np.zeros(5)).scores().values) == {"rmse", "mae"}
     one_row = RegressionBaseline(0.0).compare(np.ones(1), np.zeros(1)).scores()
     assert one_row.intervals == {} and one_row.gain_margin is None
     one_class = ClassBaseline(np.array([0.5, 0.5])).compare(np.ones(4), np.ones(4), np.full((4, 2), 0.5))

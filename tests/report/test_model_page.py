@@ -59,18 +59,13 @@ def test_a_classifier_shows_its_confusion_matrix(houses, path, view):
     model = steepest.fit(train, "sold", test=test, report=path)
     page, predicted, actual = view(path), model.predict(test), test["sold"].to_numpy()
     assert {"Confusion matrix", "ROC curve", "Calibration"} <= set(titles(page))
-    counts = [
-        [a, *(str(((actual == a) & (predicted == p)).sum()) for p in ("no", "yes"))] for a in ("no", "yes")
-    ]
+    counts = [[a, *(str(((actual == a) & (predicted == p)).sum()) for p in ("no", "yes"))] for a in ("no", "yes")]
     assert cells(page.locator(".confusion")) == counts
 
 
 def test_a_text_model_shows_its_telling_words(path, view):
     random = np.random.default_rng(0)
-    filler, good = (
-        [f"word{letter}{other}" for letter in "abcdef" for other in "abcdef"],
-        random.random(400) < 0.5,
-    )
+    filler, good = ([f"word{letter}{other}" for letter in "abcdef" for other in "abcdef"], random.random(400) < 0.5)
     review = [" ".join([*random.choice(filler, 7), "superb" if liked else "awful"]) for liked in good]
     steepest.fit(pl.DataFrame({"review": review, "liked": good}), "liked", report=path)
     page = view(path)
@@ -90,17 +85,9 @@ def test_a_diverged_run_says_what_to_do_and_shows_no_scores(houses, path, view, 
 
 @pytest.mark.parametrize("task", ["number", "class"])
 def test_names_and_cells_stay_text(houses, tmp_path, path, view, task):
-    names = [
-        "<script>alert(1)</script>",
-        r"$\frac{ cost $",
-        '"><img src=x onerror=a()>',
-        "价格 $a_$ {{7*7}}",
-        "&lt;_",
-    ]
+    names = ["<script>alert(1)</script>", r"$\frac{ cost $", '"><img src=x onerror=a()>', "价格 $a_$ {{7*7}}", "&lt;_"]
     levels = {"north": "</td><b>bold", "south": "$x^$ &amp;", "west": "_</svg>नमस्ते"}
-    frame = houses.with_columns(pl.col("town").replace(levels)).rename(
-        dict(zip(houses.columns, names, strict=True))
-    )
+    frame = houses.with_columns(pl.col("town").replace(levels)).rename(dict(zip(houses.columns, names, strict=True)))
     frame.write_csv(table := tmp_path / "a & b.csv")
     label = names[3] if task == "number" else names[2]
     steepest.fit(table, label, report=path)
@@ -141,9 +128,7 @@ def test_a_loaded_model_writes_the_same_page(houses, tmp_path, path, label):
 
 
 def test_rows_kept_for_pictures_are_never_saved(houses, tmp_path, path):
-    model = steepest.fit(
-        houses, "sold", features="size,age", improve=False, out=tmp_path / "m.json", report=path
-    )
+    model = steepest.fit(houses, "sold", features="size,age", improve=False, out=tmp_path / "m.json", report=path)
     assert "Decision regions" in path.read_text("utf-8")
     saved, pickled = (tmp_path / "m.json").read_text("utf-8"), pickle.dumps(model)
     for size in houses["size"].sort()[100:120].to_numpy():
@@ -175,9 +160,7 @@ def test_every_kind_of_model_has_a_page(houses, path, label, options, expected):
     assert not re.search(r"\b(nan|inf|None)\b", text)
 
 
-@pytest.mark.parametrize(
-    ("unit", "offset", "rows"), [(1e-30, 0, 60), (1e60, 0, 60), (1, 1e12, 60), (1, 0, 6)]
-)
+@pytest.mark.parametrize(("unit", "offset", "rows"), [(1e-30, 0, 60), (1e60, 0, 60), (1, 1e12, 60), (1, 0, 6)])
 def test_odd_sizes_have_a_page(houses, path, unit, offset, rows):
     frame = houses[:rows].select(pl.col("size", "price") * unit + offset)
     steepest.fit(frame, "price", solver="batch", report=path)
@@ -192,9 +175,7 @@ def test_an_updated_model_says_that_its_scores_are_older(houses, path):
 
 def test_effects_follow_the_truth_even_where_columns_go_together(houses):
     twin = houses["size"] + np.random.default_rng(1).normal(0, 15, len(houses))
-    fitted = steepest.fit(
-        houses.with_columns(twin=twin), "price", ignore="sold", degree=2, improve=False
-    ).fitted
+    fitted = steepest.fit(houses.with_columns(twin=twin), "price", ignore="sold", degree=2, improve=False).fitted
     profiles = {profile.name: profile for profile in fitted.sketch.profiles}
     age, size, town = profiles["age"], profiles["size"], profiles["town"]
     bowl = (houses["age"].to_numpy() - 40) ** 2 / 8
@@ -226,7 +207,5 @@ def test_a_report_imports_nothing_slow(houses, tmp_path, path):
         "import sys, steepest; steepest.fit(sys.argv[1], 'sold', report=sys.argv[2]); "
         "print({'sklearn', 'pandas', 'matplotlib.pyplot'} & set(sys.modules))"
     )
-    ran = subprocess.run(
-        [sys.executable, "-c", script, table, path], capture_output=True, text=True, check=True
-    )
+    ran = subprocess.run([sys.executable, "-c", script, table, path], capture_output=True, text=True, check=True)
     assert ran.stdout.strip() == "set()" and path.exists()

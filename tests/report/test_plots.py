@@ -101,9 +101,7 @@ def test_polynomials_and_their_errors_are_numpys():
     fits = [np.polynomial.Polynomial.fit(*training, degree) for degree in range(1, 7)]
     np.testing.assert_allclose(sixth[1], fits[-1](sixth[0]), atol=1e-8)
     for line, (inputs, labels) in zip(figure.axes[1].lines, (training, test), strict=True):
-        np.testing.assert_allclose(
-            line.get_ydata(), [np.sqrt(np.mean((f(inputs) - labels) ** 2)) for f in fits]
-        )
+        np.testing.assert_allclose(line.get_ydata(), [np.sqrt(np.mean((f(inputs) - labels) ** 2)) for f in fits])
 
 
 def test_loss_curves_stand_side_by_side_and_show_in_a_notebook():

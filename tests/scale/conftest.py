@@ -11,9 +11,7 @@ def loopback():
 @pytest.fixture(scope="session")
 def cluster(loopback):
     """Two worker processes."""
-    with pytest.importorskip("distributed").LocalCluster(
-        n_workers=2, threads_per_worker=1, **loopback
-    ) as started:
+    with pytest.importorskip("distributed").LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as started:
         yield started
 
 

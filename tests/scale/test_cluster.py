@@ -131,10 +131,7 @@ def test_an_unreachable_scheduler_is_named(table, capsys, monkeypatch):
 
 def test_a_scheduler_with_no_workers_is_named(table, monkeypatch, loopback):
     monkeypatch.setattr(collections, "CONNECT_SECONDS", 1)
-    with (
-        LocalCluster(n_workers=0, **loopback) as idle,
-        pytest.raises(InputError, match="has no workers"),
-    ):
+    with LocalCluster(n_workers=0, **loopback) as idle, pytest.raises(InputError, match="has no workers"):
         st.fit("parts/*.parquet", label="price", scheduler=idle.scheduler_address)
 
 

@@ -70,9 +70,7 @@ def test_every_pass_matches_the_cpu(rows, columns, order, kind):
     pair = model[:1], model[1:2] * 1e-17
     for work, more in [(precise.gram, ()), (precise.residual_products, (pair,))]:
         found, wanted = (work(own, design, shift, *more) for own in (there, here))
-        assert (
-            np.abs((found[0] - wanted[0]) + (found[1] - wanted[1])).max() <= 1e-26 * np.abs(wanted[0]).max()
-        )
+        assert np.abs((found[0] - wanted[0]) + (found[1] - wanted[1])).max() <= 1e-26 * np.abs(wanted[0]).max()
 
 
 @pytest.mark.parametrize("name", ROW_LOSSES)
@@ -148,9 +146,7 @@ def test_collinear_columns_and_partial_fit():
     X, y, _ = problem(50_000, 12)
     X[:, 3], X[:, 5] = X[:, 0] - X[:, 1], 4.0
     wanted, rows = st.LinearRegression().fit(X, y), cupy.asarray(X)
-    in_halves = (
-        st.LinearRegression().partial_fit(rows[:20_000], y[:20_000]).partial_fit(rows[20_000:], y[20_000:])
-    )
+    in_halves = st.LinearRegression().partial_fit(rows[:20_000], y[:20_000]).partial_fit(rows[20_000:], y[20_000:])
     for found in (st.LinearRegression().fit(rows, y), in_halves):
         assert found.collinear_ == wanted.collinear_ == [["x0", "x1", "x3"], ["x5"]]
         assert_close(found.coef_, wanted.coef_, 1e-10)

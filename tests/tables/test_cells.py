@@ -45,23 +45,7 @@ def test_numbers(cell, mark, value):
 
 @pytest.mark.parametrize(
     "cell",
-    [
-        "",
-        "-",
-        "1,2,3",
-        "1.2.3",
-        "12-34",
-        "555 1234",
-        "1/2",
-        "e5",
-        "1e",
-        "--1",
-        "(1",
-        "0x10",
-        "inf",
-        "1e999",
-        "10²",
-    ],
+    ["", "-", "1,2,3", "1.2.3", "12-34", "555 1234", "1/2", "e5", "1e", "--1", "(1", "0x10", "inf", "1e999", "10²"],
 )
 def test_other_cells_are_not_numbers(cell):
     assert all(math.isnan(numbers.parse(series(cell), mark)[0]) for mark in ".,")
@@ -104,9 +88,7 @@ def test_dates(cell, fields):
     assert dates.is_date(cell) or cell.isdigit()
 
 
-@pytest.mark.parametrize(
-    "cell", ["2024-02-30", "31/31/2024", "1.2.3", "10.0.0.1", "may", "123-45-6789", "Room 5 2024"]
-)
+@pytest.mark.parametrize("cell", ["2024-02-30", "31/31/2024", "1.2.3", "10.0.0.1", "may", "123-45-6789", "Room 5 2024"])
 def test_other_cells_are_not_dates(cell):
     assert math.isnan(dates.parse(series(cell), day_first=True)[0])
 
@@ -124,16 +106,12 @@ def test_other_cells_are_not_dates(cell):
     )
 )
 def test_spellings_of_dates_may_be_mixed(moments):
-    found = dates.parse(
-        series(*(moment.strftime(day + clock) for moment, day, clock in moments)), day_first=False
-    )
+    found = dates.parse(series(*(moment.strftime(day + clock) for moment, day, clock in moments)), day_first=False)
     assert found.tolist() == [seconds(*moment.timetuple()[:6]) for moment, _, _ in moments]
 
 
 def test_times_of_day():
-    found = dates.parse_times(
-        series("18.00.00", "6:30 PM", "12:15 am", "00:00:01.5", "12:00pm", "7:61", "18.30")
-    )
+    found = dates.parse_times(series("18.00.00", "6:30 PM", "12:15 am", "00:00:01.5", "12:00pm", "7:61", "18.30"))
     np.testing.assert_array_equal(found, [64800, 66600, 900, 1.5, 43200, np.nan, np.nan])
 
 
@@ -164,28 +142,12 @@ def test_a_key_keeps_a_number_s_value(cell):
     assert Decimal(cells.keys_of([cell])[0]) == Decimal(cell)
 
 
-SCRAPS = [
-    *"0123456789.,-+/: %$€()eETZ−'\u00a0\n",
-    "12",
-    "2024",
-    "000",
-    "Jan",
-    "may",
-    "pm",
-    "kg",
-    "NA",
-    "٣",
-    "５",
-]
+SCRAPS = [*"0123456789.,-+/: %$€()eETZ−'\u00a0\n", "12", "2024", "000", "Jan", "may", "pm", "kg", "NA", "٣", "５"]
 
 
 @fuzz
 @given(
-    st.lists(
-        st.lists(st.sampled_from(SCRAPS), max_size=9).map("".join) | st.text(max_size=12),
-        min_size=1,
-        max_size=6,
-    )
+    st.lists(st.lists(st.sampled_from(SCRAPS), max_size=9).map("".join) | st.text(max_size=12), min_size=1, max_size=6)
 )
 def test_no_cell_breaks_a_parser_and_a_column_reads_as_it_was_judged(texts):
     for mark in ".,":

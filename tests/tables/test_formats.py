@@ -79,8 +79,7 @@ def test_the_sheet_is_chosen_or_found(tmp_path):
     "content",
     [
         '{"a": 1, "b": {"c": "x"}}\n\n{"b": {"c": "y"}, "d": true}\n{"a": 2.5}\n',
-        '// made up\n{"a": "1", "b": {"c": "x"}}\n'
-        '{"a": NaN, "b": {"c": "y"}, "d": true}\r\n{"a": 2.5, "b": null}',
+        '// made up\n{"a": "1", "b": {"c": "x"}}\n{"a": NaN, "b": {"c": "y"}, "d": true}\r\n{"a": 2.5, "b": null}',
         '[\n{"a": 1, "b": {"c": "x"}},\n{"b": {"c": "y"}, "d": true}, {"a": 2.5}]',
         '{"count": 3, "rows": [{"a": 1, "b": {"c": "x"}}, {"b": {"c": "y"}, "d": true}, {"a": 2.5}]}',
     ],

@@ -81,9 +81,7 @@ FORMS = {
     "padded names": lambda: text(names=[f" {name.upper()} " for name in CLEAN]),
     "index": lambda: pd.DataFrame(CLEAN).to_csv(),
     "money": lambda: text(amount=lambda v: f"${v:,.2f} " if v > 0 else f"(${-v:,.2f})", share="{}%".format),
-    "yes and no": lambda: text(
-        paid=lambda paid: "Yes" if paid else "no", town=lambda town: f" {town.upper()}"
-    ),
+    "yes and no": lambda: text(paid=lambda paid: "Yes" if paid else "no", town=lambda town: f" {town.upper()}"),
     "day first": lambda: text(day="{:%d/%m/%Y}".format),
     "month first": lambda: text(day=lambda day: f"{day.month}/{day.day}/{day:%y}"),
     "month names": lambda: text(day="{:%B %d, %Y}".format),

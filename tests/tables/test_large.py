@@ -55,9 +55,7 @@ def test_a_late_byte_of_another_encoding(tmp_path):
 
 def test_quoted_line_breaks_survive_any_cut(tmp_path):
     notes = ["plain" if row < 700 else f"one,\n{row},x\n" * (row % 9) + "end" for row in range(ROWS)]
-    table = read_table(
-        saved(tmp_path, "row,x\n" + "".join(f'{row},"{note}"\n' for row, note in enumerate(notes)))
-    )
+    table = read_table(saved(tmp_path, "row,x\n" + "".join(f'{row},"{note}"\n' for row, note in enumerate(notes))))
     assert columns_of(table) == {"row": list(range(ROWS)), "x": notes}
     last = list(table.batches)[-1]
     assert last.first_row + len(last) == ROWS
@@ -73,9 +71,7 @@ def test_a_deep_bad_row_has_its_line(tmp_path, odd):
 def test_a_mistyped_label_is_refused_before_any_row_is_read(tmp_path):
     calls = []
     with pytest.raises(InputError, match="no column 'rows'.*Did you mean 'row'"):
-        read_table(
-            late(tmp_path, str, "1"), ReadOptions(label="rows"), progress=lambda *call: calls.append(call)
-        )
+        read_table(late(tmp_path, str, "1"), ReadOptions(label="rows"), progress=lambda *call: calls.append(call))
     assert not calls
 
 

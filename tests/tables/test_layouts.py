@@ -101,10 +101,7 @@ def test_what_is_skipped_is_said(tmp_path):
         ("kind,x\nTotal,1\nPart,2\nTotal,3\n", {"kind": ["Total", "Part", "Total"], "x": [1, 2, 3]}),
         ("grade,x\nGood,1\nPoor,2\nAverage,3\n", {"grade": ["Good", "Poor", "Average"], "x": [1, 2, 3]}),
         ("town,x\nBern,1\nOslo,2\nNew York,\n", {"town": ["Bern", "Oslo", "New York"], "x": [1, 2, None]}),
-        (
-            'item,x\n5" disk,1\nplain,2\n3" disk,3\n',
-            {"item": ['5" disk', "plain", '3" disk'], "x": [1, 2, 3]},
-        ),
+        ('item,x\n5" disk,1\nplain,2\n3" disk,3\n', {"item": ['5" disk', "plain", '3" disk'], "x": [1, 2, 3]}),
         ('x,note\n1,"open\n2,plain\n3,shut"\n', {"x": [1, 2, 3], "note": ['"open', "plain", 'shut"']}),
         ('x,note\n1,"a\nb, c"\n2,"say ""hi"""\n', {"x": [1, 2], "note": ["a\nb, c", 'say "hi"']}),
         ('x,note\n1,"say \\"hi\\", then"\n2,b\n', {"x": [1, 2], "note": ['say "hi", then', "b"]}),

@@ -58,9 +58,7 @@ def test_the_weights_are_those_of_discounted_least_squares(forgetting):
 
 
 def test_forgetting_follows_a_change():
-    contexts, expected, rewards = (
-        np.vstack(pair) for pair in zip(world(0, 2500), world(1, 1500), strict=True)
-    )
+    contexts, expected, rewards = (np.vstack(pair) for pair in zip(world(0, 2500), world(1, 1500), strict=True))
     late = [
         regret(expected[-500:], play(LinearBandit(range(4), forgetting=factor), contexts, rewards)[-500:])
         for factor in (0.995, 1)
@@ -114,9 +112,7 @@ def test_a_saved_bandit_goes_on_exactly_and_bad_input_changes_nothing(tmp_path):
     assert not hasattr(clone(bandit), "n_features_in_")
 
 
-@pytest.mark.parametrize(
-    "settings", [{"actions": []}, {"actions": "ab"}, {"actions": [1, 1]}, {"forgetting": 0}]
-)
+@pytest.mark.parametrize("settings", [{"actions": []}, {"actions": "ab"}, {"actions": [1, 1]}, {"forgetting": 0}])
 def test_bad_settings_are_refused(settings):
     with pytest.raises(InputError):
         LinearBandit(**{"actions": [0, 1], **settings}).choose([1.0])

@@ -11,11 +11,7 @@ from steepest.kernels import pool
 
 @pytest.mark.parametrize(
     "estimator",
-    [
-        steepest.StandardScaler(with_mean=False),
-        steepest.PCA(2, whiten=True),
-        steepest.KMeans(3, batch_size=16),
-    ],
+    [steepest.StandardScaler(with_mean=False), steepest.PCA(2, whiten=True), steepest.KMeans(3, batch_size=16)],
     ids=repr,
 )
 def test_scikit_learns_checks_with_other_settings(estimator):

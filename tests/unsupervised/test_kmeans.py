@@ -33,10 +33,7 @@ def test_every_form_follows_the_textbook_iterations(seed):
     rows, columns, clusters = rng.integers(500, 3000), rng.integers(1, 20), rng.integers(1, 12)
     X = blobs(rows, columns, 3, 1.0, seed)[0]
     X[rng.random(X.shape) < 0.3] = 0
-    start, weights = (
-        X[rng.permutation(np.flatnonzero(X[:, 0]))[:clusters]],
-        rng.integers(seed % 2, 3, rows) + 0.0,
-    )
+    start, weights = (X[rng.permutation(np.flatnonzero(X[:, 0]))[:clusters]], rng.integers(seed % 2, 3, rows) + 0.0)
     weights[:] = weights if seed % 3 else 1
     given = [np.asarray, np.asfortranarray, sparse.csr_array, pd.DataFrame][seed % 4](X)
     model = KMeans(clusters, init=start, tol=0, max_iter=25).fit(given, sample_weight=weights)

@@ -20,34 +20,20 @@ def assert_is_the_svd(model, X, tolerance=1e-7):
     shares = singular**2 / (singular**2).sum()
     np.testing.assert_allclose(model.singular_values_[:count], singular[:count], rtol=tolerance)
     np.testing.assert_allclose(model.explained_variance_ratio_[:count], shares[:count], rtol=tolerance)
-    np.testing.assert_allclose(
-        np.abs(model.components_[:count] @ vectors[:count].T), np.eye(count), atol=1e-4
-    )
-    np.testing.assert_allclose(
-        model.components_ @ model.components_.T, np.eye(model.n_components_), atol=1e-9
-    )
+    np.testing.assert_allclose(np.abs(model.components_[:count] @ vectors[:count].T), np.eye(count), atol=1e-4)
+    np.testing.assert_allclose(model.components_ @ model.components_.T, np.eye(model.n_components_), atol=1e-9)
 
 
 @pytest.mark.parametrize("form", [np.asarray, np.asfortranarray, sparse.csr_array])
 @pytest.mark.parametrize(
     ("rows", "columns", "wanted"),
-    [
-        (300, 7, None),
-        (5, 9, None),
-        (40, 300, None),
-        (40, 700, 3),
-        (700, 600, 5),
-        (500, 450, 4),
-        (30, 11_000, 0.9),
-    ],
+    [(300, 7, None), (5, 9, None), (40, 300, None), (40, 700, 3), (700, 600, 5), (500, 450, 4), (30, 11_000, 0.9)],
 )
 def test_every_method_gives_the_singular_vectors(form, rows, columns, wanted):
     X = table(rows, columns)
     model = PCA(wanted).fit(form(X))
     assert_is_the_svd(model, X)
-    np.testing.assert_allclose(
-        model.transform(form(X)), (X - X.mean(axis=0)) @ model.components_.T, atol=1e-8
-    )
+    np.testing.assert_allclose(model.transform(form(X)), (X - X.mean(axis=0)) @ model.components_.T, atol=1e-8)
 
 
 def test_a_flat_spectrum_is_all_but_captured_and_can_be_converged():

@@ -101,9 +101,7 @@ def test_sparse_stays_sparse(kind):
 def test_frames_keep_their_names_and_index():
     frame = pd.DataFrame(table(5, 2), columns=["a", "b"], index=list("vwxyz"))
     scaler = StandardScaler().set_output(transform="pandas").fit(frame)
-    pd.testing.assert_frame_equal(
-        scaler.transform(frame[["b", "a"]]), (frame - frame.mean()) / frame.std(ddof=0)
-    )
+    pd.testing.assert_frame_equal(scaler.transform(frame[["b", "a"]]), (frame - frame.mean()) / frame.std(ddof=0))
     with pytest.raises(InputError, match="'c' is a category"):
         scaler.fit(frame.assign(c="x"))
 

@@ -32,11 +32,7 @@ def kinds(found):
 
 def test_gaps_are_filled_and_flagged():
     found = learned({"x": [1.0, None, 5, float("inf")], "ticked": [1, None, 1, None], "same": [2] * 4})
-    assert features(found) == {
-        "x": [1, 3, 5, 3],
-        "x (missing)": [0, 1, 0, 1],
-        "ticked (missing)": [0, 1, 0, 1],
-    }
+    assert features(found) == {"x": [1, 3, 5, 3], "x (missing)": [0, 1, 0, 1], "ticked (missing)": [0, 1, 0, 1]}
     assert found.cleaning.columns[1] == ("x", "number", 2, "gaps filled with 3 and flagged")
     assert found.cleaning.dense[0] == ("x", "x", "number", 1, 5, 3)
 
@@ -54,9 +50,7 @@ def test_levels_are_folded_and_rare_ones_pooled():
 
 def test_a_category_that_first_appears_late_is_a_level(tmp_path, monkeypatch):
     small_pieces(monkeypatch)
-    path = saved(
-        tmp_path, "x,y\n" + "".join(f"{'new' if row > 900 else 'ab'[row % 2]},{row}\n" for row in range(950))
-    )
+    path = saved(tmp_path, "x,y\n" + "".join(f"{'new' if row > 900 else 'ab'[row % 2]},{row}\n" for row in range(950)))
     assert prepared(path, label="y").cleaning.feature_names == ["x=a", "x=b", "x=new"]
 
 
@@ -71,36 +65,18 @@ def test_dates_give_a_trend_and_calendar_terms():
 
 
 def test_text_gives_words():
-    texts = [
-        f"Win {row} a PRIZE, prize! Call 0800{row:04}" if row % 2 else f"see you at {row}"
-        for row in range(30)
-    ]
+    texts = [f"Win {row} a PRIZE, prize! Call 0800{row:04}" if row % 2 else f"see you at {row}" for row in range(30)]
     found = features(learned({"a": texts, "b": texts[::-1]}))
     assert found["a: prize"] == found["a: (8 digits)"] == found["b: see"] == [row % 2 for row in range(30)]
     assert "a: 7" not in found
 
 
 def test_only_a_name_makes_a_unique_number_an_identifier():
-    names = [
-        "year",
-        "dose",
-        "paid",
-        "Number of staff",
-        "id",
-        "PassengerId",
-        "order_no",
-        "Unnamed: 0",
-        "userid",
-    ]
-    columns = dict.fromkeys(names, range(1900, 2000)) | {
-        "shop_id": [1, 2] * 50,
-        "code": [f"A-{n}" for n in range(100)],
-    }
+    names = ["year", "dose", "paid", "Number of staff", "id", "PassengerId", "order_no", "Unnamed: 0", "userid"]
+    columns = dict.fromkeys(names, range(1900, 2000)) | {"shop_id": [1, 2] * 50, "code": [f"A-{n}" for n in range(100)]}
     used = [name for name, kind in kinds(learned(columns)).items() if kind != "ignored"]
     assert used == ["y", "year", "dose", "paid", "Number of staff", "shop_id"]
-    assert (
-        kinds(learned({"tweet_id": range(2**62, 2**62 + 2000, 10), "x": NOISE[1]}))["tweet_id"] == "ignored"
-    )
+    assert kinds(learned({"tweet_id": range(2**62, 2**62 + 2000, 10), "x": NOISE[1]}))["tweet_id"] == "ignored"
     assert learned(columns, features=["ID"]).cleaning.feature_names == ["id"]
 
 
@@ -134,9 +110,7 @@ def test_held_out_rows_teach_nothing():
             {
                 "x": np.where(spoil, 1e6, NOISE[1]),
                 "level": np.where(spoil, "spoilt", np.where(NOISE[2] > 0, "a", "b")),
-                "note": [
-                    f"{'spoilt' if bad else 'fine'} words {row} w{row % 9}" for row, bad in enumerate(spoil)
-                ],
+                "note": [f"{'spoilt' if bad else 'fine'} words {row} w{row % 9}" for row, bad in enumerate(spoil)],
                 "y": np.where(spoil, -5.0, NOISE[0]),
             }
         )
@@ -166,9 +140,7 @@ def test_uneven_and_empty_parts_on_other_machines_change_nothing(options):
     found, wanted = prepared(parts, **options), prepared(table, **options)
     assert (found.rows, found.cleaning.feature_names) == (wanted.rows, wanted.cleaning.feature_names)
     np.testing.assert_allclose(matrix_of(found.train)[0], matrix_of(wanted.train)[0], rtol=1e-13)
-    np.testing.assert_array_equal(
-        matrix_of(found.cleaning.read(parts).blocks)[0], matrix_of(found.everything)[0]
-    )
+    np.testing.assert_array_equal(matrix_of(found.cleaning.read(parts).blocks)[0], matrix_of(found.everything)[0])
 
 
 def test_clean_numbers_are_not_copied():

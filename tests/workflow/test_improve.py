@@ -64,8 +64,7 @@ def test_curves_recover_a_known_shape_and_are_flat_beyond_it():
     assert np.mean((predictions(found, block, block_of(new)) - wavy(new)) ** 2) < 0.005
     assert found.loss == pytest.approx(0.09, rel=0.1)
     edge, far = (
-        passes.expand(block_of(np.sign(new) * size), Design.unshifted(4, 0, found.recipe.terms))
-        for size in (2.5, 1e6)
+        passes.expand(block_of(np.sign(new) * size), Design.unshifted(4, 0, found.recipe.terms)) for size in (2.5, 1e6)
     )
     assert np.array_equal(edge[:, 4:], far[:, 4:])
 
@@ -248,9 +247,7 @@ def test_more_columns_than_rows():
 def test_curves_beside_thousands_of_words():
     random, x, _ = uniform(16, 3000, 3)
     words = np.arange(5) * 1000 + random.zipf(1.5, (len(x), 5)) % 1000
-    sparse = Sparse(
-        np.arange(0, words.size + 1, 5), words.ravel().astype(np.int32), np.ones(words.size), 5000
-    )
+    sparse = Sparse(np.arange(0, words.size + 1, 5), words.ravel().astype(np.int32), np.ones(words.size), 5000)
     y = wavy(x) + 0.5 * random.normal(size=5000)[words].sum(axis=1) + 0.2 * random.normal(size=len(x))
     found = search(block_of(x, y, sparse=sparse), Recipe.named("ridge", 1.0, scale="standard"))
     assert "curves" in kept(found)

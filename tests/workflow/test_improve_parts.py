@@ -29,8 +29,7 @@ def test_histograms_match_bincount(rows):
 
 @pytest.mark.parametrize("scale", ["standard", "minmax", "none"])
 @pytest.mark.parametrize(
-    ("model", "terms_penalty"),
-    [("ridge", 40.0), ("ridge", None), ("logistic", 5.0), ("poisson", 0.1), ("lasso", None)],
+    ("model", "terms_penalty"), [("ridge", 40.0), ("ridge", None), ("logistic", 5.0), ("poisson", 0.1), ("lasso", None)]
 )
 def test_the_recipe_trains_the_model_that_was_validated(model, terms_penalty, scale):
     random = np.random.default_rng(0)
@@ -39,9 +38,7 @@ def test_the_recipe_trains_the_model_that_was_validated(model, terms_penalty, sc
     block = Block(300, x, (codes,), (3,), labels=(y > 1) * 1.0 if model == "logistic" else y)
     learner = Learner(block, Recipe.named(model, classes=2 * (model == "logistic")))
     terms = ((ramp(0, 0, 3),), (fall(1, -4, 4), level(0, 2)))
-    penalty = Penalty(
-        9.0 if learner.recipe.summed else 0.05, scale, terms_penalty, 3.0 if terms_penalty else 1.0
-    )
+    penalty = Penalty(9.0 if learner.recipe.summed else 0.05, scale, terms_penalty, 3.0 if terms_penalty else 1.0)
     fit = learner.refit(Fit(Fold(np.arange(300), block, block), terms, learner.design_with(terms)), penalty)
     expected = train(learner.recipe_for(terms, penalty), MemorySource([block])).decision(block)
     assert fit.decisions(block) == pytest.approx(expected, abs=1e-9 if model == "ridge" else 0.02)

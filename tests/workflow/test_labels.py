@@ -33,16 +33,12 @@ def test_labels(labels, options, values, codes):
     found = learned(labels, **options)
     label = found.cleaning.label
     assert label.task == ("classification" if values else "regression")
-    assert not values or [(value, type(value)) for value in label.values.tolist()] == [
-        (v, type(v)) for v in values
-    ]
+    assert not values or [(value, type(value)) for value in label.values.tolist()] == [(v, type(v)) for v in values]
     assert matrix_of(found.train)[1].tolist() == codes
 
 
 def test_every_row_is_accounted_for():
-    found = learned(
-        ["a", "b", None, "c", "a", "b", "a"], classes=["a", "b"], weight="w", w=[1, 2, 1, 1, None, 0, 3]
-    )
+    found = learned(["a", "b", None, "c", "a", "b", "a"], classes=["a", "b"], weight="w", w=[1, 2, 1, 1, None, 0, 3])
     assert (found.rows.read, found.rows.train) == (7, 3)
     assert found.rows.set_aside == {"no label": 1, "another class": 1, "no weight": 2}
     assert found.train.shape.weight == 6

@@ -58,11 +58,7 @@ def test_without_a_header_the_label_may_be_left_out(apply):
 
 def test_without_a_header_columns_may_be_named_by_number(apply):
     training = "1,2,4,a\n2,3,1,b\n5,1,2,a\n"
-    assert (
-        rows(apply("1,2,3\n7,8,9\n", training, "4"))
-        == rows(apply("3,1,2\n9,7,8\n", training, "4"))
-        == [[7, 8, 9]]
-    )
+    assert rows(apply("1,2,3\n7,8,9\n", training, "4")) == rows(apply("3,1,2\n9,7,8\n", training, "4")) == [[7, 8, 9]]
 
 
 def test_each_line_of_a_file_of_text_is_a_row(apply):

@@ -21,9 +21,7 @@ def test_a_shuffle_of_billions_needs_no_table():
 
 @pytest.mark.parametrize("count", [30, 150, 4096])
 def test_rows_are_held_out_evenly_and_independently(count):
-    held = np.array(
-        [split.shuffled(np.arange(count), count, f"{seed} 0") < count // 5 for seed in range(600)]
-    )
+    held = np.array([split.shuffled(np.arange(count), count, f"{seed} 0") < count // 5 for seed in range(600)])
     share = count // 5 / count
     assert np.abs(held.mean(axis=0) - share).max() < 5 * np.sqrt(share * (1 - share) / 600)
     for lag in (1, 2, 7, 8, 16, count // 2):
@@ -44,11 +42,7 @@ def rows_of(blocks):
 )
 def test_counts_are_exact(rows, share, test):
     found = prepared(frame(rows), label="y", test_size=share)
-    assert (
-        (found.rows.train, found.rows.test)
-        == (rows - test, test)
-        == (found.train.shape.rows, found.test.shape.rows)
-    )
+    assert (found.rows.train, found.rows.test) == (rows - test, test) == (found.train.shape.rows, found.test.shape.rows)
 
 
 def test_classes_keep_their_shares_in_the_split_and_in_every_fold():
@@ -93,9 +87,7 @@ def test_the_latest_rows_are_held_out_even_beside_a_wild_time():
 def test_groups_stay_whole():
     shops = np.array([f"shop {row % 40}" for row in range(1000)])
     found = prepared(frame(1000, shop=shops), label="y", split_by="shop")
-    sides = [
-        set(shops[rows_of(side)]) for side in (found.test, *(found.fold(number, 4)[1] for number in range(4)))
-    ]
+    sides = [set(shops[rows_of(side)]) for side in (found.test, *(found.fold(number, 4)[1] for number in range(4)))]
     assert (found.split, found.rows.test) == ("group", 200)
     assert [len(side) for side in sides] == [8] * 5
     assert len(set.union(*sides)) == 40

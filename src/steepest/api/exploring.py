@@ -107,14 +107,10 @@ class TableModel(OnTables, Generic[Found]):
         closing = {"warnings": list(space.warnings), "command": space.command}
         return dict(record.strict(self.found.record() | shared | closing))
 
-    def write_predictions(
-        self, table: Any, out: Output, *, keep: str | Sequence[str] = (), **options: Any
-    ) -> int:
+    def write_predictions(self, table: Any, out: Output, *, keep: str | Sequence[str] = (), **options: Any) -> int:
         """Stream what `steepest predict` writes to a path or a binary file. Returns the number of rows."""
         for name in options.keys() & {"threshold", "interval", "explain"}:
-            raise InputError(
-                f"--{name} is for a model from `steepest fit`, not from `steepest {self._command}`."
-            )
+            raise InputError(f"--{name} is for a model from `steepest fit`, not from `steepest {self._command}`.")
         self._check_output("--out", out, table)
         with self._reading(table, options, keep=keywords.several(keep)) as new:
             return self._write(new.parts, new.kept, out)

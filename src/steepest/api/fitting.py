@@ -44,9 +44,7 @@ def fit(
 
     Bad input raises `InputError`, a `ValueError`. A fit that did not converge gives a `TrainingWarning`.
     """
-    given = keywords.tidied(
-        {"label": label, **options}, CleanOptions, TrainOptions, also=("test", "scheduler")
-    )
+    given = keywords.tidied({"label": label, **options}, CleanOptions, TrainOptions, also=("test", "scheduler"))
     training, test = keywords.picked(TrainOptions, given), given.get("test")
     cleaning = _clean_options(given, training)
     reading = keywords.reading(given)
@@ -88,9 +86,7 @@ def fit(
 def _clean_options(given: dict[str, Any], training: TrainOptions) -> CleanOptions:
     options = keywords.picked(CleanOptions, given)
     wants_classes = given.keys() & _FOR_CLASSES
-    options = replace(
-        options, task=training.task(options.task or ("classification" if wants_classes else None))
-    )
+    options = replace(options, task=training.task(options.task or ("classification" if wants_classes else None)))
     if "test" not in given:
         return options
     if given.get("test_size"):
@@ -104,9 +100,7 @@ def _prepared(
     """Steps 1 and 2, with the table's name and files. The table itself is dropped, which frees its rows."""
     table = read_table(source, options.for_reading(reading), spread, progress.meter("Reading"))
     if options.label is None and table.label is None:
-        raise InputError(
-            f"Say which column to predict with --label. {table.name} has {listed(table.names, 30)}."
-        )
+        raise InputError(f"Say which column to predict with --label. {table.name} has {listed(table.names, 30)}.")
     progress.announce("Cleaning")
     label = table.label if options.label is None else options.label
     return prepare(table, replace(options, label=label)), table.name, table.paths

@@ -21,7 +21,5 @@ def load(path: PathLike) -> Any:
     """The model that `save` or `--out` wrote. The file is JSON, and opening it runs no code from it."""
     kind, payload = file.read(path)
     if kind not in RESTORERS:
-        raise InputError(
-            f"{os.fspath(path)} holds a model of kind {kind!r}, which this Steepest does not know."
-        )
+        raise InputError(f"{os.fspath(path)} holds a model of kind {kind!r}, which this Steepest does not know.")
     return import_module(RESTORERS[kind]).restore(payload, path)

@@ -79,9 +79,7 @@ class Model(OnTables):
         """What `--json` prints."""
         return record.of(self.fitted)
 
-    def summary(
-        self, table: Any = None, *, robust: bool = False, level: float = 0.95, **options: Any
-    ) -> Summary:
+    def summary(self, table: Any = None, *, robust: bool = False, level: float = 0.95, **options: Any) -> Summary:
         """Standard errors, p-values and intervals. After a penalty or a search it refuses, and says why.
 
         Robust errors need `table`, which must hold just the rows that the model was trained on.
@@ -92,9 +90,7 @@ class Model(OnTables):
                 raise InputError("summary reads a table only for robust errors: pass robust=True.")
             return classical
         if table is None:
-            raise InputError(
-                "No model keeps its rows, so robust errors need them: summary(table, robust=True)."
-            )
+            raise InputError("No model keeps its rows, so robust errors need them: summary(table, robust=True).")
         with self._reading(table, options, labelled=True) as new:
             if new.rows.test != self.fitted.linear.rows:
                 raise InputError(
@@ -111,9 +107,7 @@ class Model(OnTables):
     def predict_proba(self, table: Any, **options: Any) -> Array:
         """(rows, classes)."""
         if self.classes is None:
-            raise InputError(
-                "This model predicts a number, so it has no probabilities. Try predict_interval."
-            )
+            raise InputError("This model predicts a number, so it has no probabilities. Try predict_interval.")
         return self._gathered(Predicting(self.fitted).probabilities, table, options)
 
     def predict_interval(self, table: Any, level: float = 0.95, **options: Any) -> Array:

@@ -41,9 +41,7 @@ class OnTables:
         given = keywords.tidied(options, also=("scheduler",))
         with cluster(given.get("scheduler")) as spread:
             reading, meter = keywords.reading(given), progress.meter("Reading")
-            new = self._cleaning.read(
-                table, reading, labelled=labelled, keep=keep, spread=spread, progress=meter
-            )
+            new = self._cleaning.read(table, reading, labelled=labelled, keep=keep, spread=spread, progress=meter)
             self._remember(new.table.paths)
             warn(new.warnings)
             yield new

@@ -94,19 +94,11 @@ def _paths(table: Any) -> list[str]:
 def _words(name: str, value: Any) -> list[str]:
     if isinstance(value, GradientDescent):
         names = ["learning_rate", "epochs"] + ["batch_size"] * (value.name == "minibatch")
-        return [
-            "--solver",
-            value.name,
-            *(word for each in names for word in _words(each, getattr(value, each))),
-        ]
+        return ["--solver", value.name, *(word for each in names for word in _words(each, getattr(value, each)))]
     if isinstance(value, bool):
         return [flag(name if value else f"no_{name}")]
     if isinstance(value, Mapping):
         pairs = [f"{key}={each}" for key, each in value.items()]
         value = pairs if name == "kind" else ",".join(pairs)
     values = _paths(value) if name == "test" else map(str, several(value))
-    return [
-        word
-        for each in values
-        for word in ([f"{flag(name)}={each}"] if each[:1] == "-" else [flag(name), each])
-    ]
+    return [word for each in values for word in ([f"{flag(name)}={each}"] if each[:1] == "-" else [flag(name), each])]

@@ -55,12 +55,7 @@ def of_update(fitted: Fitted) -> dict[str, Any]:
     """The model after its latest update. `rows` and `test` are the new rows', scored beforehand."""
     update = fitted.updates[-1]
     rows = {**of_rows(update.rows), "train": update.rows.test}
-    return {
-        **of(fitted),
-        "rows": rows,
-        "exact": update.exact,
-        **strict(of_scores(update.before, fitted.label)),
-    }
+    return {**of(fitted), "rows": rows, "exact": update.exact, **strict(of_scores(update.before, fitted.label))}
 
 
 def of_rows(rows: Rows) -> dict[str, Any]:
@@ -72,10 +67,7 @@ def of_scores(scores: Scores | None, label: Label) -> dict[str, Any]:
     record: dict[str, Any] = dict.fromkeys(("test", "baseline", "intervals"))
     if scores is not None:
         unknown = dict.fromkeys(("accuracy", "log_loss", "auc") if label.classes else ("r2", "rmse", "mae"))
-        record = {
-            name: unknown | values
-            for name, values in (("test", scores.values), ("baseline", scores.baseline))
-        }
+        record = {name: unknown | values for name, values in (("test", scores.values), ("baseline", scores.baseline))}
         record["intervals"] = scores.intervals
     if label.classes:
         record["confusion"] = None if scores is None or scores.confusion is None else _whole(scores.confusion)

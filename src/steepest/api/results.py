@@ -20,10 +20,6 @@ class Result(dict[str, float]):
 
     def to_dict(self) -> dict[str, Any]:
         """What `steepest test --json` prints."""
-        found: dict[str, Any] = {
-            "task": self.label.task,
-            "verdict": self.verdict,
-            "rows": record.of_rows(self.rows),
-        }
+        found: dict[str, Any] = {"task": self.label.task, "verdict": self.verdict, "rows": record.of_rows(self.rows)}
         found |= {"classes": list(self.label.classes) or None, **record.of_scores(self.scores, self.label)}
         return dict(record.strict(found))

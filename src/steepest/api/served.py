@@ -65,8 +65,7 @@ class Served:
         columns: Columns = self.estimator._columns
         given = keywords.tidied(options, also=("scheduler",))
         kinds = {
-            name: "category" if place in columns.levels else "number"
-            for place, name in enumerate(columns.names or ())
+            name: "category" if place in columns.levels else "number" for place, name in enumerate(columns.names or ())
         }
         reading = replace(
             keywords.reading(given), kinds=kinds, expected=tuple(kinds), verbatim=(*keep, *split_names(keep))
@@ -135,9 +134,7 @@ def _numbers(batch: Batch, name: str, reading: Reading) -> Array:
 def _codes(batch: Batch, name: str, reading: Reading, levels: Sequence[Level]) -> Array:
     """A level matches as it is spelled, or else folded. One that was never seen adds nothing."""
     words, spellings = batch.column(name).words(), [str(level) for level in levels]
-    exact, folded = (
-        {key: code for code, key in enumerate(own)} for own in (spellings, cells.keys_of(spellings))
-    )
+    exact, folded = ({key: code for code, key in enumerate(own)} for own in (spellings, cells.keys_of(spellings)))
     pairs = zip(words.values, words.keys, strict=True)
     codes = np.array([exact.get(word, folded.get(key, -1)) for word, key in pairs], np.int32)
     _refuse_gaps(batch, name, (reading.gaps(words) & (codes < 0)).take(words.codes))

@@ -77,9 +77,7 @@ _FIT = [
     ),
     *under(
         "Testing",
-        option(
-            "--test-size", "The share of rows to hold out: 0.2 by default, 0 for none.", "SHARE", type=_share
-        ),
+        option("--test-size", "The share of rows to hold out: 0.2 by default, 0 for none.", "SHARE", type=_share),
         option("--test", "Test on this table instead.", "TABLE"),
         option("--split-by", "Hold out the latest rows by this date or number.", "COLUMN"),
         option("--group", "Keep rows that share this column's value on one side.", "COLUMN"),
@@ -104,9 +102,7 @@ def fit(table: tuple[str, ...], as_json: bool | None, **options: Any) -> int:
     if as_json:
         terminal.show_json(model.to_dict())
     else:
-        terminal.show(
-            [*text.of_fit(model.fitted), *text.written(model.status, options["out"], options["report"])]
-        )
+        terminal.show([*text.of_fit(model.fitted), *text.written(model.status, options["out"], options["report"])])
     return DIVERGED if model.status == "diverged" else 0
 
 
@@ -154,14 +150,10 @@ class _Predict(Command):
             word == "--interval" and not re.fullmatch(r"[\d.]+%?", following)
             for word, following in zip(args, [*args[1:], ""], strict=False)
         ]
-        return super().parse_args(
-            ctx, [word + "=0.95" * alone for word, alone in zip(args, bare, strict=True)]
-        )
+        return super().parse_args(ctx, [word + "=0.95" * alone for word, alone in zip(args, bare, strict=True)])
 
 
-@click.command(
-    cls=_Predict, params=_PREDICT, short_help="Write a prediction for each row of a table, as CSV."
-)
+@click.command(cls=_Predict, params=_PREDICT, short_help="Write a prediction for each row of a table, as CSV.")
 def predict(model: str, table: tuple[str, ...], out: str | None, **options: Any) -> None:
     """Write MODEL's prediction for each row of TABLE, as CSV. A classifier adds each class's probability."""
     from steepest.api.session import check_outputs
@@ -171,9 +163,7 @@ def predict(model: str, table: tuple[str, ...], out: str | None, **options: Any)
     loaded = _load(model, "predict")
     check_outputs({"--out": out}, [model])
     with watch.watching():
-        rows = loaded.write_predictions(
-            tables(table), sys.stdout.buffer if out is None else out, **given(options)
-        )
+        rows = loaded.write_predictions(tables(table), sys.stdout.buffer if out is None else out, **given(options))
     if out is not None:
         terminal.say(f"Wrote {rows:,} prediction{'s' * (rows != 1)} to {out}.")
 
@@ -199,9 +189,7 @@ _UPDATE = [
     click.Argument(["model"]),
     table_argument(),
     *under(
-        "Output",
-        option("--out", "Save the new model here. It may be MODEL.", "MODEL", required=True),
-        json_option(),
+        "Output", option("--out", "Save the new model here. It may be MODEL.", "MODEL", required=True), json_option()
     ),
     *reading_options(),
 ]

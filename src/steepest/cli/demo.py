@@ -18,12 +18,8 @@ from steepest.errors import InputError
 from steepest.files import replacing
 
 _IRIS = "sepal_length sepal_width petal_length petal_width species"
-_DIABETES = (
-    "age sex bmi blood_pressure cholesterol ldl hdl cholesterol_ratio log_triglycerides glucose progression"
-)
-_NUCLEI = (
-    "radius texture perimeter area smoothness compactness concavity concave_points symmetry fractal_dimension"
-)
+_DIABETES = "age sex bmi blood_pressure cholesterol ldl hdl cholesterol_ratio log_triglycerides glucose progression"
+_NUCLEI = "radius texture perimeter area smoothness compactness concavity concave_points symmetry fractal_dimension"
 _CREDITS = """\
 These tables come with scikit-learn, whose documentation describes them.
 
@@ -55,12 +51,7 @@ def demo() -> None:
         # Petals do give an iris's species away, and here that is no fault.
         warnings.simplefilter("ignore", TableWarning)
         models = [
-            api.fit(
-                folder / f"{table}.csv",
-                out=folder / f"{name}.json",
-                report=folder / f"{name}.html",
-                **options,
-            )
+            api.fit(folder / f"{table}.csv", out=folder / f"{name}.json", report=folder / f"{name}.html", **options)
             for name, table, options in _RUNS
         ]
     lines = [*terminal.heading(f"$ {models[0].fitted.origin.command}"), *text.of_fit(models[0].fitted)]
@@ -100,9 +91,7 @@ def _tables() -> dict[str, list[Sequence[str]]]:
         gzip.decompress((data / f"diabetes_{part}.csv.gz").read_bytes()).decode().splitlines()
         for part in ("data_raw", "target")
     )
-    diabetes = [
-        [*row.split(), f"{float(label):g}"] for row, label in zip(patients, progressions, strict=True)
-    ]
+    diabetes = [[*row.split(), f"{float(label):g}"] for row, label in zip(patients, progressions, strict=True)]
     nuclei = [f"{name}_{kind}" for kind in ("mean", "error", "worst") for name in _NUCLEI.split()]
     return {
         "iris": [_IRIS.split(), *_classified(data / "iris.csv")],

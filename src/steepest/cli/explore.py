@@ -51,9 +51,7 @@ def _parameters(count: Option, what: str) -> list[click.Parameter]:
     ]
 
 
-def _run(
-    command: str, table: tuple[str, ...], out: tuple[str, ...], as_json: bool | None, **options: Any
-) -> None:
+def _run(command: str, table: tuple[str, ...], out: tuple[str, ...], as_json: bool | None, **options: Any) -> None:
     from steepest.api import exploring
     from steepest.cli import explore_text, watch
 
@@ -65,9 +63,7 @@ def _run(
     if as_json:
         terminal.show_json(model.to_dict())
     elif "-" not in out:
-        terminal.show(
-            [*explore_text.of(model.found), *explore_text.written(model.found, out, options["report"])]
-        )
+        terminal.show([*explore_text.of(model.found), *explore_text.written(model.found, out, options["report"])])
 
 
 def show(model: Any, everything: bool, as_json: bool) -> None:
@@ -82,25 +78,18 @@ def show(model: Any, everything: bool, as_json: bool) -> None:
 
 _CLUSTERS = option("--clusters -k", "How many. By default, the number that stand apart best.", "K", type=int)
 _COMPONENTS = option(
-    "--components -k",
-    "How many, or the share of the variance to keep: 95% by default.",
-    "K",
-    type=_count_or_share,
+    "--components -k", "How many, or the share of the variance to keep: 95% by default.", "K", type=_count_or_share
 )
 
 
-@click.command(
-    cls=Command, params=_parameters(_CLUSTERS, "cluster"), short_help="Group a table's rows by k-means."
-)
+@click.command(cls=Command, params=_parameters(_CLUSTERS, "cluster"), short_help="Group a table's rows by k-means.")
 def cluster(**options: Any) -> None:
     """Clean and scale TABLE, group its rows by k-means, and describe each cluster."""
     _run("cluster", **options)
 
 
 @click.command(
-    cls=Command,
-    params=_parameters(_COMPONENTS, "components"),
-    short_help="Find a table's principal components.",
+    cls=Command, params=_parameters(_COMPONENTS, "components"), short_help="Find a table's principal components."
 )
 def reduce(**options: Any) -> None:
     """Clean and scale TABLE, and find the few directions along which its rows vary most."""

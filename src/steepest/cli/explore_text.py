@@ -34,9 +34,7 @@ def _clusters(found: Clustering, most: int) -> list[str]:
         lines += heading("Means and commonest levels")
         shown = range(min(len(found.sizes), most))
         for first in shown[::_SIDE_BY_SIDE]:
-            lines += [""] * (first > 0) + grid(
-                *tables.profiles(found, shown[first : first + _SIDE_BY_SIDE], most), 24
-            )
+            lines += [""] * (first > 0) + grid(*tables.profiles(found, shown[first : first + _SIDE_BY_SIDE], most), 24)
         lines += _more(len(found.profiles) - most, "column")
     grade, sentence = found.verdict
     return [*lines, *heading("Verdict"), *paragraph(sentence, _COLOURS[grade])]
@@ -55,9 +53,7 @@ def _components(found: Reduction, most: int) -> list[str]:
 
 def _more(count: int, noun: str) -> list[str]:
     return (
-        paragraph(f"... and {counted(count, f'more {noun}')}, which --json and `show --all` list.")
-        if count > 0
-        else []
+        paragraph(f"... and {counted(count, f'more {noun}')}, which --json and `show --all` list.") if count > 0 else []
     )
 
 

@@ -66,12 +66,7 @@ def column_options() -> list[Option]:
     return [
         option("--features", "Use only these columns, with commas.", "COLUMNS", multiple=True),
         option("--ignore", "Leave out these columns.", "COLUMNS", multiple=True),
-        option(
-            "--kind",
-            "Read a column as number, category, text, date or ignored.",
-            "COLUMN=KIND",
-            multiple=True,
-        ),
+        option("--kind", "Read a column as number, category, text, date or ignored.", "COLUMN=KIND", multiple=True),
     ]
 
 

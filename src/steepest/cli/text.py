@@ -129,10 +129,7 @@ def _testing(fitted: Fitted) -> list[str]:
 
 def _scores(label: Label, named: dict[str, Scores]) -> list[str]:
     header, *rows = wording.score_table(label, named)
-    lines, confusion = (
-        grid(header, rows, "<".ljust(len(header), ">"), 30),
-        next(iter(named.values())).confusion,
-    )
+    lines, confusion = (grid(header, rows, "<".ljust(len(header), ">"), 30), next(iter(named.values())).confusion)
     return lines if confusion is None else [*lines, "", *_confusion(label.classes, confusion.tolist())]
 
 
@@ -140,9 +137,7 @@ def _confusion(classes: Sequence[str], weights: list[list[float]]) -> list[str]:
     if len(classes) <= _MOST_CLASSES and sum(max(min(len(name), 20), 5) + 2 for name in classes) < 85:
         rows = [(name, *map(amount, row)) for name, row in zip(classes, weights, strict=True)]
         return grid(("actual \\ predicted", *classes), rows, "<" + ">" * len(classes), 20)
-    slips = [
-        (-weight, a, p) for a, row in enumerate(weights) for p, weight in enumerate(row) if weight and a != p
-    ]
+    slips = [(-weight, a, p) for a, row in enumerate(weights) for p, weight in enumerate(row) if weight and a != p]
     worst = [(classes[a], classes[p], amount(-weight)) for weight, a, p in sorted(slips)[:8]]
     return grid(("most confused: actual", "predicted", "rows"), worst, "<<>") if worst else []
 

@@ -63,12 +63,7 @@ def _by_column(fitted: Fitted) -> list[str]:
     features = fitted.features
     ranked = sorted(features.typical_shares.items(), key=lambda pair: -pair[1])
     rows = [
-        (
-            column,
-            f"{len(features.by_column[column]):,}",
-            number(size, 3),
-            terminal.bar(size / (ranked[0][1] or 1)),
-        )
+        (column, f"{len(features.by_column[column]):,}", number(size, 3), terminal.bar(size / (ranked[0][1] or 1)))
         for column, size in ranked[:AFTER_FIT]
     ]
     moved = wording.weight_unit(fitted) if fitted.label.classes else "the prediction"
@@ -81,9 +76,7 @@ def _by_column(fitted: Fitted) -> list[str]:
 def _chosen(fitted: Fitted, most: int) -> Array:
     """Every term in its own order, or if there are too many the strongest, strongest first."""
     influence = fitted.features.influence(fitted.linear)
-    return (
-        np.arange(len(influence)) if len(influence) <= most else np.argsort(-influence, kind="stable")[:most]
-    )
+    return np.arange(len(influence)) if len(influence) <= most else np.argsort(-influence, kind="stable")[:most]
 
 
 def _note(fitted: Fitted, places: Array, more: str) -> list[str]:
@@ -104,9 +97,7 @@ def _plain(fitted: Fitted, places: Array) -> list[str]:
         return grid(("term", *classes), rows, "<" + ">" * len(classes))
     influence = np.nan_to_num(fitted.features.influence(linear)[places])
     bars = ["", *(terminal.bar(share) for share in influence / max(influence.max(initial=0), 1e-300))]
-    return grid(
-        ("term", "weight", "effect"), [[*row, bar] for row, bar in zip(rows, bars, strict=True)], "<><", 80
-    )
+    return grid(("term", "weight", "effect"), [[*row, bar] for row, bar in zip(rows, bars, strict=True)], "<><", 80)
 
 
 def _for_each_class(fitted: Fitted) -> list[str]:

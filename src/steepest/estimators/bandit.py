@@ -47,9 +47,7 @@ class LinearBandit(Estimator):
         """Each action's place."""
         try:
             places = {action: place for place, action in enumerate(self.actions)}
-            valid = 0 < len(places) == len(self.actions) and not isinstance(
-                self.actions, str | set | frozenset
-            )
+            valid = 0 < len(places) == len(self.actions) and not isinstance(self.actions, str | set | frozenset)
         except TypeError:
             valid = False
         if not valid:
@@ -121,10 +119,7 @@ class LinearBandit(Estimator):
             place = places[action]
         except (KeyError, TypeError):
             raise InputError(f"Unknown action {action!r}: the actions are {list(places)[:20]}.") from None
-        if (
-            not (type(reward) is float or isinstance(reward, Real | np.bool_))
-            or not math.fabs(reward) <= _LARGEST
-        ):
+        if not (type(reward) is float or isinstance(reward, Real | np.bool_)) or not math.fabs(reward) <= _LARGEST:
             raise InputError(f"The reward must be a finite number of at most {_LARGEST:g}, not {reward!r}.")
         row, added = self._row(context)
         row[-1] = reward
@@ -134,9 +129,7 @@ class LinearBandit(Estimator):
     def expected_rewards(self, context: Any) -> dict[Any, float]:
         """The best guess of each action's reward, with no allowance for what is not known."""
         count = len(self._fitted().ridge)
-        return dict(
-            zip(self._places, self._bandit.expected(self._row(context)[0][:count]).tolist(), strict=True)
-        )
+        return dict(zip(self._places, self._bandit.expected(self._row(context)[0][:count]).tolist(), strict=True))
 
     @property
     def coef_(self) -> Array:
@@ -153,9 +146,7 @@ class LinearBandit(Estimator):
 def _from_array(context: Any, count: int | None) -> Array:
     values = numbers(context, "The context")
     if values.ndim != 1 and values.shape[:-1] != (1,):
-        raise InputError(
-            f"A context is one row, a 1-D array or a dict, but this one has the shape {values.shape}."
-        )
+        raise InputError(f"A context is one row, a 1-D array or a dict, but this one has the shape {values.shape}.")
     if count is not None and values.size != count:
         raise InputError(f"The context has {values.size} features, but earlier ones had {count}.")
     row = np.zeros(values.size + 1)

@@ -53,13 +53,7 @@ class _Job:
     """One call of `fit`: its rows, and their folds."""
 
     def __init__(self, estimator: "_CrossValidated", X: Any, y: Any, sample_weight: Any, groups: Any) -> None:
-        self.estimator, self.X, self.y, self.sample_weight, self.groups = (
-            estimator,
-            X,
-            y,
-            sample_weight,
-            groups,
-        )
+        self.estimator, self.X, self.y, self.sample_weight, self.groups = (estimator, X, y, sample_weight, groups)
         self.columns, self.rows, self.labels = estimator._training_rows(X, y, sample_weight)
         self.recipe = estimator._recipe(len(self.labels.classes))
         self.held_out: folding.Division
@@ -169,7 +163,7 @@ class RidgeCV(Solved, _CrossValidated, Regressor):
         if self.scoring is None:
             results = (results.T**2 * (1 if block.weights is None else block.weights)).T
             return -results.reshape(-1, errors.shape[1]).mean(axis=0), results
-        results, scorer = block.labels[..., None] - results, get_scorer(self.scoring)
+        results, scorer = block.labels.reshape(results.shape[:-1])[..., None] - results, get_scorer(self.scoring)
         weights = {} if block.weights is None else {"sample_weight": block.weights}
         return np.array(
             [scorer(_Given(), own, block.labels, **weights) for own in np.moveaxis(results, -1, 0)]

@@ -103,7 +103,9 @@ class Regressor(RegressorMixin, _RowByRow):
     def _labelled(
         self, rows: Source[Block], found: Array | None, known: Labels | None, online: bool
     ) -> tuple[Source[Block], Labels]:
-        matrix = self._several_targets and (rows.shape.targets > 1 or rows.reduce(_has_label_matrix, max))
+        # As in scikit-learn, only LinearRegression keeps the second dimension of a one-column y.
+        plain = self._model_name == "linear" and self._several_targets
+        matrix = rows.shape.targets > 1 or (plain and rows.reduce(_has_label_matrix, max))
         return rows, known or Labels(matrix=matrix)
 
     def _label_of(self, y: Any) -> tuple[float, float]:

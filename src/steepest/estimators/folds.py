@@ -41,9 +41,7 @@ def divide(rows: Source[Block], cv: Any, classes: bool, groups: Any) -> Division
         return _stretches(rows, edges, 5 if cv is None else int(cv))
     labels = targets(rows).labels
     splitter = check_cv(cv, labels, classifier=classes)
-    sides = [
-        np.asarray(side) for pair in splitter.split(np.empty((count, 0)), labels, groups) for side in pair
-    ]
+    sides = [np.asarray(side) for pair in splitter.split(np.empty((count, 0)), labels, groups) for side in pair]
     sides = [np.flatnonzero(side) if side.dtype == bool else side for side in sides]
     times, complete = np.zeros(count, np.int32), True
     for training, validation in zip(sides[::2], sides[1::2], strict=True):
@@ -60,9 +58,7 @@ def _stretches(rows: Source[Block], edges: list[int], count: int) -> Division:
     """The folds of an unshuffled KFold, as slices that cost nothing to make."""
     total = edges[-1]
     if not 2 <= count <= total:
-        raise InputError(
-            f"cv must be from 2 folds up to the number of rows (n_samples={total}), not {count}."
-        )
+        raise InputError(f"cv must be from 2 folds up to the number of rows (n_samples={total}), not {count}.")
     cuts = np.cumsum([0] + [total // count + (fold < total % count) for fold in range(count)]).tolist()
     held_out = [range(*stretch) for stretch in pairwise(cuts)]
     sides = [side for own in held_out for side in ([range(own.start), range(own.stop, total)], [own])]
@@ -86,9 +82,7 @@ def _folds(rows: Source[Block], edges: list[int], sides: Sequence[Rows]) -> list
 
 
 def _pieces(block: Block, rows: Rows) -> list[Block]:
-    return (
-        [block.stretch(own.start, own.stop) for own in rows] if isinstance(rows, list) else [block.pick(rows)]
-    )
+    return [block.stretch(own.start, own.stop) for own in rows] if isinstance(rows, list) else [block.pick(rows)]
 
 
 def _within(rows: Rows, start: int, stop: int) -> Rows:

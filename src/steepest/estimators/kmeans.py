@@ -122,9 +122,7 @@ class KMeans(ClusterMixin, Transformer):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         self._learn(X, sample_weight, None)
         if not self._state.converged and self.max_iter >= KMeans.max_iter:
-            message = (
-                f"The centres were still moving after {self.max_iter} iterations: raise max_iter or tol."
-            )
+            message = f"The centres were still moving after {self.max_iter} iterations: raise max_iter or tol."
             warnings.warn(message, FitWarning, stacklevel=2)
         return self
 

@@ -227,12 +227,7 @@ class LinearEstimator(Estimator):
         return names + columns.level_names()
 
     def summary(
-        self,
-        X: Any = None,
-        y: Any = None,
-        robust: bool = False,
-        level: float = 0.95,
-        sample_weight: Any = None,
+        self, X: Any = None, y: Any = None, robust: bool = False, level: float = 0.95, sample_weight: Any = None
     ) -> inference.Summary:
         """Estimates, standard errors, p-values and intervals. Robust errors need the training rows again."""
         state, rows = self._fitted(), None

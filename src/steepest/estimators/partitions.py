@@ -68,9 +68,7 @@ class _Layout:
         block = self.columns.recoded(part.block, part.columns)
         if self.classes is None or part.classes is None:
             return block
-        return replace(
-            block, labels=np.searchsorted(self.classes, part.classes).astype(np.int32)[block.labels]
-        )
+        return replace(block, labels=np.searchsorted(self.classes, part.classes).astype(np.int32)[block.labels])
 
 
 def _own_block(part: Part) -> Block:
@@ -133,10 +131,7 @@ def grown(columns: Columns, X: Any) -> Columns:
     parts = collections.computed(partial(_levels, columns.names), collections.partitions(X))
     found = [own for own in parts if own is not None]
     return columns.with_levels(
-        {
-            place: list({level for own in found for level in own.levels.get(place, ())})
-            for place in columns.levels
-        }
+        {place: list({level for own in found for level in own.levels.get(place, ())}) for place in columns.levels}
     )
 
 

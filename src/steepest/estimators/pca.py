@@ -40,9 +40,7 @@ def _restored(block: Block, weights: Array) -> Array:
 
 def _log_densities(block: Block, means: Array, vectors: Array, variances: Array, noise: float) -> Array:
     along, others = components.project(block, means, vectors) ** 2, len(means) - len(vectors)
-    total: Array = (
-        (along / variances).sum(axis=1) + np.log(variances).sum() + len(means) * math.log(2 * math.pi)
-    )
+    total: Array = (along / variances).sum(axis=1) + np.log(variances).sum() + len(means) * math.log(2 * math.pi)
     if others:
         whole = centres.squared_distances(block, centres.own_design(block), means[None])[:, 0]
         total += (whole - along.sum(axis=1)) / noise + others * math.log(noise)
@@ -86,10 +84,7 @@ class PCA(Transformer):
             raise ValueError("the components do not match the columns")
         super()._adopt(columns, state)
         kind = np.float32 if state.single else np.float64
-        self.components_, self.mean_ = (
-            state.vectors.astype(kind),
-            state.moments.means.astype(kind),
-        )
+        self.components_, self.mean_ = (state.vectors.astype(kind), state.moments.means.astype(kind))
         self.explained_variance_ = state.variances.astype(kind)
         self.explained_variance_ratio_ = state.shares.astype(kind)
         self.singular_values_ = np.sqrt(state.variances * (state.rows - 1)).astype(kind)
@@ -134,9 +129,7 @@ class PCA(Transformer):
     def inverse_transform(self, X: Any) -> Any:
         """The rows that these components stand for."""
         state = self._fitted()
-        weights = np.ascontiguousarray(
-            np.vstack([state.moments.means, state.vectors * self._spreads(state)]).T
-        )
+        weights = np.ascontiguousarray(np.vstack([state.moments.means, state.vectors * self._spreads(state)]).T)
         return self._each(X, partial(_restored, weights=weights), Columns(len(state.vectors)))
 
     def get_covariance(self) -> Array:

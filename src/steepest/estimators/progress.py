@@ -21,12 +21,7 @@ def progress_bar() -> Iterator[None]:
         if time.monotonic() >= due:
             due, drawn = time.monotonic() + 0.2, True
             bar = ("#" * (_WIDTH * done // most)).ljust(_WIDTH, ".")
-            print(
-                f"\r[{bar}] epoch {done} of at most {most}, loss {loss:<12.6g}",
-                end="",
-                file=sys.stderr,
-                flush=True,
-            )
+            print(f"\r[{bar}] epoch {done} of at most {most}, loss {loss:<12.6g}", end="", file=sys.stderr, flush=True)
 
     token = progress.set(progress.get() or (draw if watched else None))
     try:

@@ -49,9 +49,7 @@ class _Scaler(Transformer):
         rows = X.tocsr()
         values = self._each(rows, partial(_scaled_entries, rule=rule, bounds=bounds))
         kind = np.float32 if X.dtype == np.float32 else np.float64
-        scaled = type(rows)(
-            (values.astype(kind, copy=False), rows.indices.copy(), rows.indptr.copy()), X.shape
-        )
+        scaled = type(rows)((values.astype(kind, copy=False), rows.indices.copy(), rows.indptr.copy()), X.shape)
         return scaled.tocsc() if X.format == "csc" else scaled
 
     def transform(self, X: Any, copy: bool | None = None) -> Any:
@@ -118,11 +116,7 @@ class StandardScaler(_Scaler):
     def _rule(self) -> Array:
         self._fitted()
         rule = np.zeros((4, self.n_features_in_))
-        rule[0], rule[1], rule[2] = (
-            self.mean_ if self.with_mean else 0,
-            self.scale_ if self.with_std else 1,
-            1,
-        )
+        rule[0], rule[1], rule[2] = (self.mean_ if self.with_mean else 0, self.scale_ if self.with_std else 1, 1)
         return rule
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -156,9 +150,7 @@ class MinMaxScaler(_Scaler):
         except (TypeError, ValueError):
             low = high = math.nan
         if not -math.inf < low < high < math.inf:
-            raise InputError(
-                f"feature_range must be two numbers, the smaller first, not {self.feature_range!r}."
-            )
+            raise InputError(f"feature_range must be two numbers, the smaller first, not {self.feature_range!r}.")
         return low, high
 
     def _check(self, X: Any) -> None:

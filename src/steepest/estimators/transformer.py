@@ -53,8 +53,7 @@ class Transformer(TransformerMixin, Estimator):
             raise InputError("input_features is not equal to feature_names_in_.")
         if len(given) != columns.count:
             raise InputError(
-                f"input_features should have length equal to number of features ({columns.count}), "
-                f"got {len(given)}."
+                f"input_features should have length equal to number of features ({columns.count}), got {len(given)}."
             )
         return list(given)
 

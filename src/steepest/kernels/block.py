@@ -29,10 +29,7 @@ class Sparse(NamedTuple):
     def stretch(self, start: int, stop: int) -> "Sparse":
         entries = slice(self.starts[start], self.starts[stop])
         return Sparse(
-            self.starts[start : stop + 1] - entries.start,
-            self.columns[entries],
-            self.values[entries],
-            self.width,
+            self.starts[start : stop + 1] - entries.start, self.columns[entries], self.values[entries], self.width
         )
 
     @staticmethod

@@ -178,11 +178,7 @@ class Assignment:
                 if (matrix := self._matrix) is not None:
                     length = min(matrix.shape[1] * matrix.itemsize, _FETCHED_BYTES)
                     stages = _FETCH_AHEAD.stage(address(matrix), matrix.strides[0], length, count) + stages
-        clusters, dense, width = (
-            len(self._totals.counts),
-            1 + self._design.dense,
-            self._design.width + _VECTOR,
-        )
+        clusters, dense, width = (len(self._totals.counts), 1 + self._design.dense, self._design.width + _VECTOR)
         sums, counts = np.zeros((clusters, width)), np.zeros(clusters)
         stages += _REASSIGN.stage(self._part, places, self._labels, self._leads, sums, width, counts)
         sweep.run(stages, start, stop)

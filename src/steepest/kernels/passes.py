@@ -192,12 +192,7 @@ class Summing:
     """A pass that can be run again with other weights, without setting it up again."""
 
     def __init__(
-        self,
-        block: Block,
-        design: Design,
-        products: Products,
-        outputs: int = 0,
-        label_shift: Array = NO_LABELS,
+        self, block: Block, design: Design, products: Products, outputs: int = 0, label_shift: Array = NO_LABELS
     ) -> None:
         self.design, self.products, self.outputs = design, products, outputs
         wanted = products.head > 0 or products.moments

@@ -54,16 +54,7 @@ def rescale(block: Block, rule: Array, bounds: tuple[float, float] = UNBOUNDED) 
             start, stop = (length // period * edge // count * period for edge in (index, index + 1))
         own = sources[runs]
         return _RUNS(
-            own,
-            outs[runs],
-            len(own),
-            start,
-            stop,
-            kind is np.float32,
-            rules[runs],
-            rules.shape[2],
-            period,
-            *bounds,
+            own, outs[runs], len(own), start, stop, kind is np.float32, rules[runs], rules.shape[2], period, *bounds
         )
 
     if not math.isfinite(sum(pool.run_all(piece, count))):

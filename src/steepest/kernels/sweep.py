@@ -29,21 +29,10 @@ Result = TypeVar("Result")
 
 KINDS = {
     np.dtype(name): kind
-    for name, kind in [
-        ("f8", FLOAT64),
-        ("f4", FLOAT32),
-        ("i8", INT64),
-        ("i4", INT32),
-        ("u1", UINT8),
-        ("?", UINT8),
-    ]
+    for name, kind in [("f8", FLOAT64), ("f4", FLOAT32), ("i8", INT64), ("i4", INT32), ("u1", UINT8), ("?", UINT8)]
 }
 
-_SWEEP, _LOAD_ROWS, _LOAD_COLUMNS = (
-    Kernel("sweep.sweep"),
-    Kernel("sweep.load_rows"),
-    Kernel("sweep.load_columns"),
-)
+_SWEEP, _LOAD_ROWS, _LOAD_COLUMNS = (Kernel("sweep.sweep"), Kernel("sweep.load_rows"), Kernel("sweep.load_columns"))
 _PAD_WEIGHTS, _MAKE_TERMS = Kernel("sweep.pad_weights"), Kernel("sweep.make_terms")
 
 _PIECE_WORK = 600_000  # about the numbers that a thread reads while another one wakes up

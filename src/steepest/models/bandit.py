@@ -46,12 +46,7 @@ class Experience:
         """With more features after the last, which have been zero so far."""
         places = [len(self.ridge)] * added
         scatters = np.insert(np.insert(self.scatters, places, 0, axis=1), places, 0, axis=2)
-        sums = (
-            self.weights,
-            np.insert(self.means, places, 0, axis=1),
-            scatters,
-            np.pad(self.ridge, (0, added)),
-        )
+        sums = (self.weights, np.insert(self.means, places, 0, axis=1), scatters, np.pad(self.ridge, (0, added)))
         return Experience(*sums, self.memories, self.choices, self.seed)
 
 
@@ -60,12 +55,7 @@ class Bandit:
 
     def __init__(self, known: Experience, exploration: float, thompson: bool, forgetting: float) -> None:
         known.__post_init__()  # unpickling skips it
-        self._known, self._exploration, self._thompson, self._forgetting = (
-            known,
-            exploration,
-            thompson,
-            forgetting,
-        )
+        self._known, self._exploration, self._thompson, self._forgetting = (known, exploration, thompson, forgetting)
         actions, size = len(known.memories), len(known.ridge) + 1
         stride = (size + 15) & -8
         self._row, self._luck, self._normals = np.zeros(size), np.zeros(actions), (-1, np.zeros(0))

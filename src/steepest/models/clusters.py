@@ -30,11 +30,7 @@ class Clusters:
         """Rows and centres whose distances keep their digits."""
         if self.origins is None or block.sparse is None:
             return block, kernels.own_design(block), self.centres
-        return (
-            far_columns.shifted(block, self.origins),
-            kernels.own_design(block),
-            self.centres - self.origins,
-        )
+        return (far_columns.shifted(block, self.origins), kernels.own_design(block), self.centres - self.origins)
 
     def nearest(self, block: Block, with_distances: bool = False) -> kernels.Nearest:
         return kernels.nearest(*self._beside(block), with_distances)

@@ -69,9 +69,7 @@ def _fit(source: Source[Block], wanted: Wanted, method: str, seed: int) -> Compo
     design, rows = centred_design(source), source.shape.rows
     features = design.width - 1
     count = _count(wanted, rows, features)
-    few = isinstance(wanted, Integral) and features >= max(
-        _TRUNCATED_FROM, _FEATURES_PER_VECTOR * (count + 4)
-    )
+    few = isinstance(wanted, Integral) and features >= max(_TRUNCATED_FROM, _FEATURES_PER_VECTOR * (count + 4))
     if method == "auto" and not design.scattered and features <= _NARROW and rows >= _TALL * features:
         method = "exact"
     if not design.scattered and rows < features and features > _TRUNCATED_FROM // 5:
@@ -92,9 +90,7 @@ def update(model: Components | None, source: Source[Block], wanted: Wanted) -> C
             "Use partial_fit from the first rows on."
         )
     if design.width - 1 > GRAM_LIMIT:
-        raise InputError(
-            f"partial_fit takes up to {GRAM_LIMIT:,} features, and there are {design.width - 1:,}."
-        )
+        raise InputError(f"partial_fit takes up to {GRAM_LIMIT:,} features, and there are {design.width - 1:,}.")
     _count(wanted, design.width, design.width - 1)  # rows may yet come
     origins = far_columns.origins_for(source)
     near = source if origins is None else far_columns.shifted_source(source, origins)
@@ -137,8 +133,7 @@ def _count(wanted: Wanted, rows: int, features: int) -> int:
     if wanted is None or (isinstance(wanted, Real) and 0 < wanted < 1):
         return most
     raise InputError(
-        "The components must be a whole number from 1, or a share of the variance between 0 and 1, "
-        f"not {wanted!r}."
+        f"The components must be a whole number from 1, or a share of the variance between 0 and 1, not {wanted!r}."
     )
 
 
@@ -152,9 +147,7 @@ def _covariance(source: Source[Block], design: Design) -> tuple[Moments, Array]:
     return Moments(weight, origins_of(design), offsets, np.maximum(covariance.diagonal(), 0)), covariance
 
 
-def _from_covariance(
-    rows: int, moments: Moments, covariance: Array, wanted: Wanted, single: bool
-) -> Components:
+def _from_covariance(rows: int, moments: Moments, covariance: Array, wanted: Wanted, single: bool) -> Components:
     count = int(wanted) if isinstance(wanted, Integral) else min(rows, len(covariance))
     return _kept(rows, moments, eigen.of_matrix(covariance, count), count, wanted, covariance, single)
 
@@ -167,9 +160,7 @@ def _from_rows(source: Source[Block], design: Design, wanted: Wanted, count: int
     return _kept(rows, moments, (values / rows, vectors), count, wanted, None, source.shape.single)
 
 
-def _truncated(
-    source: Source[Block], design: Design, wanted: Wanted, most: int, seed: int, settle: bool
-) -> Components:
+def _truncated(source: Source[Block], design: Design, wanted: Wanted, most: int, seed: int, settle: bool) -> Components:
     moments, features = Moments.of(source, design), design.width - 1
 
     def times(vectors: Array) -> Array:
@@ -203,6 +194,4 @@ def _kept(
     # A vector's sign is arbitrary: make its largest loading positive.
     signs = np.sign(vectors[np.arange(count), np.abs(vectors).argmax(axis=1)])
     variances = values[:count] * (rows / max(rows - 1, 1))
-    return Components(
-        rows, moments, np.ascontiguousarray(vectors * signs[:, None]), variances, covariance, single
-    )
+    return Components(rows, moments, np.ascontiguousarray(vectors * signs[:, None]), variances, covariance, single)

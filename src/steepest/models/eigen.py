@@ -57,9 +57,7 @@ def of_rows(rows: Array, count: int) -> Spectrum:
     vectors = (mixes[:real] / np.sqrt(values[:real, None])) @ rows
     if count > real:
         values[real:] = 0
-        vectors = np.vstack(
-            [vectors, _beside(vectors, np.random.default_rng(0).normal(size=(1, rows.shape[1])))]
-        )
+        vectors = np.vstack([vectors, _beside(vectors, np.random.default_rng(0).normal(size=(1, rows.shape[1])))])
     return values, vectors
 
 
@@ -128,11 +126,7 @@ class _Subspace:
         vectors, images = best @ self._basis[:end], best @ self._images[:end]
         if is_full:
             self._used = kept = len(best)
-            self._basis[:kept], self._images[:kept], self._small[:kept, :kept] = (
-                vectors,
-                images,
-                np.diag(values),
-            )
+            self._basis[:kept], self._images[:kept], self._small[:kept, :kept] = (vectors, images, np.diag(values))
         return values[:block], vectors[:block], images[:block] - values[:block, None] * vectors[:block]
 
     def beyond(self, vectors: Array) -> Array:
@@ -154,9 +148,7 @@ def of_operator(times: Callable[[Array], Array], size: int, count: int, seed: in
         images = times(new)
         with _quiet_blas():
             values, vectors, residuals = subspace.add(new, images)
-        is_open = (
-            np.sqrt(np.einsum("ij,ij->i", residuals, residuals)) > _RESIDUAL * values + 1e-14 * values[0]
-        )
+        is_open = np.sqrt(np.einsum("ij,ij->i", residuals, residuals)) > _RESIDUAL * values + 1e-14 * values[0]
         gain, captured, wanted = values[:count].sum() - captured, values[:count].sum(), residuals[is_open]
         stalled = settle and passes >= _LEAST_PASSES and gain <= _SMALL_GAIN * count * values[count - 1]
         if stalled or not is_open[:count].any():

@@ -83,9 +83,7 @@ def _best(source: Source[Block], settings: Settings, labels: bool) -> tuple[Clus
 def update(model: Clusters, source: Source[Block], labels: bool = False) -> tuple[Clusters, Array]:
     """Move each centre to the mean of its earlier rows and the new ones nearest to it."""
     if (origins := model.origins) is not None and source.shape.scattered_width:
-        model, found = update(
-            model.moved(-origins, None), far_columns.shifted_source(source, origins), labels
-        )
+        model, found = update(model.moved(-origins, None), far_columns.shifted_source(source, origins), labels)
         return model.moved(origins, origins), found
     if not source.shape.weight:
         return _measured(source, None, _Run(model.centres, model.weights, model.iterations, True), labels)
@@ -99,11 +97,7 @@ def update(model: Clusters, source: Source[Block], labels: bool = False) -> tupl
 
 def _check(source: Source[Block], settings: Settings) -> None:
     shape = source.shape
-    clusters, rows, features = (
-        settings.clusters,
-        shape.weighted_rows,
-        shape.dense_width + shape.scattered_width,
-    )
+    clusters, rows, features = (settings.clusters, shape.weighted_rows, shape.dense_width + shape.scattered_width)
     if shape.rows and not rows:
         raise InputError("The rows' weights are all zero.")
     if clusters > rows:
@@ -115,9 +109,7 @@ def _check(source: Source[Block], settings: Settings) -> None:
         )
     start = settings.start
     if not isinstance(start, str) and (start.shape != (clusters, features) or not np.isfinite(start).all()):
-        raise InputError(
-            f"init must be {clusters} rows of {features} finite numbers; its shape is {start.shape}."
-        )
+        raise InputError(f"init must be {clusters} rows of {features} finite numbers; its shape is {start.shape}.")
 
 
 def _start(source: Source[Block], design: Design, settings: Settings, tolerance: float) -> Array:
@@ -217,9 +209,7 @@ def _absorbed(centres: Array, weights: Array, totals: Totals) -> tuple[Array, Ar
     return centres + steps, weights
 
 
-def _in_batches(
-    source: Source[Block], design: Design, centres: Array, settings: Settings, tolerance: float
-) -> _Run:
+def _in_batches(source: Source[Block], design: Design, centres: Array, settings: Settings, tolerance: float) -> _Run:
     """Rounds of batches from all over the source. A centre is the running mean of the rows that it wins."""
     size, weights, rounds, settled = settings.batch_size or 1, np.zeros(len(centres)), 0, False
 
@@ -254,9 +244,7 @@ def _joined(one: tuple[float, list[Array]], other: tuple[float, list[Array]]) ->
     return one[0] + other[0], one[1]
 
 
-def _measured(
-    source: Source[Block], design: Design | None, run: _Run, labels: bool
-) -> tuple[Clusters, Array]:
+def _measured(source: Source[Block], design: Design | None, run: _Run, labels: bool) -> tuple[Clusters, Array]:
     centres = run.centres if design is None else run.centres + origins_of(design)
     inertia, parts = source.reduce(partial(_nearest, centres=centres, labels=labels), _joined)
     model = Clusters(centres, run.weights, inertia, run.iterations, run.converged, source.shape.single)

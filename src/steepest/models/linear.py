@@ -77,10 +77,7 @@ class LinearModel:
     def with_coefficients(self, in_data_units: Array) -> "LinearModel":
         """The model with weights set by hand. What described the fitted ones is dropped."""
         terms = self.design.terms and self.design.terms.uncentred()
-        design, weights = (
-            Design(np.zeros(self.design.dense), self.design.scattered, terms),
-            in_data_units.copy(),
-        )
+        design, weights = (Design(np.zeros(self.design.dense), self.design.scattered, terms), in_data_units.copy())
         return replace(
             self, design=design, weights=weights, in_data_units=weights, summary=None, curvature=None, moments=None,
             rules=[], streams=[],

@@ -6,14 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from steepest.kernels.block import Array
-from steepest.models.intervals import (
-    UNKNOWN,
-    Interval,
-    Means,
-    around_mean_share,
-    around_positive,
-    around_share,
-)
+from steepest.models.intervals import UNKNOWN, Interval, Means, around_mean_share, around_positive, around_share
 from steepest.models.ranking import Ranking
 
 CALIBRATION_BINS = 10
@@ -81,9 +74,7 @@ class RegressionBaseline:
         error, offset = (labels - predictions) / self.spread, (labels - self.centre) / self.spread
         quantities = [error**2, offset**2, np.abs(error), np.abs(offset), error, offset]
         extremes = labels.min(initial=math.inf), labels.max(initial=-math.inf)
-        return RegressionSums(
-            self, len(labels), Means.of(quantities, _weights(weights, len(labels))), extremes
-        )
+        return RegressionSums(self, len(labels), Means.of(quantities, _weights(weights, len(labels))), extremes)
 
 
 _SQUARED, _BASE_SQUARED, _ABSOLUTE, _BASE_ABSOLUTE, _ERROR, _OFFSET = range(6)
@@ -105,9 +96,7 @@ class RegressionSums:
         means, unit = self.means, self.baseline.spread
 
         def loss(sums: Means, place: int, power: float = 1.0) -> tuple[float, Interval, float]:
-            own, trivial, lower, upper = unit * np.power(
-                [*sums.values[place:][:2], *sums.positive(place)], power
-            )
+            own, trivial, lower, upper = unit * np.power([*sums.values[place:][:2], *sums.positive(place)], power)
             return own, (lower, upper), trivial
 
         metrics = {"r2": self._r2(), "rmse": loss(means, _SQUARED, 0.5), "mae": loss(means, _ABSOLUTE)}
@@ -123,11 +112,7 @@ class RegressionSums:
         if self.extremes[0] == self.extremes[1] or not variance > 0:
             return math.nan, UNKNOWN, math.nan
         left = squared / variance
-        slopes = {
-            _SQUARED: 1 / variance,
-            _BASE_SQUARED: -left / variance,
-            _OFFSET: 2 * offset * left / variance,
-        }
+        slopes = {_SQUARED: 1 / variance, _BASE_SQUARED: -left / variance, _OFFSET: 2 * offset * left / variance}
         least, most = around_positive(left, self.means.margin(slopes))
         return 1 - left, (1 - most, 1 - least), 1 - trivial / variance
 
@@ -160,9 +145,7 @@ class ClassBaseline:
             rarity = (1 / np.where(self.shares > 0, self.shares, 1.0))[labels]
             quantities += [rarity * (predictions != labels), rarity * (1 - 1 / count)]
         cells = labels * count + predictions.astype(np.intp)
-        confusion = np.array(
-            [np.bincount(cells, w, count * count) for w in (weights, weights**2)], np.float64
-        )
+        confusion = np.array([np.bincount(cells, w, count * count) for w in (weights, weights**2)], np.float64)
         limit = min(1 << 16, max(1 << 12, (1 << 20) // count))
         rankings = {
             event: Ranking.of(_log_odds(probabilities, event), labels == event, weights, limit)
@@ -215,11 +198,7 @@ class ClassSums:
         trivial[:, :, commonest] = self.confusion.sum(axis=2)
         accuracy = confusion.trace() / confusion.sum()
         metrics = {
-            "accuracy": (
-                accuracy,
-                around_share(accuracy, self.means.rows),
-                trivial[0].trace() / confusion.sum(),
-            ),
+            "accuracy": (accuracy, around_share(accuracy, self.means.rows), trivial[0].trace() / confusion.sum()),
             "log_loss": (self.means.values[0], self.means.positive(0), self.means.values[1]),
             "auc": (*self._auc(), 0.5),
         }
@@ -240,9 +219,7 @@ class ClassSums:
     def _auc(self) -> tuple[float, Interval]:
         """Of more than two classes, the mean over each class against the rest."""
         found = [(*ranking.area(), ranking.rarer_rows()) for ranking in self.rankings.values()]
-        areas, variances, rows = (
-            np.array([each for each in found if not math.isnan(each[0])]).reshape(-1, 3).T
-        )
+        areas, variances, rows = np.array([each for each in found if not math.isnan(each[0])]).reshape(-1, 3).T
         if not len(areas):
             return math.nan, UNKNOWN
         # The classes' areas come from the same rows, so their errors are added as if they moved together.

@@ -78,11 +78,7 @@ class Recipe:
             require("epsilon", self.shape, "zero or a positive number", 0)
         if self.loss not in ROW_LOSSES:
             raise InputError(f"There is no loss called {self.loss!r}.")
-        if not isinstance(self.solver, GradientDescent) and self.solver not in (
-            "auto",
-            "exact",
-            *NAMED_BATCHES,
-        ):
+        if not isinstance(self.solver, GradientDescent) and self.solver not in ("auto", "exact", *NAMED_BATCHES):
             raise InputError(
                 f"solver must be auto, exact, batch, minibatch, sgd or a GradientDescent, not {self.solver!r}."
             )
@@ -100,7 +96,8 @@ class Recipe:
         fields.setdefault("shape", {"huber": 1.35, "quantile": quantile}.get(model, 0.0))
         if model in ("perceptron", "adaline") and fields.get("solver", "auto") == "auto":
             fields["solver"] = "sgd" if model == "perceptron" else "batch"
-        fields = {"loss": loss, "alpha_unit": unit, "summed": summed} | fields
+        for name, usual in (("loss", loss), ("alpha_unit", unit), ("summed", summed)):
+            fields.setdefault(name, usual)
         return Recipe(
             model, classes=classes, alpha=0.0 if alpha is None else alpha,
             l1_ratio=share if l1_ratio is None else l1_ratio, **fields,

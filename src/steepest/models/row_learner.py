@@ -103,9 +103,7 @@ class RowLearner:
             self._flush()
         if self._rows:
             grown = replace(
-                self._model,
-                rows=self._model.rows + self._rows,
-                total_weight=self._model.total_weight + self._weight,
+                self._model, rows=self._model.rows + self._rows, total_weight=self._model.total_weight + self._weight
             )
             loss = self._loss / max(self._weight, math.ulp(0))
             if self._settings is None:
@@ -121,12 +119,6 @@ class RowLearner:
         columns: Array = np.array(codes, np.int32).reshape(len(labels), -1).T.copy()
         dense = np.array(values, np.float64).reshape(len(labels), -1)
         block = Block(
-            len(labels),
-            dense,
-            tuple(columns),
-            self._levels,
-            None,
-            np.array(labels, float),
-            np.array(weights, float),
+            len(labels), dense, tuple(columns), self._levels, None, np.array(labels, float), np.array(weights, float)
         )
         self._model, self._waiting = update.update(self._model, MemorySource([block]), row_by_row=True), []

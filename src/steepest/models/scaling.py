@@ -22,9 +22,7 @@ def centred_design(source: Source[Block]) -> Design:
     """Every feature of the rows, the dense ones shifted by a middling value."""
     shape = source.shape
     if not shape.weight > 0:
-        raise InputError(
-            "The rows' weights are all zero." if shape.rows else "There are no rows to learn from."
-        )
+        raise InputError("The rows' weights are all zero." if shape.rows else "There are no rows to learn from.")
     shift = middle(term_values(glimpse(source), None)) if shape.dense_width else np.zeros(0)
     return Design(shift, shape.scattered_width)
 
@@ -101,18 +99,14 @@ class Ranges:
         """Of the dense columns, or if there are none, of the sparse ones."""
         shape = source.shape
         dense = partial(passes.extremes, design=Design.unshifted(shape.dense_width))
-        lowest, highest = source.reduce(
-            dense if shape.dense_width else _sparse_extremes, passes.merge_extremes
-        )
+        lowest, highest = source.reduce(dense if shape.dense_width else _sparse_extremes, passes.merge_extremes)
         with np.errstate(over="ignore"):
             require_finite(highest - lowest)
         return Ranges(shape.rows, lowest, highest)
 
     def __add__(self, other: "Ranges") -> "Ranges":
         return Ranges(
-            self.rows + other.rows,
-            np.minimum(self.lowest, other.lowest),
-            np.maximum(self.highest, other.highest),
+            self.rows + other.rows, np.minimum(self.lowest, other.lowest), np.maximum(self.highest, other.highest)
         )
 
     @property

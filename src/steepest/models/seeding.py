@@ -43,9 +43,7 @@ def plus_plus(rows: Block, design: Design, clusters: int, random: np.random.Rand
 
 def at_random(rows: Block, design: Design, clusters: int, random: np.random.RandomState) -> Array:
     weights = weights_of(rows)
-    chosen = random.choice(
-        len(rows), clusters, int(np.count_nonzero(weights)) < clusters, weights / weights.sum()
-    )
+    chosen = random.choice(len(rows), clusters, int(np.count_nonzero(weights)) < clusters, weights / weights.sum())
     return kernels.points(rows.pick(chosen), design)
 
 

@@ -15,7 +15,7 @@ from steepest.kernels.design import Design
 from steepest.kernels.losses import Loss
 from steepest.kernels.terms import Terms
 from steepest.models.recipe import Recipe
-from steepest.solvers import optimum
+from steepest.solvers import approach
 from steepest.solvers.problem import Problem
 from steepest.sources.source import Source
 
@@ -96,7 +96,7 @@ class Setup:
         if scale == "none" or not design.dense:
             return np.zeros(design.dense), np.ones(design.dense)
         if scale == "standard":
-            means, variances = optimum.moments(Problem(self.source, design, Loss("squared"), np.zeros(0)))
+            means, variances = approach.moments(Problem(self.source, design, Loss("squared"), np.zeros(0)))
             centres, units = means[dense], np.sqrt(variances[dense])
         else:
             centres, highest = self.source.reduce(partial(passes.extremes, design=design), passes.merge_extremes)

@@ -24,12 +24,8 @@ class Silhouette:
         features = source.shape.dense_width + source.shape.scattered_width
         self._rows = source.sample(max(_FEWEST_JUDGED, min(_JUDGED_ROWS, _JUDGED_VALUES // features)), seed)
         design, step = kernels.own_design(self._rows), max(1, _JUDGED_VALUES // features)
-        others = (
-            self._rows.stretch(at, min(at + step, len(self._rows))) for at in range(0, len(self._rows), step)
-        )
-        squares = [
-            kernels.squared_distances(self._rows, design, kernels.points(some, design)) for some in others
-        ]
+        others = (self._rows.stretch(at, min(at + step, len(self._rows))) for at in range(0, len(self._rows), step))
+        squares = [kernels.squared_distances(self._rows, design, kernels.points(some, design)) for some in others]
         self._distances = np.sqrt(np.hstack(squares))
 
     def __call__(self, model: Clusters) -> float:
@@ -41,9 +37,7 @@ class Silhouette:
         own, means = totals[labels, rows] / np.maximum(sizes[labels] - 1, 1), totals / sizes[:, None]
         means[labels, rows] = np.inf
         other = means.min(axis=0)
-        return float(
-            np.mean((sizes[labels] > 1) * (other - own) / np.maximum(np.maximum(own, other), 1e-300))
-        )
+        return float(np.mean((sizes[labels] > 1) * (other - own) / np.maximum(np.maximum(own, other), 1e-300)))
 
 
 def without_groups(source: Source[Block], clusters: int, seed: int) -> float:
@@ -69,9 +63,7 @@ def search(source: Source[Block], judge: Silhouette, seed: int) -> tuple[Array, 
     sample: Source[Block] = MemorySource([source.sample(_SEARCH_ROWS, seed)])
     distinct = seeding.distinct_rows(sample, centred_design(sample), MOST_TRIED)
     if distinct < 2:
-        raise InputError(
-            "Nearly all the rows are alike, so the number of clusters cannot be chosen: pass --clusters."
-        )
+        raise InputError("Nearly all the rows are alike, so the number of clusters cannot be chosen: pass --clusters.")
     scores: dict[int, float] = {}
     best = np.zeros((0, 0))
     for count in range(2, distinct + 1):

@@ -9,7 +9,7 @@ from steepest.kernels.block import Array, Block
 from steepest.models.linear import LinearModel
 from steepest.models.recipe import Recipe
 from steepest.models.setup import Setup, separate_fits
-from steepest.solvers import epochs, exact, optimum, wide
+from steepest.solvers import approach, epochs, exact, optimum, wide
 from steepest.solvers.gram import Gram
 from steepest.solvers.loop import History
 from steepest.solvers.newton import Tolerance
@@ -28,10 +28,7 @@ _SEVERITY = ("converged", "too_slow", "not_separable", "oscillating", "diverged"
 
 
 def train(
-    recipe: Recipe,
-    source: Source[Block],
-    names: Sequence[str] | None = None,
-    start: LinearModel | None = None,
+    recipe: Recipe, source: Source[Block], names: Sequence[str] | None = None, start: LinearModel | None = None
 ) -> LinearModel:
     """Fit a recipe. `names` are the features', for the diagnosis, and `start` is a model to start from."""
     setup = Setup(recipe, source)
@@ -45,10 +42,7 @@ def train(
         starts = list(np.split(start.design.moved(start.weights, setup.design.shift), len(starts)))
     solutions, gram = [], None
     for target, ((loss, rows), begin) in enumerate(zip(separate_fits(recipe, source), starts, strict=True)):
-        problem, label_shift = (
-            setup.problem(loss, rows),
-            setup.label_shift[target % setup.shape.targets, None],
-        )
+        problem, label_shift = (setup.problem(loss, rows), setup.label_shift[target % setup.shape.targets, None])
         x = None if begin is None or start is None else np.append(begin, [start.scale] * problem.fits_scale)
         if descent is not None:
             solutions.append(_by_descent(setup, problem, x, label_shift, names))
@@ -111,7 +105,7 @@ def to_optimum(recipe: Recipe, problem: Problem, start: Array | None) -> Solutio
     # scikit-learn's tolerances measure other things, so one can only tighten ours.
     wanted = Tolerance().weights / (100 if problem.source.shape.rows * problem.count < _TINY else 1)
     tolerance = Tolerance(wanted if recipe.tol is None else max(min(recipe.tol, wanted), 1e-14))
-    solution = optimum.minimise(problem, start, tolerance, recipe.max_iter or optimum.STEP_LIMIT)
+    solution = optimum.minimise(problem, start, tolerance, recipe.max_iter or approach.STEP_LIMIT)
     if solution.solver == "coordinate":
         solution.reason = "coordinate descent finds the weights that are exactly zero"
     elif recipe.is_least_squares:

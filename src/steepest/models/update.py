@@ -15,7 +15,7 @@ from steepest.models.linear import LinearModel
 from steepest.models.recipe import Recipe
 from steepest.models.setup import Setup, penalties, separate_fits
 from steepest.models.train import CROSSOVER, assemble, to_optimum
-from steepest.solvers import exact, optimum
+from steepest.solvers import approach, exact
 from steepest.solvers.descent import GradientDescent
 from steepest.solvers.gram import Gram
 from steepest.solvers.loop import History, Outcome
@@ -106,7 +106,7 @@ def starting_streams(model: LinearModel, fits: int, source: Source[Block]) -> li
         return [Online.start(design, len(model.weights) // fits) for _ in range(fits)]
     moments = model.moments
     if moments is None:
-        moments = optimum.moments(Problem(source, design, Loss("squared"), np.zeros(0)))
+        moments = approach.moments(Problem(source, design, Loss("squared"), np.zeros(0)))
     if not model.recipe.intercept:
         moments = np.array([0 * moments[0], moments[1] + moments[0] ** 2])
     start = partial(
@@ -165,8 +165,7 @@ def _with_weights(model: LinearModel, design: Design, weights: Array, outcome: O
 
 def _online_outcome(model: LinearModel, loss: float) -> Outcome:
     return Outcome(
-        "converged",
-        f"Took online steps over {model.rows:,} rows; the latest had a loss of {loss:.4g} before learning.",
+        "converged", f"Took online steps over {model.rows:,} rows; the latest had a loss of {loss:.4g} before learning."
     )
 
 

@@ -39,9 +39,7 @@ _PAGE_SETTINGS: Any = {
     "font.family": "DejaVu Sans",
 }
 _SETTINGS_LOCK = threading.Lock()
-_NEEDLESS = re.compile(
-    r'(?<=<g) id="[^"]*"|<metadata>.*?</metadata>|<style.*?</style>|(?<=>)\n\s*(?=<)', re.DOTALL
-)
+_NEEDLESS = re.compile(r'(?<=<g) id="[^"]*"|<metadata>.*?</metadata>|<style.*?</style>|(?<=>)\n\s*(?=<)', re.DOTALL)
 
 
 class Chart(NamedTuple):

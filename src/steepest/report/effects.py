@@ -128,9 +128,7 @@ class Effects:
             return chart(called(profile.column), f"{caption} Ticks show where rows lie.", draw)
         # A date's months, weekdays and hours have an order of their own.
         order = np.argsort(-changes[:, 0] * (profile.name == profile.column), kind="stable")
-        count = next(
-            len(each.levels) for each in self.fitted.cleaning.categories if each.name == profile.name
-        )
+        count = next(len(each.levels) for each in self.fitted.cleaning.categories if each.name == profile.name)
         caption += f" These are the commonest {len(order)} of {count:,} levels." * (len(order) < count)
         return Ranking(title, caption, bars([profile.levels[at] for at in order], changes[order, 0]))
 

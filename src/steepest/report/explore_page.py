@@ -20,12 +20,8 @@ def write(found: Clustering | Reduction, view: View | None, path: PathLike) -> N
     """A model that was loaded from a file keeps no rows, and so has no `view`."""
     context = _of_clusters(found) if isinstance(found, Clustering) else _of_components(found)
     if view is not None:
-        caption = (
-            f"{len(view.points):,} rows on the two directions that hold {view.share:.0%} of the variance."
-        )
-        context["cards"].insert(
-            0, charts.chart("The rows in two dimensions", caption, partial(_draw_view, view=view))
-        )
+        caption = f"{len(view.points):,} rows on the two directions that hold {view.share:.0%} of the variance."
+        context["cards"].insert(0, charts.chart("The rows in two dimensions", caption, partial(_draw_view, view=view)))
     page.write(path, "explore.html", command=found.space.command, space=found.space, **context)
 
 
@@ -33,9 +29,7 @@ def _of_clusters(found: Clustering) -> dict[str, Any]:
     cards, count = [], len(found.sizes)
     if found.tried:
         caption = f"The silhouette is highest with {count} clusters."
-        cards.append(
-            charts.chart("How many clusters", caption, partial(_draw_tried, tried=found.tried, chosen=count))
-        )
+        cards.append(charts.chart("How many clusters", caption, partial(_draw_tried, tried=found.tried, chosen=count)))
     typical = tables.profiles(found, range(min(count, _MOST_CLUSTERS)), _MOST_COLUMNS)
     is_cut = count > _MOST_CLUSTERS or len(found.profiles) > _MOST_COLUMNS
     return {
@@ -57,9 +51,7 @@ def _of_components(found: Reduction) -> dict[str, Any]:
     for index, share in enumerate(shares[:_LOADING_CARDS]):
         names, values = zip(*found.loadings(index, _LOADINGS), strict=True)
         caption = f"It holds {share:.1%} of the variance. These are its largest loadings."
-        cards.append(
-            {"title": f"Component {index + 1}", "caption": caption, "bars": page.bars(names, values)}
-        )
+        cards.append({"title": f"Component {index + 1}", "caption": caption, "bars": page.bars(names, values)})
     return {
         "title": "Principal components",
         "grade": "good",
@@ -72,9 +64,7 @@ def _of_components(found: Reduction) -> dict[str, Any]:
 
 def _draw_view(axes: Axes, view: View) -> None:
     groups, (x, y) = np.unique(view.groups).tolist(), view.points.T
-    handles = [
-        charts.dots(axes, x[view.groups == each], y[view.groups == each], each, len(x)) for each in groups
-    ]
+    handles = [charts.dots(axes, x[view.groups == each], y[view.groups == each], each, len(x)) for each in groups]
     charts.name_axes(axes, "component 1", "component 2")
     if 1 < len(groups) <= len(charts.COLOURS):
         charts.legend(axes, handles, [f"cluster {each}" for each in groups])

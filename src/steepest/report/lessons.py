@@ -64,8 +64,7 @@ def rates(recipe: Recipe, rows: Block, epochs: int, chosen: Sequence[float] | No
     tried = [("too low", 0.005, BLUE), ("about right", 0.4, GREEN), ("too high", excess, ORANGE)]
     found = [(name, _rounded(share * stable), tone) for name, share, tone in tried]
     return [
-        Curve(f"{rate:g}: {name}", descend(recipe, rows, rate, epochs).history.loss, tone)
-        for name, rate, tone in found
+        Curve(f"{rate:g}: {name}", descend(recipe, rows, rate, epochs).history.loss, tone) for name, rate, tone in found
     ]
 
 
@@ -77,8 +76,7 @@ def variants(
     batch = max(2, min(32, len(rows) // 5)) if batch is None else batch
     kinds = [("batch", None, BLUE), (f"mini-batches of {batch}", batch, GREEN), ("stochastic", 1, ORANGE)]
     return rate, [
-        Curve(name, descend(recipe, rows, rate, epochs, size).history.loss, tone)
-        for name, size, tone in kinds
+        Curve(name, descend(recipe, rows, rate, epochs, size).history.loss, tone) for name, size, tone in kinds
     ]
 
 
@@ -88,19 +86,12 @@ def together(axes: Axes, lines: Sequence[Curve], among: Sequence[Curve] = ()) ->
 
 
 def surfaces(
-    x: Array,
-    y: Array,
-    names: Sequence[str],
-    epochs: int,
-    rate: float | None = None,
-    path: Array | None = None,
+    x: Array, y: Array, names: Sequence[str], epochs: int, rate: float | None = None, path: Array | None = None
 ) -> list[Panel]:
     """Least squares on one or two columns, raw and standardised. `path` is a raw descent already made."""
     recipe, spreads = Recipe(), x.std(axis=0)
     if not spreads.all():
-        raise InputError(
-            f"Column {names[int(spreads.argmin())]!r} is constant, so its weight has no best value."
-        )
+        raise InputError(f"Column {names[int(spreads.argmin())]!r} is constant, so its weight has no best value.")
     panels = []
     for title, columns, share in (("Raw", x, 0.9), ("Standardised", (x - x.mean(axis=0)) / spreads, 0.35)):
         rows, title = Block(len(y), columns, labels=y), f"{title} column{'s' * (len(names) > 1)}"
@@ -123,26 +114,18 @@ def _surface(axes: Axes, x: Array, y: Array, path: Array, names: Sequence[str], 
     # The contours are ellipses, drawn as such: a grid would miss a narrow valley.
     _, sizes, directions = np.linalg.svd(centred, full_matrices=False)
     angles = np.linspace(0, 2 * np.pi, 121)
-    ring = (
-        np.column_stack([np.cos(angles), np.sin(angles)]) / np.maximum(sizes, 1e-15 * sizes[0]) @ directions
-    )
+    ring = np.column_stack([np.cos(angles), np.sin(angles)]) / np.maximum(sizes, 1e-15 * sizes[0]) @ directions
     start = np.linalg.norm(centred @ (path[0] - best)) or np.linalg.norm(y) or 1.0
     for share in (0.03, 0.1, 0.25, 0.5, 0.75, 1, 1.3, 1.7):
-        axes.plot(
-            *(best + share * start * ring).T, color=BLUE, lw=0.7, alpha=0.45, scalex=False, scaley=False
-        )
+        axes.plot(*(best + share * start * ring).T, color=BLUE, lw=0.7, alpha=0.45, scalex=False, scaley=False)
     seen = np.vstack([path[np.linalg.norm((path - best) @ centred.T, axis=1) <= 3 * start], best])
     low, high = seen.min(axis=0), seen.max(axis=0)
     margins = 0.3 * np.where(high > low, high - low, 1.0)
-    axes.set(
-        xlim=(low[0] - margins[0], high[0] + margins[0]), ylim=(low[1] - margins[1], high[1] + margins[1])
-    )
+    axes.set(xlim=(low[0] - margins[0], high[0] + margins[0]), ylim=(low[1] - margins[1], high[1] + margins[1]))
     if to_scale:
         _to_scale(axes, (low + high) / 2, high - low + 2 * margins)
     steps = np.clip(np.nan_to_num(path[:400]), low - 1e4 * margins, high + 1e4 * margins)
-    marks = axes.plot(*steps.T, "o-", color=ORANGE, lw=1, ms=2.5) + axes.plot(
-        *path[0], "s", color=INK, ms=4.5
-    )
+    marks = axes.plot(*steps.T, "o-", color=ORANGE, lw=1, ms=2.5) + axes.plot(*path[0], "s", color=INK, ms=4.5)
     legend(axes, marks + axes.plot(*best, "*", color=INK, ms=9, mew=0), ["descent", "start", "optimum"])
     axes.grid(False)
     name_axes(axes, f"weight of {names[0]}", f"weight of {names[1]}" if names[1:] else "intercept")
@@ -156,12 +139,7 @@ def _to_scale(axes: Axes, middle: Array, spans: Array) -> None:
 
 
 def regions(
-    axes: Axes,
-    predict: Callable[[Array], Array],
-    x: Array,
-    codes: Array,
-    names: Sequence[str],
-    classes: Sequence[str],
+    axes: Axes, predict: Callable[[Array], Array], x: Array, codes: Array, names: Sequence[str], classes: Sequence[str]
 ) -> None:
     """Rows of two columns, over the class that `predict` gives each point, as a code."""
     low, high = x.min(axis=0), x.max(axis=0)
@@ -170,9 +148,7 @@ def regions(
     found = predict(np.column_stack([across.ravel(), up.ravel()])).reshape(across.shape)
     for code in np.unique(found).tolist():
         axes.contourf(across, up, found == code, [0.5, 1.5], colors=[colour(code)], alpha=0.14)
-    marks = [
-        dots(axes, x[codes == code, 0], x[codes == code, 1], code, len(x)) for code in range(len(classes))
-    ]
+    marks = [dots(axes, x[codes == code, 0], x[codes == code, 1], code, len(x)) for code in range(len(classes))]
     axes.grid(False)
     legend(axes, marks, classes)
     name_axes(axes, *names)
@@ -200,9 +176,7 @@ class Polynomials:
         marks = []
         for side, face in zip(self.sides, (INK, "white"), strict=True):
             shown = side[evenly(len(side), 300)]
-            marks += axes.plot(
-                self.x[shown], self.y[shown], "o", ms=3, mew=0.6, mec=INK, mfc=face, alpha=0.45
-            )
+            marks += axes.plot(self.x[shown], self.y[shown], "o", ms=3, mew=0.6, mec=INK, mfc=face, alpha=0.45)
         axes.margins(y=0.15)
         axes.set_ylim(axes.get_ylim())
         grid = np.linspace(self.x.min(), self.x.max(), 300)

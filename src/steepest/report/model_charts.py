@@ -100,9 +100,7 @@ def _polynomials(fitted: Fitted) -> Iterator[Chart]:
         f"Fitted to 70% of {wording.counted(len(rows), 'training row')}, and tested on the rest.",
         partial(fits.fits, degrees=(1, 3, _DEGREES), names=(*_names(fitted), called(fitted.label.name))),
     )
-    yield chart(
-        "Error by degree", "Training error always falls. Where test error rises, it overfits.", fits.errors
-    )
+    yield chart("Error by degree", "Training error always falls. Where test error rises, it overfits.", fits.errors)
 
 
 def _of_numbers(fitted: Fitted) -> Iterator[Chart]:
@@ -114,12 +112,7 @@ def _of_numbers(fitted: Fitted) -> Iterator[Chart]:
     yield chart(
         "Predicted against actual",
         "Each dot is a row. A perfect model would put them all on the dashed line.",
-        partial(
-            drawings.predicted_against_actual,
-            label=called(fitted.label.name),
-            actual=actual,
-            predicted=predicted,
-        ),
+        partial(drawings.predicted_against_actual, label=called(fitted.label.name), actual=actual, predicted=predicted),
     )
     yield chart(
         "Residuals",
@@ -131,11 +124,7 @@ def _of_numbers(fitted: Fitted) -> Iterator[Chart]:
 def _of_classes(fitted: Fitted) -> Iterator[Chart]:
     scores, classes = fitted.assessment.best, fitted.label.classes
     if scores.roc:
-        which = (
-            f"Finding {classes[1]}, at every threshold"
-            if len(classes) == 2
-            else "Each class against the rest"
-        )
+        which = f"Finding {classes[1]}, at every threshold" if len(classes) == 2 else "Each class against the rest"
         caption = f"{which}. Nearer the top left is better; the dashed line is chance."
         yield chart("ROC curve", caption, partial(drawings.roc, by_class=scores.roc, classes=classes))
     if scores.calibration is not None and scores.calibration.size:
@@ -153,11 +142,6 @@ def _regions(fitted: Fitted) -> Iterator[Chart]:
         return fitted.linear.predict(Block(len(points), points))
 
     draw = partial(
-        lessons.regions,
-        predict=predict,
-        x=matrix(rows),
-        codes=labels_of(rows),
-        names=_names(fitted),
-        classes=classes,
+        lessons.regions, predict=predict, x=matrix(rows), codes=labels_of(rows), names=_names(fitted), classes=classes
     )
     yield chart("Decision regions", "The class that the model gives each point, under training rows.", draw)

@@ -98,9 +98,7 @@ def _slips(classes: tuple[str, ...], confusion: Array) -> list[page.Bar]:
     worst = np.argsort(-wrong, axis=None, kind="stable")[: min(12, np.count_nonzero(wrong))]
     return [
         page.Bar(
-            f"{page.short(classes[a], 26)} → {page.short(classes[p], 26)}",
-            wrong[a, p],
-            wording.amount(wrong[a, p]),
+            f"{page.short(classes[a], 26)} → {page.short(classes[p], 26)}", wrong[a, p], wording.amount(wrong[a, p])
         )
         for a, p in zip(*np.unravel_index(worst, wrong.shape), strict=True)
     ]
@@ -120,9 +118,7 @@ def _weights(fitted: Fitted) -> tuple[Table, str]:
         rows = [[names[at], *map(number, linear.in_data_units[: len(outputs), at])] for at in places]
         return Table("Weights", ["Term", *outputs], rows, "<" + ">" * len(outputs)), f"{note} {reason}"
     places = [0, *(1 + np.argsort(found.p_value[1:], kind="stable")[:_MOST_TERMS])]
-    note += f" These are the surest {_MOST_TERMS} of {len(found.term) - 1:,}." * (
-        len(places) < len(found.term)
-    )
+    note += f" These are the surest {_MOST_TERMS} of {len(found.term) - 1:,}." * (len(places) < len(found.term))
     rows = [
         [
             str(found.term[at]),

@@ -171,10 +171,7 @@ class SplitMetric(Metric):
             first, second = sums.moments[output] / total
         else:
             first, second = np.zeros((2, len(extra)))
-            first[self._head], second[self._head] = (
-                sums.head[output, 0] / total,
-                sums.head[output].diagonal() / total,
-            )
+            first[self._head], second[self._head] = (sums.head[output, 0] / total, sums.head[output].diagonal() / total)
         self._describe(first[: problem.design.width], second[: problem.design.width])
         matrix = sums.head[output] / total if sums.head is not None else np.array([[first[0]]])
         cross = sums.tail[output] / total if len(self._tail) else np.zeros((0, len(matrix)))

@@ -11,7 +11,7 @@ from steepest.kernels.block import Array, Block
 from steepest.kernels.design import Design
 from steepest.kernels.factor import inner
 from steepest.kernels.losses import KINKED
-from steepest.solvers import optimum
+from steepest.solvers import approach, optimum
 from steepest.solvers.descent import GradientDescent
 from steepest.solvers.loop import Outcome
 from steepest.solvers.newton import Tolerance
@@ -61,10 +61,7 @@ class Diagnosis:
         problem, state = self.problem, self.state
         x = problem.constant() if problem.loss.name == "poisson" else np.zeros(problem.count)
         base, sizes = problem.at(x).gradient if self.settings.batch_size != 1 else x, self._sizes()
-        probe, largest = (
-            replace(state, weights=np.cos(np.arange(problem.count)).reshape(state.weights.shape)),
-            0.0,
-        )
+        probe, largest = (replace(state, weights=np.cos(np.arange(problem.count)).reshape(state.weights.shape)), 0.0)
         probe.weights[:, 0] *= problem.intercept
         # Exact for least squares at any length; other losses need a move too short to change the curvature.
         length = 1.0 if problem.loss.name == "squared" else 1e-6 / sizes.max()
@@ -82,7 +79,7 @@ class Diagnosis:
     @cached_property
     def _moments(self) -> tuple[Array, Array]:
         """Each feature's mean and standard deviation, as the rule sees it."""
-        means, variances = optimum.moments(self.problem)
+        means, variances = approach.moments(self.problem)
         means[1 : 1 + len(self.state.centres)] += self.problem.design.shift - self.state.centres
         units = self.state.feature_units()
         return means / units, np.sqrt(variances) / units
@@ -148,8 +145,7 @@ class Diagnosis:
         if rises or zigzags or noisy:
             change = "lower the rate or let it decay" if batch else "lower the rate"
             return Outcome(
-                "oscillating",
-                f"{opening} the weights bounce around, with {reached}: {self._advice(stable, change)}",
+                "oscillating", f"{opening} the weights bounce around, with {reached}: {self._advice(stable, change)}"
             )
         change = "run more epochs" if stable and self.rate > stable / 3 else "raise the rate, run more epochs"
         return Outcome("too_slow", f"{opening} the model has only {reached}: {self._advice(stable, change)}")

@@ -13,7 +13,7 @@ from steepest.kernels import pool
 from steepest.kernels.block import Array, Block
 from steepest.kernels.factor import inner
 from steepest.kernels.losses import KINKED
-from steepest.solvers import diagnosis, loop, optimum
+from steepest.solvers import approach, diagnosis, loop, optimum
 from steepest.solvers.descent import GradientDescent
 from steepest.solvers.gram import Gram
 from steepest.solvers.guarded import Guarded
@@ -107,10 +107,10 @@ class _Automatic:
         self.tolerance = _CONVERGED if settings.tol is None else settings.tol
         x = problem.constant() if start is None else start
         if problem.fits_scale and start is None:
-            x = np.append(x, max(optimum.mean_error(problem, x), 1e-100))
+            x = np.append(x, max(approach.mean_error(problem, x), 1e-100))
         self.rounding = 0.0
         if problem.loss.name in KINKED:
-            self.rounding = 0.3 if problem.loss.name == "hinge" else max(0.3 * optimum.mean_error(problem, x), 1e-100)
+            self.rounding = 0.3 if problem.loss.name == "hinge" else max(0.3 * approach.mean_error(problem, x), 1e-100)
         self.inner = Guarded(self._rounded(), x, settings.batch_size or 1, _seeds(settings))
         self.x, self.loss = x, problem.at(x).value if self.rounding else self.inner.loss
         self.first, self.left = self.loss, list[float]()
@@ -182,7 +182,7 @@ class _Watch:
         self.best: Array | None = None
         self.overfitting = False
 
-    def __call__(self, stepper: optimum.Standing, epoch: int, loss: float) -> bool:
+    def __call__(self, stepper: approach.Standing, epoch: int, loss: float) -> bool:
         problem, settings = self.problem, self.settings
         if problem.count <= loop.PATH_LIMIT:
             self.path.append(problem.weights_of(stepper.x))
@@ -198,10 +198,7 @@ class _Watch:
         return bool(settings.callback is not None and settings.callback(epoch, loss)) or self.overfitting
 
     def history(self, losses: list[float], mistakes: list[int] | None = None) -> History:
-        path, (counts, held_out) = (
-            None,
-            (np.array(a) if a else None for a in (mistakes, self.validation_losses)),
-        )
+        path, (counts, held_out) = (None, (np.array(a) if a else None for a in (mistakes, self.validation_losses)))
         if self.path:
             with np.errstate(all="ignore"):
                 weights = self.problem.design.in_data_units(np.concatenate(self.path))
@@ -210,11 +207,7 @@ class _Watch:
 
     def finish(self, solution: Solution) -> Solution:
         if self.best is not None and solution.outcome.status != "diverged":
-            solution.weights, solution.design, solution.learner = (
-                self.problem.weights_of(self.best),
-                None,
-                None,
-            )
+            solution.weights, solution.design, solution.learner = (self.problem.weights_of(self.best), None, None)
             if self.overfitting:
                 best = int(np.nanargmin(self.validation_losses))
                 sentence = f"The validation loss stopped falling, so the weights of epoch {best} were kept."

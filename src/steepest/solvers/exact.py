@@ -83,10 +83,7 @@ def _refined(problem: Problem, gram: Gram, rough: _FloatSolve, ridge: Array) -> 
     scale = np.sqrt(gram.high.diagonal()[: gram.width])
     for _ in range(6):
         work = partial(
-            precise.residual_products,
-            design=problem.design,
-            label_shift=gram.origins[gram.width :],
-            weights=weights,
+            precise.residual_products, design=problem.design, label_shift=gram.origins[gram.width :], weights=weights
         )
         products = problem.source.reduce(work, double_double.add)
         pull = double_double.subtract(products, double_double.multiply(weights, (ridge, 0.0)))

@@ -59,14 +59,7 @@ class Gram:
         resolution = np.full(len(origins), _FLOAT32_RESOLUTION if source.shape.single else _FLOAT64_RESOLUTION)
         rough = np.zeros(len(origins)) if exact else high.diagonal().copy()
         return Gram(
-            high,
-            low,
-            origins,
-            resolution,
-            rough,
-            design.width,
-            source.shape.weighted_rows,
-            source.shape.counts,
+            high, low, origins, resolution, rough, design.width, source.shape.weighted_rows, source.shape.counts
         )
 
     @property
@@ -131,13 +124,7 @@ class Gram:
 
         matrices = placed(self.high), None if self.low is None else placed(self.low)
         return Gram(
-            *matrices,
-            placed(self.origins),
-            placed(self.resolution),
-            placed(self.rough),
-            width,
-            self.rows,
-            self.counts,
+            *matrices, placed(self.origins), placed(self.resolution), placed(self.rough), width, self.rows, self.counts
         )
 
     def squared_errors(self, weights: Array) -> Array:
@@ -153,4 +140,4 @@ def _labels_last(head: Array, design: Design, targets: int) -> Array:
         return head
     dense = 1 + design.dense
     order = np.r_[:dense, dense + targets : len(head), dense : dense + targets]
-    return head.take(order, axis=0).take(order, axis=1)
+    return np.asarray(head[np.ix_(order, order)])

@@ -110,10 +110,7 @@ class Guarded:
         # Whitening makes scattered columns dense, so it takes them in only while they are few.
         self.dense = 1 + design.dense
         if self.struggling and design.scattered <= _WHITEN_SCATTERED and head and not self.problem.kinked:
-            self.products, self.dense = (
-                Products.full(design, curves=outputs)._replace(moments=True),
-                design.width,
-            )
+            self.products, self.dense = (Products.full(design, curves=outputs)._replace(moments=True), design.width)
 
     def struggle(self) -> None:
         """Progress is poor: from now on whiten the dense terms, whatever it costs."""

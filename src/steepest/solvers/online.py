@@ -11,14 +11,7 @@ from steepest.kernels.block import Array, Block
 from steepest.kernels.design import Design
 from steepest.kernels.losses import Loss
 
-_IN_LABEL_UNITS = (
-    "squared",
-    "huber",
-    "fixed_huber",
-    "quantile",
-    "epsilon_insensitive",
-    "squared_epsilon_insensitive",
-)
+_IN_LABEL_UNITS = ("squared", "huber", "fixed_huber", "quantile", "epsilon_insensitive", "squared_epsilon_insensitive")
 
 
 @dataclass(eq=False)
@@ -97,13 +90,7 @@ class OnlineRule:
         for own, values in zip(penalties, (self.l2, self.l1), strict=True):
             if values is not None:
                 own[:terms], own[-1] = values[1 : 1 + terms], values[-1]
-        flags = (
-            float(self.intercept),
-            name in _IN_LABEL_UNITS,
-            name == "huber",
-            bool(penalties.any()),
-            self.summed,
-        )
+        flags = (float(self.intercept), name in _IN_LABEL_UNITS, name == "huber", bool(penalties.any()), self.summed)
         return Follower(*flags, penalties[0], penalties[1], *vars(state).values())
 
     def through(self, carried: tuple[Online, float], block: Block) -> tuple[Online, float]:

@@ -93,11 +93,7 @@ class Problem:
     def at(self, x: Array, products: Products = NO_PRODUCTS) -> Point:
         """One pass over the rows."""
         work = partial(
-            passes.evaluate,
-            design=self.design,
-            loss=self.loss_at(x),
-            weights=self.weights_of(x),
-            products=products,
+            passes.evaluate, design=self.design, loss=self.loss_at(x), weights=self.weights_of(x), products=products
         )
         return self.point(x, self.source.reduce(work), products)
 
@@ -140,8 +136,8 @@ def _label_sums(block: Block, classes: int, event: int) -> Array:
         return np.bincount(labels.astype(np.intp, copy=False).ravel(), weights, classes).astype(np.float64)
     labels = labels if event < 0 else labels == event
     if weights is None:
-        return np.atleast_1d(labels.sum(axis=0, dtype=np.float64))
-    return np.atleast_1d(np.einsum("i,i...->...", weights, labels, dtype=np.float64))
+        return np.array(labels.sum(axis=0, dtype=np.float64), ndmin=1)
+    return np.array(np.einsum("i,i...->...", weights, labels, dtype=np.float64), ndmin=1)
 
 
 def require_finite(*values: Any) -> None:

@@ -41,17 +41,13 @@ def by_rows(collection: Any) -> Any:
     """With every column of a row in one partition."""
     blocks = getattr(collection, "numblocks", ())
     return (
-        collection.rechunk(dict.fromkeys(range(1, len(blocks)), -1))
-        if max(blocks[1:], default=1) > 1
-        else collection
+        collection.rechunk(dict.fromkeys(range(1, len(blocks)), -1)) if max(blocks[1:], default=1) > 1 else collection
     )
 
 
 def partitions(collection: Any) -> list[Any]:
     """Each partition, delayed."""
-    return list(
-        np.ravel(delayed) if isinstance(delayed := by_rows(collection).to_delayed(), np.ndarray) else delayed
-    )
+    return list(np.ravel(delayed) if isinstance(delayed := by_rows(collection).to_delayed(), np.ndarray) else delayed)
 
 
 def known_lengths(collection: Any) -> list[int] | None:
@@ -66,9 +62,7 @@ def _length(part: Any) -> int:
 def lengths(collection: Any) -> list[int]:
     import dask
 
-    return known_lengths(collection) or list(
-        dask.compute(*map(dask.delayed(_length), partitions(collection)))
-    )
+    return known_lengths(collection) or list(dask.compute(*map(dask.delayed(_length), partitions(collection))))
 
 
 def recut(values: Any, sizes: Sequence[int], name: str) -> list[Any]:

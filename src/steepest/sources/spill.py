@@ -101,9 +101,7 @@ class Stored:
         regions = {piece.region for piece in self._pieces if isinstance(piece, _Extent)}
         mapped = {region: _Mapping.of(region) for region in regions}
         *arrays, outline = (
-            mapped[piece.region][piece.start : piece.start + piece.size]
-            if isinstance(piece, _Extent)
-            else piece
+            mapped[piece.region][piece.start : piece.start + piece.size] if isinstance(piece, _Extent) else piece
             for piece in self._pieces
         )
         return pickle.loads(outline, buffers=arrays)

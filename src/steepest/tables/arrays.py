@@ -215,9 +215,6 @@ def weights_of(sample_weight: Any, rows: int) -> Array | None:
     if weights.shape != (rows,):
         raise InputError(f"sample_weight has shape {weights.shape}, but X has {rows} rows.")
     if not (weights.min() >= 0 and weights.max() <= _LARGEST):
-        row, what = first_fault(weights) or (
-            int(weights.argmin()),
-            f"a negative weight ({float(weights.min()):g})",
-        )
+        row, what = first_fault(weights) or (int(weights.argmin()), f"a negative weight ({float(weights.min()):g})")
         raise InputError(f"sample_weight has {what} in row {row}; weights must be zero or more.")
     return weights

@@ -42,9 +42,7 @@ class Numbers:
 
     def words(self) -> "Words":
         values = np.unique(self.values)
-        return Words(
-            np.searchsorted(values, self.values), Numbers(values, 0, self.form).texts().fill_null("")
-        )
+        return Words(np.searchsorted(values, self.values), Numbers(values, 0, self.form).texts().fill_null(""))
 
 
 class Words:

@@ -45,10 +45,7 @@ _WHOLE_MONTHS = (
     (rf"^({_SMALL})[-/]({_YEAR})$", "${2}-${1}-01"),
     (rf"^({_MONTH})[-/ ]({_YEAR})$", "01 ${1} ${2}"),
     (rf"^({_YEAR})[-/ ]({_MONTH})$", "01 ${2} ${1}"),
-    *(
-        (rf"^({_YEAR})[- ]?q{n + 1}$|^q{n + 1}[- ]({_YEAR})$", f"${{1}}${{2}}-{3 * n + 1}-01")
-        for n in range(4)
-    ),
+    *((rf"^({_YEAR})[- ]?q{n + 1}$|^q{n + 1}[- ]({_YEAR})$", f"${{1}}${{2}}-{3 * n + 1}-01") for n in range(4)),
 )
 LIKELY = (
     r"^(?:[a-z]{3,9}\.?,? +)?(?:[0-9]{1,4}(?:[-/.]|\. )[0-9]{1,2}(?:[-/.]|\. )[0-9]{1,4}(?:$|[t ,])"
@@ -57,9 +54,7 @@ LIKELY = (
     rf"|{_YEAR}(?:[-/m]{_SMALL}|[-/ ](?:{_LONG_MONTH}|{_MONTH})|[- ]?q[1-4])$"
     rf"|(?:{_SMALL}[-/]|q[1-4][- ]){_YEAR}$)"
 )  # fmt: skip
-TIME = (
-    r"^([0-9]{1,2})(?::([0-5][0-9])(?::([0-5][0-9](?:\.[0-9]+)?))?|\.([0-5][0-9])\.([0-5][0-9]))\s?([ap]m)?$"
-)
+TIME = r"^([0-9]{1,2})(?::([0-5][0-9])(?::([0-5][0-9](?:\.[0-9]+)?))?|\.([0-5][0-9])\.([0-5][0-9]))\s?([ap]m)?$"
 _MOST_SPELLINGS = 24  # in one column of one batch
 
 
@@ -130,12 +125,7 @@ def _clock_format(clock: str) -> str:
     marks = re.findall("[:.]", clock)
     noon = re.search("( ?)[ap]m", clock)
     fields = [mark + field for mark, field in zip(marks, ("%M", "%S"), strict=False)]
-    return (
-        (" %I" if noon else " %H")
-        + "".join(fields)
-        + "%.f" * len(marks[2:])
-        + (f"{noon[1]}%p" if noon else "")
-    )
+    return (" %I" if noon else " %H") + "".join(fields) + "%.f" * len(marks[2:]) + (f"{noon[1]}%p" if noon else "")
 
 
 def _read(cells: pl.Series, spelling: str) -> Array:
@@ -156,9 +146,7 @@ def from_numbers(values: Array) -> Array:
     """Numbers that stand for dates: years, spreadsheet days, 20240131, Unix seconds or milliseconds."""
     values = values.astype(np.float64)
     size = np.abs(values)
-    seconds = np.select(
-        [size < 1e5, size < 1e8, size < 1e11], [(values - 25_569) * DAY, np.nan, values], values / 1e3
-    )
+    seconds = np.select([size < 1e5, size < 1e8, size < 1e11], [(values - 25_569) * DAY, np.nan, values], values / 1e3)
     years = (values >= 1000) & (values < 3000) & (values == np.floor(values))
     packed = np.where(years, values * 10_000 + 101, values)
     spelt = (packed >= 1e7) & (packed < 3e7)
@@ -169,10 +157,7 @@ def from_numbers(values: Array) -> Array:
 
 
 def is_named_date(name: str) -> bool:
-    return (
-        re.search(r"(?:^|[\W_])(?i:date|datetime|timestamp|datum|fecha)(?:$|[\W_])|[a-z]Date$", name)
-        is not None
-    )
+    return re.search(r"(?:^|[\W_])(?i:date|datetime|timestamp|datum|fecha)(?:$|[\W_])|[a-z]Date$", name) is not None
 
 
 def are_plausible(values: Array) -> bool:

@@ -60,8 +60,7 @@ def _count(data: bytes, character: str) -> int:
     view = np.frombuffer(data, np.uint8)
     step = 1 << 18
     return sum(
-        int(np.count_nonzero(view[start : start + step] == ord(character)))
-        for start in range(0, len(view), step)
+        int(np.count_nonzero(view[start : start + step] == ord(character))) for start in range(0, len(view), step)
     )
 
 
@@ -87,9 +86,7 @@ class TextPiece(Lines):
         worded = {place for place, name in enumerate(scheme.names) if as_words and fold(name) in as_words}
         floats = [place for place in scheme.floats if place not in worded]
         skipped = Counter[str]()
-        frame, lines = (
-            (floats and self._parse(data, floats)) or self._parse(data, []) or self._repair(data, skipped)
-        )
+        frame, lines = (floats and self._parse(data, floats)) or self._parse(data, []) or self._repair(data, skipped)
         span = frame.height if lines is None else _count(data, "\n")
         if len(repeats := grid.repeats_of(scheme.header, frame)):
             skipped["repeated header"] += len(repeats)
@@ -116,12 +113,7 @@ class TextPiece(Lines):
         except pl.exceptions.PolarsError:
             return None
         # With a decimal comma, Polars would take the point in 1.234 for another.
-        if (
-            floats
-            and scheme.mark == ","
-            and b"." in data
-            and _count(data, ".") != _count_in_cells(frame, ".").sum()
-        ):
+        if floats and scheme.mark == "," and b"." in data and _count(data, ".") != _count_in_cells(frame, ".").sum():
             return None
         if has_gaps and len(grid.idle_rows(frame)) and scheme.gap.encode() in data:
             return None
@@ -187,13 +179,10 @@ class TextPiece(Lines):
                 )
             elif len(cells) < needed and not self.scheme.lenient:
                 advice = (
-                    "The file may have been cut short"
-                    if at_cut
-                    else "If the rest are gaps, pass --bad-cells missing"
+                    "The file may have been cut short" if at_cut else "If the rest are gaps, pass --bad-cells missing"
                 )
                 raise self._fault(
-                    line,
-                    f"{len(cells)} of {width} cells: column {shown(names[len(cells)])} has none. {advice}",
+                    line, f"{len(cells)} of {width} cells: column {shown(names[len(cells)])} has none. {advice}"
                 )
             else:
                 yield Record(line, (cells + [""] * width)[:width])
@@ -216,9 +205,7 @@ class TextPiece(Lines):
             if column.dtype == pl.String and (large := column.str.len_bytes() > MAX_CELL).any():
                 row = large.arg_max() or 0
                 line = row if lines is None else int(lines[row])
-                raise self._fault(
-                    line, f"the cell in column {shown(name)} is over the limit of {MAX_CELL:,} bytes"
-                )
+                raise self._fault(line, f"the cell in column {shown(name)} is over the limit of {MAX_CELL:,} bytes")
 
     def _fault(self, line: int, what: str) -> BadPiece:
         return BadPiece(f"{self.place(self.lines_above + line)}: {what}.")

@@ -21,9 +21,7 @@ def footer_length(rows: Sequence[Row], body: Body, ends_cleanly: bool = True) ->
         row = rows[place]
         if not filled(row):
             continue
-        between = takewhile(
-            lambda above: len(above) != body.width or filled(above) < 2, rows[place - 1 :: -1]
-        )
+        between = takewhile(lambda above: len(above) != body.width or filled(above) < 2, rows[place - 1 :: -1])
         apart = any(not filled(above) or _NOTE.match(above[0]) for above in between)
         if not (_is_total(row, body, rows[:place]) or _is_note(row, body, apart, ends_cleanly)):
             break

@@ -27,9 +27,7 @@ def paths_of(table: Any) -> list[str] | None:
 
 def _matches(pattern: str) -> list[str]:
     if re.match(r"[a-z][a-z0-9]+://", pattern):
-        raise InputError(
-            f"{pattern} is an address. Download the file, or pipe it to standard input and pass '-'."
-        )
+        raise InputError(f"{pattern} is an address. Download the file, or pipe it to standard input and pass '-'.")
     if pattern == "-" or (os.path.exists(pattern) and not os.path.isdir(pattern)):
         return [pattern]
     full = os.path.expanduser(pattern)

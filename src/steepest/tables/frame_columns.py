@@ -8,11 +8,7 @@ import numpy as np
 from steepest.errors import InputError
 from steepest.kernels.block import Array
 
-_FRAMES = {
-    "pandas": ("DataFrame",),
-    "polars": ("DataFrame", "LazyFrame"),
-    "pyarrow": ("Table", "RecordBatch"),
-}
+_FRAMES = {"pandas": ("DataFrame",), "polars": ("DataFrame", "LazyFrame"), "pyarrow": ("Table", "RecordBatch")}
 _SHORT = 4096  # rows: up to here, one copy is cheaper than a view of each column
 
 
@@ -99,8 +95,7 @@ def _used(codes: Array, levels: list[Any]) -> Coded:
     if used.all():
         return Coded(codes, levels)
     return Coded(
-        np.append(np.cumsum(used) - 1, -1)[codes],
-        [level for level, kept in zip(levels, used, strict=True) if kept],
+        np.append(np.cumsum(used) - 1, -1)[codes], [level for level, kept in zip(levels, used, strict=True) if kept]
     )
 
 

@@ -40,9 +40,7 @@ def to_polars(frame: Any) -> pl.DataFrame:
         return pl.DataFrame(dict(zip(by_position(frame.shape[1]), frame.T, strict=True)))
     is_arrow = hasattr(frame, "__arrow_c_stream__") and not hasattr(frame, "dtype")
     if not (isinstance(frame, Mapping | list) or is_arrow):
-        raise InputError(
-            f"A table is a path, a glob or a pandas, Polars or Arrow frame, not a {type(frame).__name__}."
-        )
+        raise InputError(f"A table is a path, a glob or a pandas, Polars or Arrow frame, not a {type(frame).__name__}.")
     try:
         return pl.DataFrame(frame, strict=False, infer_schema_length=None)
     except (pl.exceptions.PolarsError, TypeError, ValueError) as error:
@@ -74,9 +72,7 @@ def flattened(frame: pl.DataFrame) -> pl.DataFrame:
     columns = []
     for column in frame:
         fields = column.struct.unnest() if column.dtype == pl.Struct else None
-        columns += (
-            [column] if fields is None else [field.alias(f"{column.name}.{field.name}") for field in fields]
-        )
+        columns += [column] if fields is None else [field.alias(f"{column.name}.{field.name}") for field in fields]
     names = distinct([column.name for column in columns], NAME)
     return flattened(pl.DataFrame([column.alias(name) for column, name in zip(columns, names, strict=True)]))
 
@@ -105,9 +101,7 @@ def _column(series: pl.Series, file: str, as_written: bool) -> Column:
         local = series.dt.replace_time_zone(None) if getattr(kind, "time_zone", None) else series
         return Numbers.of(local.cast(pl.Datetime("us")).to_physical().to_numpy() / 1e6, "date")
     if kind.is_nested() or kind == pl.Object:
-        return Words.of(
-            pl.Series([None if cell is None else str(cell) for cell in series.to_list()], dtype=pl.String)
-        )
+        return Words.of(pl.Series([None if cell is None else str(cell) for cell in series.to_list()], dtype=pl.String))
     try:
         return Words.of(series.cast(pl.String))
     except pl.exceptions.PolarsError:
@@ -133,9 +127,7 @@ def numbered_piece(numbered: tuple[int, Any]) -> tuple[int, FramePiece]:
 
 def _stretches(rows: int, width: int) -> list[tuple[int, int]]:
     count = max(1, -(-rows // max(1000, PIECE_CELLS // max(width, 8))))
-    return [
-        (rows * place // count, rows * (place + 1) // count - rows * place // count) for place in range(count)
-    ]
+    return [(rows * place // count, rows * (place + 1) // count - rows * place // count) for place in range(count)]
 
 
 def plan(table: Any) -> Plan:
@@ -174,9 +166,7 @@ class FilePiece:
             names = rows.collect_schema().names()
             # Polars fetches a whole row group of each column that is asked for, however few the rows.
             step = max(3, len(names) // 8) if self.rows < self.of_rows else len(names)
-            parts = [
-                rows.select(pl.nth(range(len(names))[at : at + step])) for at in range(0, len(names), step)
-            ]
+            parts = [rows.select(pl.nth(range(len(names))[at : at + step])) for at in range(0, len(names), step)]
             frame = pl.DataFrame([column for part in parts for column in part.collect()])
         return batch_of(frame, self.span.name, as_words)
 

@@ -14,17 +14,13 @@ def idle_rows(frame: pl.DataFrame) -> Array:
     """The rows in which every cell is empty."""
     rows = np.arange(frame.height)
     gaps = frame.null_count().row(0)
-    for place in sorted(
-        range(frame.width), key=lambda place: (frame.to_series(place).dtype == pl.String, gaps[place])
-    ):
+    for place in sorted(range(frame.width), key=lambda place: (frame.to_series(place).dtype == pl.String, gaps[place])):
         column = frame.to_series(place)
         if column.dtype != pl.String and not gaps[place]:
             return rows[:0]
         column = column if len(rows) == frame.height else column.gather(rows)
         empty = (
-            column.str.strip_chars(cells.PADDING).fill_null("") == ""
-            if column.dtype == pl.String
-            else column.is_null()
+            column.str.strip_chars(cells.PADDING).fill_null("") == "" if column.dtype == pl.String else column.is_null()
         )
         rows = rows[empty.to_numpy()]
         if not len(rows):
@@ -52,9 +48,7 @@ def without(frame: pl.DataFrame, lines: Array | None, rows: Array) -> tuple[pl.D
     return frame.filter(kept), np.flatnonzero(kept) if lines is None else lines[kept]
 
 
-def columns_of(
-    frame: pl.DataFrame, names: Sequence[str], numeric: Collection[int], mark: str
-) -> dict[str, Column]:
+def columns_of(frame: pl.DataFrame, names: Sequence[str], numeric: Collection[int], mark: str) -> dict[str, Column]:
     """Text in the `numeric` places becomes numbers at once, if all of it is plain numbers and gaps."""
     series = frame.get_columns()
     for place in numeric:
@@ -71,9 +65,7 @@ def numbers_of(series: Sequence[pl.Series]) -> list[Numbers]:
         return [Numbers.of(column.to_numpy()) for column in series]
     matrix = np.array([column.to_numpy() for column in series])
     whole = np.isfinite(matrix).all(axis=1).tolist()
-    return [
-        Numbers(row, 0) if is_whole else Numbers.of(row) for row, is_whole in zip(matrix, whole, strict=True)
-    ]
+    return [Numbers(row, 0) if is_whole else Numbers.of(row) for row, is_whole in zip(matrix, whole, strict=True)]
 
 
 def _floats_if_plain(texts: pl.Series, mark: str) -> pl.Series:

@@ -23,9 +23,7 @@ class LinesPiece(Lines):
     def read(self, as_words: frozenset[str]) -> Batch:
         data = utf8(self.span.read())
         lines = data.removesuffix(b"\n").split(b"\n")
-        places = [
-            place for place, line in enumerate(lines) if line.strip() and not line.startswith(_COMMENTS)
-        ]
+        places = [place for place, line in enumerate(lines) if line.strip() and not line.startswith(_COMMENTS)]
         try:
             frame = pl.read_ndjson(data, infer_schema_length=None)
         except pl.exceptions.PolarsError:
@@ -126,7 +124,5 @@ def plan(span: Span, head: bytes) -> Plan:
     if not (first.startswith(b"[") or first.strip() == b"{" or is_one_line):
         return Plan(span.name, [LinesPiece(piece, span) for piece in span.cut(PIECE_BYTES // 2)])
     if len(span) > _MAX_DOCUMENT:
-        raise InputError(
-            f"{span.name} is one JSON document of over {_MAX_DOCUMENT >> 20} MB. Save it as JSON Lines."
-        )
+        raise InputError(f"{span.name} is one JSON document of over {_MAX_DOCUMENT >> 20} MB. Save it as JSON Lines.")
     return Plan(span.name, [DocumentPiece(span, len(span), is_one_line)])

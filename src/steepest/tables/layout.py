@@ -13,9 +13,7 @@ Row = Sequence[str]
 EMPTY, NUMBER, DATE, WORD = "", "number", "date", "word"
 
 _GAPS = frozenset(cells.NUMBER_GAPS)
-_UNIT = re.compile(
-    r"(?i)[(\[].*[)\]]|[-–$€£%]?|°[cf]?|[cmk]?[mglsw][23²³]?(?:/[a-z0-9²³]+)?|years?|days?|usd|eur"
-)
+_UNIT = re.compile(r"(?i)[(\[].*[)\]]|[-–$€£%]?|°[cf]?|[cmk]?[mglsw][23²³]?(?:/[a-z0-9²³]+)?|years?|days?|usd|eur")
 _RULER = re.compile(r"[-=:+| ]*(?:--|==)[-=:+| ]*")
 
 
@@ -48,16 +46,12 @@ class Body:
         lower = rows[max(1, len(rows) // 3) if len(rows) > 1 else 0 :]
         sample = lower[:: max(1, len(lower) // max(3, cells_to_judge // width))]
         columns = zip(*sample, strict=True) if sample else [()] * width
-        return Body(
-            width, tuple(_column_type(list(map(type_of, column))) for column in columns), sample, rows
-        )
+        return Body(width, tuple(_column_type(list(map(type_of, column))) for column in columns), sample, rows)
 
     def judge(self, row: Row) -> tuple[int, int]:
         """In the columns of numbers and dates: how many of a row's cells fit, and how many do not."""
         pairs = [
-            (type_of(cell), kind)
-            for cell, kind in zip(row[:300], self.types, strict=False)
-            if kind in (NUMBER, DATE)
+            (type_of(cell), kind) for cell, kind in zip(row[:300], self.types, strict=False) if kind in (NUMBER, DATE)
         ]
         fits = sum(found == kind for found, kind in pairs)
         return fits, sum(found != EMPTY for found, _ in pairs) - fits
@@ -75,17 +69,13 @@ def _column_type(found: list[str]) -> str:
     present = len(found) - found.count(EMPTY)
     if not present:
         return EMPTY
-    return (
-        NUMBER if 2 * found.count(NUMBER) >= present else DATE if 2 * found.count(DATE) >= present else WORD
-    )
+    return NUMBER if 2 * found.count(NUMBER) >= present else DATE if 2 * found.count(DATE) >= present else WORD
 
 
 def after_prose(rows: Sequence[Row], width: int) -> int:
     """Where to look for a table, under a long description of which some lines are as wide by chance."""
     written = [place for place, row in enumerate(rows) if len(row) > 1 or row[0].strip()]
-    runs = [
-        list(run) for is_even, run in groupby(written, lambda place: len(rows[place]) == width) if is_even
-    ]
+    runs = [list(run) for is_even, run in groupby(written, lambda place: len(rows[place]) == width) if is_even]
     first = max(runs, key=len)[0] if runs else 0
     above = [place for place in written if place < first]
     odd = sum(len(rows[place]) != width for place in above)
@@ -120,9 +110,7 @@ def _full_rows(rows: Sequence[Row], body: Body) -> list[int]:
         if not count or len(row) < body.width - (body.width > 2) or filled(row[body.width :]):
             continue
         is_data = len(row) == body.width and _is_data(row, body)
-        if is_data or 2 * (count + (not row[0].strip())) > usual + (
-            body.width == 3 and len(row) == 2 == usual
-        ):
+        if is_data or 2 * (count + (not row[0].strip())) > usual + (body.width == 3 and len(row) == 2 == usual):
             places.append(place)
         if is_data or len(places) > 40:
             break
@@ -230,9 +218,7 @@ def _counts_up(row: Row) -> bool:
         return False
     if _are_years(row):
         return _rising(row)
-    return len(steps) == 1 and (
-        len(values) >= 5 or [cell.strip() for cell in row if cell][:3] == ["0", "1", "2"]
-    )
+    return len(steps) == 1 and (len(values) >= 5 or [cell.strip() for cell in row if cell][:3] == ["0", "1", "2"])
 
 
 def _first_of_headless(rows: Sequence[Row], body: Body, full: list[int], header: int | None) -> int:
@@ -259,9 +245,7 @@ def _is_subheading(row: Row, body: Body) -> bool:
     return misfits > 1 or all(_UNIT.fullmatch(cell.strip()) for cell in row)
 
 
-def notes(
-    file: str, rows: Sequence[Row], header: int | None, start: int, footer: Sequence[Row]
-) -> tuple[str, ...]:
+def notes(file: str, rows: Sequence[Row], header: int | None, start: int, footer: Sequence[Row]) -> tuple[str, ...]:
     """Sentences on the lines that were left out."""
     skipped = {
         "above the table": rows[: start if header is None else header],

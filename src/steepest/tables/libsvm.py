@@ -88,10 +88,7 @@ def widened(table: Table) -> Table:
         table,
         names=(LABEL, *names),
         batches=table.batches.map(partial(_as_columns, indices=indices.astype(np.int64))).keep(),
-        profiles={
-            **table.profiles,
-            **dict.fromkeys(names, Profile(table.rows, table.rows, table.rows, table.rows)),
-        },
+        profiles={**table.profiles, **dict.fromkeys(names, Profile(table.rows, table.rows, table.rows, table.rows))},
         verdicts={**table.verdicts, **dict.fromkeys(names, Verdict(Reading("number")))},
         sparse_width=0,
     )

@@ -28,9 +28,7 @@ def unnamed(place: int) -> str:
 
 
 def is_unnamed(name: str) -> bool:
-    return (
-        re.fullmatch(r"\(column \d+\)|Unnamed: \d+(\.\d+)?|\.\.\.\d+|__index_level_\d+__", name) is not None
-    )
+    return re.fullmatch(r"\(column \d+\)|Unnamed: \d+(\.\d+)?|\.\.\.\d+|__index_level_\d+__", name) is not None
 
 
 def by_position(width: int) -> tuple[str, ...]:
@@ -106,9 +104,7 @@ class Finder:
             advice = f"Did you mean {shown(self._folded[near[0]][0])}?"
         else:
             advice = f"Its columns are {listed(names)}."
-        return InputError(
-            f"{self._file} has no column {shown(wanted)}{purpose and f' ({purpose})'}. {advice}"
-        )
+        return InputError(f"{self._file} has no column {shown(wanted)}{purpose and f' ({purpose})'}. {advice}")
 
 
 def split_names(entries: Sequence[object], finder: Finder | None = None) -> list[str]:

@@ -31,9 +31,7 @@ def _pattern(mark: str, grouper: str) -> str:
 
 
 PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
-PLAIN = {
-    mark: re.compile(rf" *[-+]?(?:[0-9]+[{mark}]?[0-9]*|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?") for mark in ".,"
-}
+PLAIN = {mark: re.compile(rf" *[-+]?(?:[0-9]+[{mark}]?[0-9]*|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?") for mark in ".,"}
 
 
 class Spelling(NamedTuple):
@@ -48,9 +46,7 @@ class Spelling(NamedTuple):
         """`cells` are in lower case and have no padding."""
         point = cells.str.contains(PATTERNS["."]).to_numpy()
         marked = cells.str.contains("[.,]").to_numpy()
-        return Spelling(
-            point, cells.str.contains(PATTERNS[","]).to_numpy() if marked.any() else point, marked
-        )
+        return Spelling(point, cells.str.contains(PATTERNS[","]).to_numpy() if marked.any() else point, marked)
 
 
 def parse(cells: pl.Series, mark: str) -> Array:
@@ -80,9 +76,7 @@ def _values(cells: pl.Series, mark: str) -> Array:
 
 def unit_of(cell: str) -> str:
     """The unit after a number: "kg" for 12 kg."""
-    found = re.fullmatch(
-        r"[-+]?[0-9][0-9.,]*\s?([^\W\d_](?:[^\W\d_]|[/²³]){1,9}|[ghklmsvw]|°[cf]?)", cell.lower()
-    )
+    found = re.fullmatch(r"[-+]?[0-9][0-9.,]*\s?([^\W\d_](?:[^\W\d_]|[/²³]){1,9}|[ghklmsvw]|°[cf]?)", cell.lower())
     return found[1] if found and not marks_of(cell) else ""
 
 

@@ -21,12 +21,8 @@ def write_csv(stream: BinaryIO, names: Sequence[str], parts: Iterable[Sequence[C
     stream.write(_encoded([header.slice(place, 1) for place in range(len(header))]))
     rows = 0
     for part in parts:
-        columns = [
-            cells if isinstance(cells, pl.Series) else pl.Series(cells, nan_to_null=True) for cells in part
-        ]
-        stream.write(
-            _encoded([_as_text(column) if column.dtype == pl.String else column for column in columns])
-        )
+        columns = [cells if isinstance(cells, pl.Series) else pl.Series(cells, nan_to_null=True) for cells in part]
+        stream.write(_encoded([_as_text(column) if column.dtype == pl.String else column for column in columns]))
         rows += len(columns[0])
     return rows
 

@@ -27,10 +27,7 @@ Progress = Callable[[int, int, int], None]
 
 
 def read_table(
-    table: Any,
-    options: ReadOptions | None = None,
-    spread: Spread | None = None,
-    progress: Progress | None = None,
+    table: Any, options: ReadOptions | None = None, spread: Spread | None = None, progress: Progress | None = None
 ) -> Table:
     """Read a path, a glob, a list of paths, "-" (standard input) or a frame.
 
@@ -49,24 +46,15 @@ def read_table(
         tasks = (spread or partial(SpillSource, budget=math.inf))(list(enumerate(plan.pieces)))
         return _read([plan], tasks, plan.file, (), options)
     files = formats.open_all(paths, options)
-    name = (
-        files[0].name if len(files) == 1 else str(table) if isinstance(table, str) else f"{len(files)} files"
-    )
+    name = files[0].name if len(files) == 1 else str(table) if isinstance(table, str) else f"{len(files)} files"
 
     def read(plans: list[Plan]) -> Table:
         pieces = [piece for plan in plans for piece in plan.pieces]
         meter = _Meter(progress, sum(piece.size for piece in pieces)) if progress and not spread else None
-        return _read(
-            plans, (spread or SpillSource)(list(enumerate(pieces))), name, tuple(paths), options, meter
-        )
+        return _read(plans, (spread or SpillSource)(list(enumerate(pieces))), name, tuple(paths), options, meter)
 
     plans = formats.plan_all(files, options, careful=False)
-    if (
-        options.label is not None
-        and plans[0].names
-        and len(plans[0].pieces) + len(plans) > 2
-        and not plans[0].label
-    ):
+    if options.label is not None and plans[0].names and len(plans[0].pieces) + len(plans) > 2 and not plans[0].label:
         Finder(plans[0].names, name).find(options.label, "--label")
     try:
         return read(plans)
@@ -200,14 +188,10 @@ def _first_lines(plans: list[Plan], summary: _Summary) -> list[int]:
     return lines
 
 
-def _decide(
-    profiles: dict[str, Profile], habits: Habits, name: str, options: ReadOptions
-) -> dict[str, Verdict]:
+def _decide(profiles: dict[str, Profile], habits: Habits, name: str, options: ReadOptions) -> dict[str, Verdict]:
     finder = Finder(profiles, name)
     kinds = {finder.get(column): kind for column, kind in options.kinds.items()}
-    return {
-        column: decide(profile, habits, options, kinds.get(column)) for column, profile in profiles.items()
-    }
+    return {column: decide(profile, habits, options, kinds.get(column)) for column, profile in profiles.items()}
 
 
 def _misread(plans: list[Plan], profiles: dict[str, Profile], verdicts: dict[str, Verdict]) -> frozenset[str]:

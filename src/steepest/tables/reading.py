@@ -33,9 +33,7 @@ class Reading(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fi
     def numbers(self, column: Column) -> tuple[Numbers, Array | None]:
         """A column as numbers or seconds, and which rows hold something else, if any do. Those are gaps."""
         form: Form = self.form if self.form in ("date", "time") else "number"
-        found, bad = (
-            self._converted(column, form) if isinstance(column, Numbers) else self._read(column, form)
-        )
+        found, bad = self._converted(column, form) if isinstance(column, Numbers) else self._read(column, form)
         return found if self.scale == 1 else Numbers(found.values * self.scale, found.gaps), bad
 
     def _read(self, column: Words, form: Form) -> tuple[Numbers, Array | None]:
@@ -62,9 +60,7 @@ class Reading(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fi
     def _parsed(self, texts: pl.Series, form: Form) -> Array:
         if form == "number":
             return numbers.parse(numbers.without_unit(texts, self.unit) if self.unit else texts, self.mark)
-        values = (
-            dates.parse(texts, self.day_first is not False) if form == "date" else dates.parse_times(texts)
-        )
+        values = dates.parse(texts, self.day_first is not False) if form == "date" else dates.parse_times(texts)
         if form == "date" and np.isnan(values).all():
             return dates.from_numbers(numbers.parse(texts, self.mark))
         return values
@@ -128,9 +124,7 @@ def decide(profile: Profile, habits: Habits, options: ReadOptions, kind: str | N
     strays = listed(profile.strays[:3]) if profile.strays and not kind else ""
     if form in ("words", "empty"):
         is_close = strays and profile.numbers >= 0.8 * profile.filled and profile.variety > 20
-        remark = (
-            f"is mostly numbers, but holds {strays} too, so it was not read as numbers" if is_close else ""
-        )
+        remark = f"is mostly numbers, but holds {strays} too, so it was not read as numbers" if is_close else ""
         return Verdict(Reading(form, missing=missing), remark=remark)
     forgiving = bool(strays) and len(profile.strays) > MOST_STRAYS
     mark, doubt = _mark(profile, habits, options) if form == "number" else (".", "")

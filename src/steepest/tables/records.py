@@ -26,10 +26,7 @@ class Dialect:
     quote: str = '"'
 
     def records(
-        self,
-        lines: Sequence[str],
-        width: int | None = None,
-        are_rows: AreRows | None = None,
+        self, lines: Sequence[str], width: int | None = None, are_rows: AreRows | None = None
     ) -> Iterator[Record]:
         """A quote that does not close properly is an ordinary character.
 
@@ -82,9 +79,7 @@ class Dialect:
 
     def _bare(self, line: str) -> list[str]:
         quoted = re.compile(f" *{self.quote}(.*){self.quote} *")
-        return [
-            found[1] if (found := quoted.fullmatch(cell)) else cell for cell in line.split(self.separator)
-        ]
+        return [found[1] if (found := quoted.fullmatch(cell)) else cell for cell in line.split(self.separator)]
 
 
 def lines_of(text: str) -> list[str]:

@@ -64,8 +64,7 @@ def plan(span: Span, head: bytes, options: ReadOptions, careful: bool) -> Plan:
     marks = _marks(body)
     scheme = _scheme(names, () if header is None else rows[header], body, separator, quote, marks, options)
     multiline = any(
-        after.line - before.line > 1
-        for before, after in zip(records[start:], records[start + 1 :], strict=False)
+        after.line - before.line > 1 for before, after in zip(records[start:], records[start + 1 :], strict=False)
     )
     # Each column costs a little time in each piece, and text takes more memory to parse than numbers do.
     is_light = len(scheme.floats) == body.width and " " not in separator
@@ -74,9 +73,7 @@ def plan(span: Span, head: bytes, options: ReadOptions, careful: bool) -> Plan:
     pieces = [TextPiece(piece, data, first_line, scheme, careful) for piece in spans]
     notes = layout.notes(span.name, rows, header, start, footer)
     usual_mark = None if separator == ";" else "."
-    return Plan(
-        span.name, pieces, names, first_line + 1, header is not None, notes, scheme.mark, marks, usual_mark
-    )
+    return Plan(span.name, pieces, names, first_line + 1, header is not None, notes, scheme.mark, marks, usual_mark)
 
 
 def _arff_header(lines: Sequence[str]) -> list[str]:
@@ -106,9 +103,7 @@ def _width(rows: Sequence[Row]) -> int:
         if len(row) > 1 or row[0].strip():
             weight = 0.01 if len(row) == 1 else 0.1 if row[0].startswith(("#", "%")) else 1
             is_numeric = layout.type_of(row[-1]) == layout.NUMBER == layout.type_of(row[0])
-            votes[len(row)] = votes.get(len(row), 0) + weight * (
-                2 + 4 * is_numeric if len(row) == before else 1
-            )
+            votes[len(row)] = votes.get(len(row), 0) + weight * (2 + 4 * is_numeric if len(row) == before else 1)
             before = len(row)
     return max(votes, key=votes.__getitem__, default=1)
 
@@ -147,9 +142,9 @@ def _score(lines: Sequence[str], separator: str, quote: str) -> tuple[int, float
     below = rows[max(layout.after_prose(rows, width), rows.index(even[0])) :]
     is_steady = sum(len(row) == width for row in below) >= 0.7 * len(below)
     if " " in separator:
-        is_listed = 3 * sum(
-            cell.endswith((",", ";")) or "," in cell.strip("0123456789,.-") for cell in tail
-        ) >= len(tail)
+        is_listed = 3 * sum(cell.endswith((",", ";")) or "," in cell.strip("0123456789,.-") for cell in tail) >= len(
+            tail
+        )
         is_plain = share > 0 or len(even) == len(rows) > 3
         likely = is_steady and is_plain and not is_listed and (width > 2 or len(rows[0]) > 1)
         share -= 0.5  # any text has spaces
@@ -163,11 +158,7 @@ def _refuse_odd_header(file: str, records: Sequence[Record], body: Body) -> None
     if len(records) < 2:
         return
     line, cells, _ = records[-2]
-    if (
-        layout.filled(cells) > max(1, body.width // 2)
-        and len(cells) != body.width
-        and cells[0][:1] not in "#@%"
-    ):
+    if layout.filled(cells) > max(1, body.width // 2) and len(cells) != body.width and cells[0][:1] not in "#@%":
         raise InputError(
             f"{file}, line {line + 1}: the header has {len(cells)} cells, but the rows under it have "
             f"{body.width}. If that line is a title, pass --no-header."

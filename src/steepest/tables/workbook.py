@@ -39,9 +39,7 @@ def plan(span: Span, options: ReadOptions) -> Plan:
         book = fastexcel.read_excel(span.read())
         sheet, cells, others = _choose_sheet(book, span.name, options)
     except (fastexcel.FastExcelError, pl.exceptions.PanicException) as error:
-        raise InputError(
-            f"{span.name} is damaged, locked or not a workbook: {str(error).splitlines()[0]}"
-        ) from error
+        raise InputError(f"{span.name} is damaged, locked or not a workbook: {str(error).splitlines()[0]}") from error
     rows, body, header, start = _lay_out(cells, options)
     names = by_position(cells.width) if header is None else distinct(rows[header], span.name)
     cells = cells.slice(start)
@@ -50,23 +48,17 @@ def plan(span: Span, options: ReadOptions) -> Plan:
     notes = layout.notes(span.name, rows, header, start, footer)
     if others:
         notes = (f"Read sheet {shown(sheet)} of {span.name}; --sheet chooses among {listed(others)}.", *notes)
-    numeric = frozenset(
-        place for place, kind in enumerate(body.types) if kind in (layout.NUMBER, layout.EMPTY)
-    )
+    numeric = frozenset(place for place, kind in enumerate(body.types) if kind in (layout.NUMBER, layout.EMPTY))
     if options.mark == "," or any(numbers.marks_of(cell) == "," for row in body.sample for cell in row):
         # Beside text with decimal commas, only a cell that is stored as a number surely has a decimal point.
-        stored = book.load_sheet(
-            sheet, header_row=None, skip_rows=start, n_rows=min(cells.height - len(footer), 1000)
-        )
+        stored = book.load_sheet(sheet, header_row=None, skip_rows=start, n_rows=min(cells.height - len(footer), 1000))
         typed = {column.name for column in stored.to_polars() if column.dtype.is_numeric()}
         numeric = frozenset(place for place in numeric if cells.columns[place] in typed)
     piece = SheetPiece(cells.head(cells.height - len(footer)), names, numeric, span.name, len(span))
     return Plan(span.name, [piece], names, start + 1, header is not None, notes)
 
 
-def _lay_out(
-    cells: pl.DataFrame, options: ReadOptions
-) -> tuple[list[tuple[str, ...]], layout.Body, int | None, int]:
+def _lay_out(cells: pl.DataFrame, options: ReadOptions) -> tuple[list[tuple[str, ...]], layout.Body, int | None, int]:
     rows = cells.head(_ROWS).fill_null("").rows()
     body = layout.Body.of(rows, cells.width, 3000)
     return rows, body, *layout.find_start(rows, body, options)
@@ -106,8 +98,7 @@ def _choose_sheet(book: Any, file: str, options: ReadOptions) -> tuple[str, pl.D
 def _cells(book: Any, name: str) -> pl.DataFrame:
     """A sheet as text, from its first row, with every digit of its numbers."""
     texts, floats = (
-        book.load_sheet(name, header_row=None, skip_rows=0, dtypes=kind).to_polars()
-        for kind in ("string", "float")
+        book.load_sheet(name, header_row=None, skip_rows=0, dtypes=kind).to_polars() for kind in ("string", "float")
     )
     columns = []
     for text, exact in zip(texts, floats, strict=True):
@@ -115,8 +106,7 @@ def _cells(book: Any, name: str) -> pl.DataFrame:
             continue
         # The text of a number is rounded. A cell that was text to begin with stays as it was typed.
         rounded = (
-            text.cast(pl.Float64, strict=False).ne_missing(exact)
-            & text.cast(pl.Float64, strict=False).is_not_null()
+            text.cast(pl.Float64, strict=False).ne_missing(exact) & text.cast(pl.Float64, strict=False).is_not_null()
         )
         text = exact.cast(pl.String).zip_with(rounded & exact.is_not_null(), text)
         columns.append(text.str.replace(r"^1899-12-3[01] ", "").str.strip_suffix(" 00:00:00"))

@@ -49,9 +49,7 @@ def _at(errors: Array, shares: Array) -> Array:
 @np.errstate(all="ignore")
 def errors_of(predictor: Predictor, labels: Array, raw: Array) -> Array:
     centre, unit = _centre_and_unit(predictor, raw)
-    return np.asarray(
-        ((predictor.transform.forward(labels) if predictor.transform else labels) - centre) / unit
-    )
+    return np.asarray(((predictor.transform.forward(labels) if predictor.transform else labels) - centre) / unit)
 
 
 def _centre_and_unit(predictor: Predictor, raw: Array) -> tuple[Array, Array | float]:

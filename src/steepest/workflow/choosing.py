@@ -51,11 +51,7 @@ def choose(
 
 
 def _improve(
-    prepared: Prepared,
-    train: Source[Block],
-    options: TrainOptions,
-    recipe: Recipe,
-    weights: tuple[float, ...],
+    prepared: Prepared, train: Source[Block], options: TrainOptions, recipe: Recipe, weights: tuple[float, ...]
 ) -> Improvement:
     announce("Searching for a better model")
     fixed = Fixed(
@@ -90,9 +86,7 @@ def usable_folds(prepared: Prepared) -> Iterator[Fold]:
             yield outside, inside
 
 
-def _best_alpha(
-    prepared: Prepared, train: Source[Block], recipe: Recipe, weights: tuple[float, ...]
-) -> float | None:
+def _best_alpha(prepared: Prepared, train: Source[Block], recipe: Recipe, weights: tuple[float, ...]) -> float | None:
     from steepest.models.search import choose_alpha
 
     announce("Choosing the penalty")

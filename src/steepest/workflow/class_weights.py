@@ -22,9 +22,7 @@ def learn(wish: str | Mapping[Any, float] | None, label: Label, train: Source[Bl
     if wish is None:
         return ()
     if not label.classes:
-        raise InputError(
-            f"--class-weight is for classification, but the label {shown(label.name)} is a number."
-        )
+        raise InputError(f"--class-weight is for classification, but the label {shown(label.name)} is a number.")
     if wish == "balanced":
         totals = class_totals(train, len(label.classes))
         share = totals.sum() / np.count_nonzero(totals)
@@ -40,9 +38,7 @@ def _parsed(wish: str) -> dict[str, float]:
     try:
         return {name: float(weight) for name, weight in (pair.rsplit("=", 1) for pair in wish.split(","))}
     except ValueError:
-        raise InputError(
-            f"--class-weight takes balanced, or pairs such as yes=5,no=1, not {shown(wish)}."
-        ) from None
+        raise InputError(f"--class-weight takes balanced, or pairs such as yes=5,no=1, not {shown(wish)}.") from None
 
 
 def _code(name: str, label: Label) -> int:

@@ -59,9 +59,7 @@ class TrainOptions:
 
     def _check_pairs(self) -> None:
         if self.alpha and self.model == "linear":
-            raise InputError(
-                "--model linear has no penalty for --alpha to set. Use ridge, lasso or elasticnet."
-            )
+            raise InputError("--model linear has no penalty for --alpha to set. Use ridge, lasso or elasticnet.")
         if self.quantile is not None and self.model not in (None, "quantile"):
             raise InputError(f"--quantile is for --model quantile, not {self.model}.")
         if self.l1_ratio is not None and self.model not in ("elasticnet", "logistic"):

@@ -89,9 +89,7 @@ def stretches(block: Block, outputs: int) -> list[Block]:
 
 def score(trials: Sequence[Trial], baseline: Baseline) -> Scores:
     """The scores of all the trials' predictions together."""
-    sums = (
-        rows.reduce(partial(_compare, predictor=predictor, baseline=baseline)) for predictor, rows in trials
-    )
+    sums = (rows.reduce(partial(_compare, predictor=predictor, baseline=baseline)) for predictor, rows in trials)
     scores: Scores = reduce(operator.add, sums).scores()
     return scores
 

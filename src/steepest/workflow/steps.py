@@ -30,9 +30,7 @@ _ROWS_PER_WEIGHT = 50  # from which training errors are all but those on new row
 _ENOUGH_ERRORS = 2000
 
 
-def run(
-    prepared: Prepared, options: TrainOptions, origin: Origin, test: Source[Block] | None = None
-) -> Fitted:
+def run(prepared: Prepared, options: TrainOptions, origin: Origin, test: Source[Block] | None = None) -> Fitted:
     """`test` holds rows from another table, to take the place of the split's."""
     cleaning, train = prepared.cleaning, prepared.train.keep()
     assert cleaning.label
@@ -93,9 +91,7 @@ def _check(prepared: Prepared, options: TrainOptions, recipe: Recipe, train: Sou
 
 def require_counts(recipe: Recipe, rows: Source[Block], label: Label) -> None:
     if recipe.loss == "poisson" and (lowest := rows.reduce(_lowest_label, min)) < 0:
-        raise InputError(
-            f"A Poisson model needs counts, but the label {shown(label.name)} is as low as {lowest:g}."
-        )
+        raise InputError(f"A Poisson model needs counts, but the label {shown(label.name)} is as low as {lowest:g}.")
 
 
 def _lowest_label(block: Block) -> float:
@@ -122,15 +118,11 @@ def _band(
         folds, widening = [(predictor, train)], 1 + linear.design.width / linear.rows
     elif prepared.rows.test >= _ENOUGH_ERRORS:
         folds = [(predictor, prepared.test)]
-    elif (
-        improvement and improvement.changed and len(improvement.residuals) and linear.recipe.loss != "poisson"
-    ):
+    elif improvement and improvement.changed and len(improvement.residuals) and linear.recipe.loss != "poisson":
         # The search's own folds had no part in choosing its terms, as these would have.
         return bands.Band.of(improvement.residuals)
     elif not folds:
         folds = list(islice(_trials(prepared, learn), -(-_ENOUGH_ERRORS * FOLDS // linear.rows)))
     if not folds:
         return bands.Band(np.zeros(0))
-    return bands.Band.of(
-        widening * bands.errors_of(predictor, *scoring.raw_pairs(folds, scoring.ENOUGH_ROWS))
-    )
+    return bands.Band.of(widening * bands.errors_of(predictor, *scoring.raw_pairs(folds, scoring.ENOUGH_ROWS)))

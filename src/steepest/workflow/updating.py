@@ -37,9 +37,7 @@ def update(fitted: Fitted, new: Cleaned) -> Fitted:
     require_counts(predictor.linear.recipe, new.labelled, label)
     record = Update(new.table.name, new.rows, scores_on(fitted, new), learning.is_exact(predictor.linear))
     rows = class_weights.weighted(new.labelled, fitted.class_weights)
-    linear = learning.update(
-        predictor.linear, rows.map(predictor.transform.apply) if predictor.transform else rows
-    )
+    linear = learning.update(predictor.linear, rows.map(predictor.transform.apply) if predictor.transform else rows)
     means = fitted.features.means.copy()
     means[: linear.design.dense] += predictor.linear.design.shift - linear.design.shift
     return replace(

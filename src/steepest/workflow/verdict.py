@@ -38,8 +38,7 @@ def judge(assessment: Assessment, baseline: Baseline, linear: LinearModel, searc
         also = "" if overfits[0] is unseen else f" and {_share(overfits[0].gain or 0)} in cross-validation"
         advice = "More rows, fewer columns or a larger --alpha would help."
         return Verdict(
-            "overfits",
-            f"{text} It overfits: it removes {_share(train.gain)} on training rows{also}. {advice}",
+            "overfits", f"{text} It overfits: it removes {_share(train.gain)} on training rows{also}. {advice}"
         )
     if linear.status == "too_slow":
         text += " It underfits, because training stopped short of the optimum."

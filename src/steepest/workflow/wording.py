@@ -134,9 +134,7 @@ def update_sentence(update: Update) -> str:
 
 def self_training_sentence(found: SelfTraining) -> str:
     if found.accuracy is None or found.log_loss is None:
-        return (
-            "Self-training was not tried: it needs rows with no label, and enough labelled ones to check it."
-        )
+        return "Self-training was not tried: it needs rows with no label, and enough labelled ones to check it."
     outcome = "kept" if found.kept else "not kept"
     return (
         f"Self-training on about {counted(found.guessed, 'guessed label')} was {outcome}: in "

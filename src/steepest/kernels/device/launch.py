@@ -45,12 +45,7 @@ def _compiled(file: str, name: str, loss: str | None, names: tuple[tuple[str, An
 
 def run(kernel: str, grid: tuple[int, ...], X: Any, *arguments: Any, loss: str | None = None, **names: Any) -> None:
     """Start `file.function`. Arrays that are not on the GPU are copied there, and None is a null pointer."""
-    names |= {
-        "NUMBER": C_TYPES[X.dtype.name],
-        "COLUMNS": X.shape[1],
-        "BY_ROWS": is_by_rows(X),
-        "THREADS": THREADS,
-    }
+    names |= {"NUMBER": C_TYPES[X.dtype.name], "COLUMNS": X.shape[1], "BY_ROWS": is_by_rows(X), "THREADS": THREADS}
     file, name = kernel.split(".")
     steps = (stride // X.itemsize for stride in X.strides)
     given = tuple(map(_argument, (X, len(X), *steps, *arguments)))

@@ -4,14 +4,7 @@ from steepest.kernels.arguments import Tile
 from steepest.kernels.loops import simd
 from steepest.kernels.loops.compiler import helper
 from steepest.kernels.loops.lanes import LANES
-from steepest.kernels.loops.micro import (
-    PANEL,
-    columns_to_rows,
-    combine_one,
-    combine_panel,
-    dots_one,
-    dots_panel,
-)
+from steepest.kernels.loops.micro import PANEL, columns_to_rows, combine_one, combine_panel, dots_one, dots_panel
 from steepest.kernels.loops.simd import at, load, spread, store, times_plus, total
 from steepest.kernels.native import Floats
 

@@ -52,15 +52,7 @@ def _exchange(builder: Any, a: Any, b: Any, run: int) -> tuple[Any, Any]:
 def _dots(height: int) -> Any:
     @simd.instruction(types.void)
     def dots(
-        builder: Any,
-        left: Any,
-        right: Any,
-        stride: Any,
-        span: Any,
-        out: Any,
-        out_stride: Any,
-        rows: Any,
-        count: Any,
+        builder: Any, left: Any, right: Any, stride: Any, span: Any, out: Any, out_stride: Any, rows: Any, count: Any
     ) -> None:
         """out[i, j] += left column i . right column j, for i < min(rows, height) and j < min(count, 4)."""
         lefts, rights = _columns(builder, left, stride, height), _columns(builder, right, stride, 4)
@@ -111,15 +103,7 @@ def _transposed(builder: Any, vectors: list[Any]) -> list[Any]:
 
 @simd.instruction(types.void)
 def rows_to_columns(
-    builder: Any,
-    matrix: Any,
-    offsets: Any,
-    width: Any,
-    shift: Any,
-    out: Any,
-    stride: Any,
-    ahead: Any,
-    pace: Any,
+    builder: Any, matrix: Any, offsets: Any, width: Any, shift: Any, out: Any, stride: Any, ahead: Any, pace: Any
 ) -> None:
     """Turn LANES rows, at these byte offsets, into shifted columns. Meanwhile prefetch from `ahead`."""
     base = builder.ptrtoint(matrix, WORD)

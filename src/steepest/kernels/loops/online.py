@@ -71,10 +71,7 @@ def follow(rows: Stream, part: Scattered, state: Follower) -> float:
                     own = load(weights, output * padded + j) * left
                     store(weights, output * padded + j, own)
                     store(moves, output * LANES, times_plus(own, mean - old, load(moves, output * LANES)))
-        entries, squares = (
-            gather(part, stored, rows.entry_places, rows.entry_values),
-            total(norm) + state.intercept,
-        )
+        entries, squares = (gather(part, stored, rows.entry_places, rows.entry_values), total(norm) + state.intercept)
         for entry in range(entries):
             place, size = rows.entry_places[entry], abs(rows.entry_values[entry])
             if size > 4 * state.largest[place]:

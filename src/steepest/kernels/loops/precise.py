@@ -86,10 +86,7 @@ def gram(high: Floats, low: Floats, count: int, sums: Floats, lows: int, tile: T
             store(tile.spare, row, own[0])
             store(tile.spare, tile.stride + row, own[1])
         for j in range(i, count):
-            sums[(j - i) * _SUM_SLOTS], sums[(j - i) * _SUM_SLOTS + 8] = (
-                high[i * count + j],
-                low[i * count + j],
-            )
+            sums[(j - i) * _SUM_SLOTS], sums[(j - i) * _SUM_SLOTS + 8] = (high[i * count + j], low[i * count + j])
         _add_products(sums, tile.spare, i, count, lows, tile)
         for j in range(i, count):
             held, total = at(sums, (j - i) * _SUM_SLOTS), (spread(0.0), spread(0.0))

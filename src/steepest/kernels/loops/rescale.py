@@ -35,12 +35,7 @@ _moved = simd.traced(
 
 @helper
 def _rule(rules: Any, place: int, size: int) -> Any:
-    return (
-        load(rules, place),
-        load(rules, size + place),
-        load(rules, 2 * size + place),
-        load(rules, 3 * size + place),
-    )
+    return (load(rules, place), load(rules, size + place), load(rules, 2 * size + place), load(rules, 3 * size + place))
 
 
 @helper

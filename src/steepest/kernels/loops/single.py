@@ -85,9 +85,7 @@ def _loop(name: str) -> Callable[[Stream, Scattered, Rule], float]:
             rate = rate_after(rule, steps)
             if given(rule.anchor):
                 slope = _implicit(
-                    slope - derivatives(anchor, label, weight, shape, scale, event)[1],
-                    z - anchor,
-                    rate * norm,
+                    slope - derivatives(anchor, label, weight, shape, scale, event)[1], z - anchor, rate * norm
                 )
             change = slope * -rate
             steps, mistakes, summed = steps + 1, mistakes + (lane(slope, 0) != 0), summed + lane(value, 0)

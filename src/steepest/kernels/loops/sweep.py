@@ -181,11 +181,7 @@ def make_terms(
             for row in range(span):
                 out[row] = levels[stored_row(tile.picked, tile.start + min(row, tile.rows - 1))] == low
     for term in range(tile.terms):
-        source, out, origin = (
-            at(nodes, outputs[term] * stride),
-            at(tile.values, (1 + term) * stride),
-            shift[term],
-        )
+        source, out, origin = (at(nodes, outputs[term] * stride), at(tile.values, (1 + term) * stride), shift[term])
         for row in range(0, span, LANES):
             store(out, row, load(source, row) - origin)
     return 0.0

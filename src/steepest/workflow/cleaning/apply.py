@@ -63,12 +63,8 @@ def read_new(
     if labelled and not rows.test:
         assert cleaning.label
         classes = f" that is one of {listed(cleaning.label.classes)}" if cleaning.label.classes else ""
-        raise InputError(
-            f"No row of {table.name} has a label in column {shown(cleaning.label.name)}{classes}."
-        )
-    return Cleaned(
-        table, parts, kept, rows, checks, (*table.notes, *_rescalings(adapted), *_sentences(checks))
-    )
+        raise InputError(f"No row of {table.name} has a label in column {shown(cleaning.label.name)}{classes}.")
+    return Cleaned(table, parts, kept, rows, checks, (*table.notes, *_rescalings(adapted), *_sentences(checks)))
 
 
 def _readings(cleaning: "Cleaning") -> dict[str, Reading]:
@@ -106,14 +102,11 @@ def _match(cleaning: "Cleaning", table: Table, labelled: bool) -> dict[str, str]
     is_positional = not table.label and not (cleaning.has_header and table.has_header)
     if is_positional and not (table.has_header and all(map(find, needed))):
         find = _by_position(cleaning, table, needed, label).get
-    names = {
-        name: found for name in (*needed, *label * labelled, *weight) if (found := find(name)) is not None
-    }
+    names = {name: found for name in (*needed, *label * labelled, *weight) if (found := find(name)) is not None}
     if absent := [name for name in (*needed, *label * labelled) if name not in names]:
         if absent[1:]:
             raise InputError(
-                f"{table.name} lacks columns that the model needs: {listed(absent)}. "
-                f"It has {listed(table.names)}."
+                f"{table.name} lacks columns that the model needs: {listed(absent)}. It has {listed(table.names)}."
             )
         raise table.finder.absence(absent[0], "the label" if absent == label else "the model needs it")
     return names
@@ -123,12 +116,7 @@ def _by_position(cleaning: "Cleaning", table: Table, needed: list[str], label: l
     """Without names, a table has the training table's columns, perhaps less the label or the ignored ones."""
     every = [rule.name for rule in cleaning.rules]
     used = {*needed, *label}
-    choices = [
-        every,
-        [name for name in every if name not in label],
-        needed,
-        [name for name in every if name in used],
-    ]
+    choices = [every, [name for name in every if name not in label], needed, [name for name in every if name in used]]
     fitting = [names for names in choices if len(names) == len(table.names)]
     if cleaning.has_header:
         raise InputError(f"{table.name} has no header with the model's columns: {listed(needed)}. Add one.")
@@ -207,9 +195,7 @@ def _rescalings(cleaning: "Cleaning") -> list[str]:
 def _clean(batch: Batch, cleaning: "Cleaning", kept: Sequence[str], refuse: bool) -> Part:
     made = Made(batch.rows, refuse, watch=True)
     targets = Targets.of(batch, cleaning.label, cleaning.weight, made)
-    slots = np.where(targets.slots == 0, TEST if cleaning.label else UNLABELLED, targets.slots).astype(
-        np.int8
-    )
+    slots = np.where(targets.slots == 0, TEST if cleaning.label else UNLABELLED, targets.slots).astype(np.int8)
     block = cleaning.block(batch, targets, made)
     return Part(block, slots, [batch.column(name).texts() for name in kept], made.counts, batch.first_row)
 

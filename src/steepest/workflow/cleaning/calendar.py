@@ -22,21 +22,13 @@ def values(term: str, column: Numbers) -> Array:
     whole = np.floor(seconds / (3600 if term == "hour" else DAY)).astype(np.int64)
     first, last = int(whole.min(initial=0)), int(whole.max(initial=0))
     # Looking up is far quicker than working out, and there are seldom more days than rows.
-    found = (
-        _of(term, np.arange(first, last + 1)).take(whole - first)
-        if last - first < len(whole)
-        else _of(term, whole)
-    )
+    found = _of(term, np.arange(first, last + 1)).take(whole - first) if last - first < len(whole) else _of(term, whole)
     if column.gaps:
         found[np.isnan(column.values)] = len(NAMES[term])
     return found
 
 
 def _of(term: str, whole: Array) -> Array:
-    count = (
-        whole.view("M8[D]").astype("M8[M]").view(np.int64)
-        if term == "month"
-        else whole + 3 * (term == "weekday")
-    )
+    count = whole.view("M8[D]").astype("M8[M]").view(np.int64) if term == "month" else whole + 3 * (term == "weekday")
     size = len(NAMES[term])
     return np.asarray(count - count // size * size)

@@ -51,11 +51,7 @@ class Cleaning(msgspec.Struct, frozen=True, dict=True, omit_defaults=True, forbi
         return [
             *((feature.name, feature.column) for feature in self.dense),
             *((f"{name}={level}", column) for name, column, levels in self.categories for level in levels),
-            *(
-                (name, name if isinstance(rule, Pairs) else rule.name)
-                for rule in self.used
-                for name in rule.sparse()
-            ),
+            *((name, name if isinstance(rule, Pairs) else rule.name) for rule in self.used for name in rule.sparse()),
         ]
 
     @cached_property
@@ -75,8 +71,7 @@ class Cleaning(msgspec.Struct, frozen=True, dict=True, omit_defaults=True, forbi
         if self.label:
             kinds[self.label.name] = "number" if self.label.reading.form == "number" else "category"
         return [
-            ColumnReport(rule.name, kinds.get(rule.name, rule.kind), rule.missing, rule.done())
-            for rule in self.rules
+            ColumnReport(rule.name, kinds.get(rule.name, rule.kind), rule.missing, rule.done()) for rule in self.rules
         ]
 
     def block(self, batch: Batch, targets: Targets, made: Made) -> Block:

@@ -23,22 +23,14 @@ def giveaways(cleaning: Cleaning, sample: Block) -> tuple[str, ...]:
     labels = sample.labels.astype(np.float64)
     dense = np.array(sample.dense, np.float64).reshape(-1, len(sample))
     if cleaning.label.task == "regression":
-        shares = [
-            *_correlations(dense, labels) ** 2,
-            *(_between_levels(codes, labels) for codes in sample.codes),
-        ]
+        shares = [*_correlations(dense, labels) ** 2, *(_between_levels(codes, labels) for codes in sample.codes)]
     else:
         # Sorting is dear, so only for the columns whose mean differs clearly between the classes.
         commonest = np.argsort(-np.bincount(sample.labels), kind="stable")[:3]
         hints = np.max([np.abs(_correlations(dense, 1.0 * (labels == kind))) for kind in commonest], axis=0)
-        shares = [
-            _separation(values, labels) if hint > 0.2 else 0
-            for values, hint in zip(dense, hints, strict=True)
-        ]
+        shares = [_separation(values, labels) if hint > 0.2 else 0 for values, hint in zip(dense, hints, strict=True)]
         shares += [_separation(codes, labels) for codes in sample.codes]
-    columns = [feature.column for feature in cleaning.dense] + [
-        levels.column for levels in cleaning.categories
-    ]
+    columns = [feature.column for feature in cleaning.dense] + [levels.column for levels in cleaning.categories]
     ranked = sorted(zip(columns, shares, strict=True), key=lambda pair: -pair[1])
     return tuple(dict.fromkeys(column for column, share in ranked if share >= _EXPLAINED))
 

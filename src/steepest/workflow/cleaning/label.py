@@ -37,11 +37,7 @@ class Label(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
 
     def __post_init__(self) -> None:
         count = len(self.classes)
-        if (
-            count != len(set(self.keys))
-            or count != len(self.keys)
-            or (count < 2) != (self.task == "regression")
-        ):
+        if count != len(set(self.keys)) or count != len(self.keys) or (count < 2) != (self.task == "regression"):
             raise ValueError(f"the classes of label {shown(self.name)} do not fit its task")
 
     @property
@@ -56,11 +52,7 @@ class Label(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
         ):
             return np.array(self.classes, object)
         numbers = np.array(self.classes, np.float64)
-        return (
-            numbers.astype(np.int64)
-            if (numbers % 1 == 0).all() and np.abs(numbers).max() < 2**53
-            else numbers
-        )
+        return numbers.astype(np.int64) if (numbers % 1 == 0).all() and np.abs(numbers).max() < 2**53 else numbers
 
     def encode(self, batch: Batch, made: Made | None = None) -> tuple[Array, Array | None]:
         """Each row's number or class, and unless every row has one, 0 or the reason why it has none."""
@@ -80,11 +72,7 @@ class Label(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
         codes[codes < 0] = 0 if self.against_rest else OTHER_CLASS
         codes[self.reading.gaps(words)] = UNLABELLED
         found = codes.take(words.codes)
-        return (
-            (found, None)
-            if (codes >= 0).all()
-            else (np.maximum(found, 0), np.minimum(found, 0).astype(np.int8))
-        )
+        return (found, None) if (codes >= 0).all() else (np.maximum(found, 0), np.minimum(found, 0).astype(np.int8))
 
 
 def learn_label(table: Table, options: CleanOptions) -> Label:
@@ -161,13 +149,9 @@ def _classes(table: Table, name: str, reading: Reading, options: CleanOptions) -
     if not tally.is_whole or len(keys) > min(MAX_CLASSES, max(_FEW_CLASSES, tally.counts.sum() // 2)):
         raise _too_many(where, table.profiles[name])
     if reading.form == "number" and len(keys) > _FEW_CLASSES and any(level_order(key)[0] % 1 for key in keys):
-        raise InputError(
-            f"{where} has {len(keys):,} values with fractions, so it is a quantity. {_FOR_A_NUMBER}"
-        )
+        raise InputError(f"{where} has {len(keys):,} values with fractions, so it is a quantity. {_FOR_A_NUMBER}")
     if len(keys) < 2:
-        raise InputError(
-            f"{where} needs two classes, but has only {listed([found[key] for key in keys]) or 'gaps'}."
-        )
+        raise InputError(f"{where} needs two classes, but has only {listed([found[key] for key in keys]) or 'gaps'}.")
     if options.positive is not None:
         positive = among(keys, cells.keys_of([str(options.positive)])[0])
         if len(keys) > 2 and asked:
@@ -176,9 +160,7 @@ def _classes(table: Table, name: str, reading: Reading, options: CleanOptions) -
             classes = f"not {found[positive]}", found[positive]
             return Label(name, "classification", reading, classes, ("", positive), bool(aliases), True)
         keys.sort(key=positive.__eq__)
-    return Label(
-        name, "classification", reading, tuple(found[key] for key in keys), tuple(keys), bool(aliases)
-    )
+    return Label(name, "classification", reading, tuple(found[key] for key in keys), tuple(keys), bool(aliases))
 
 
 def _too_many(where: str, profile: Profile) -> InputError:
@@ -197,6 +179,4 @@ def _asked(classes: Sequence[str], found: dict[str, str]) -> list[str]:
     """The keys of --classes. An entry is split at its commas, unless it is a class as it stands."""
     entries = [str(entry) for entry in ([classes] if isinstance(classes, str) else classes)]
     whole = zip(entries, cells.keys_of(entries), strict=True)
-    return [
-        key for entry, own in whole for key in ([own] if own in found else cells.keys_of(entry.split(",")))
-    ]
+    return [key for entry, own in whole for key in ([own] if own in found else cells.keys_of(entry.split(",")))]

@@ -75,9 +75,7 @@ def learn(placed: Source[Placed], wishes: Sequence[Wish], rows: int, has_header:
     for wish, seen in zip(wishes, found, strict=True):
         reason = wish.reason or "an identifier" * (wish.name in identifiers)
         if reason or wish.reading.form == "empty":
-            rules[wish.name] = Ignored(
-                wish.name, seen if isinstance(seen, int) else seen.missing, reason or "empty"
-            )
+            rules[wish.name] = Ignored(wish.name, seen if isinstance(seen, int) else seen.missing, reason or "empty")
         elif isinstance(seen, Extent):
             rules[wish.name] = _number(wish, seen, rows)
         elif (rule := _category(wish, seen, rows)) is not None:
@@ -88,9 +86,7 @@ def learn(placed: Source[Placed], wishes: Sequence[Wish], rows: int, has_header:
     if texts:
         # Beside other columns, rare words would only add noise.
         least = 2 if all(isinstance(rule, Ignored) for rule in rules.values()) else 5
-        for wish, counts in zip(
-            texts, placed.reduce(partial(_count_words, wishes=texts), _add_each), strict=True
-        ):
+        for wish, counts in zip(texts, placed.reduce(partial(_count_words, wishes=texts), _add_each), strict=True):
             if vocabulary := _vocabulary(counts, least, rows):
                 rules[wish.name] = Text(wish.name, rules[wish.name].missing, wish.reading, vocabulary)
     return list(rules.values())
@@ -120,9 +116,7 @@ def _survey(placed: Placed, wishes: Sequence[Wish]) -> list[Any]:
         column = batch.column(name)
         if reason or reading.form == "empty":
             found.append(
-                column.gaps
-                if isinstance(column, Numbers)
-                else int(column.counts()[reading.gaps(column)].sum())
+                column.gaps if isinstance(column, Numbers) else int(column.counts()[reading.gaps(column)].sum())
             )
         elif isinstance(column, Numbers) and reading.form != "words":
             found.append(Extent.of(column, train))
@@ -145,9 +139,7 @@ def _vocabulary(counts: tally.Tally, least: int, rows: int) -> tuple[str, ...]:
 def _identifiers(placed: Source[Placed], wishes: Sequence[Wish], has_header: bool) -> set[str]:
     """The columns of unique numbers that are named like an identifier, or not at all."""
     inputs = [wish for wish in wishes if not wish.reason]
-    numeric = [
-        wish.name for wish in inputs if wish.reading.form == "number" and not (wish.kind or wish.insisted)
-    ]
+    numeric = [wish.name for wish in inputs if wish.reading.form == "number" and not (wish.kind or wish.insisted)]
     if has_header:
         # Beside `votes_yes`, the end of `votes_no` does not stand for "number".
         answers = {fold(wish.name)[:-3] + "no" for wish in wishes if fold(wish.name).endswith("yes")}
@@ -158,11 +150,7 @@ def _identifiers(placed: Source[Placed], wishes: Sequence[Wish], has_header: boo
     if not suspects or len(inputs) == 1:
         return set()
     rows, *columns = placed.reduce(partial(_first_rows, names=suspects), _side_by_side)
-    return {
-        name
-        for name, values in zip(suspects, columns, strict=True)
-        if _is_identifier(values, rows, has_header)
-    }
+    return {name for name, values in zip(suspects, columns, strict=True) if _is_identifier(values, rows, has_header)}
 
 
 def _first_rows(placed: Placed, names: Sequence[str]) -> Array:
@@ -220,9 +208,7 @@ def _category(wish: Wish, seen: Variety, rows: int) -> AnyRule | None:
     ):
         return None
     if not counts.is_whole and wish.kind:
-        raise InputError(
-            f"Column {shown(name)} has too many levels for a category. The limit is {tally.MOST:,}."
-        )
+        raise InputError(f"Column {shown(name)} has too many levels for a category. The limit is {tally.MOST:,}.")
     if not counts.is_whole or (different > 0.9 * seen.filled > 2 and not (wish.kind or wish.insisted)):
         return Ignored(name, seen.missing, "an identifier")
     found = counts.by_key()

@@ -36,14 +36,6 @@ class CleanOptions:
     def for_reading(self, options: ReadOptions | None = None) -> ReadOptions:
         """Options for `read_table` that help it to find the header which holds these columns."""
         options = options or ReadOptions()
-        named = [
-            self.label,
-            self.weight,
-            self.split_by,
-            self.group,
-            *self.features,
-            *self.ignore,
-            *options.kinds,
-        ]
+        named = [self.label, self.weight, self.split_by, self.group, *self.features, *self.ignore, *options.kinds]
         expected = tuple(str(name) for name in named if name is not None)
         return replace(options, expected=expected, label=self.label)

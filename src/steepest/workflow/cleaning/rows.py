@@ -46,9 +46,7 @@ class Targets(NamedTuple):
         weights = read_numbers(batch, *weight, made).values
         if (negative := weights < 0).any():
             row = int(negative.argmax())
-            raise InputError(
-                f"{batch.place(row)}, column {shown(weight.name)}: a weight cannot be {weights[row]:g}."
-            )
+            raise InputError(f"{batch.place(row)}, column {shown(weight.name)}: a weight cannot be {weights[row]:g}.")
         slots[(slots == 0) & ~(weights > 0)] = NO_WEIGHT
         return Targets(labels, np.nan_to_num(weights.astype(np.float64)), slots)
 

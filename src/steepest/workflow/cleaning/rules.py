@@ -61,13 +61,7 @@ def _enum(known: tuple[str, ...]) -> pl.Enum:
 def places_in(known: tuple[str, ...], keys: pl.Series) -> Array:
     """Each key's place among the known ones, or -1."""
     if len(keys) > 200 or len(known) > 200:
-        return (
-            keys.cast(_enum(known), strict=False)
-            .to_physical()
-            .cast(pl.Int32)
-            .fill_null(-1)
-            .to_numpy(writable=True)
-        )
+        return keys.cast(_enum(known), strict=False).to_physical().cast(pl.Int32).fill_null(-1).to_numpy(writable=True)
     places = {key: place for place, key in enumerate(known)}
     return np.array([places.get(key, -1) for key in keys.to_list()], np.int32)
 
@@ -114,17 +108,13 @@ class Number(Rule, frozen=True, tag="number"):
     gap_share: float = 0.0  # of the training rows; if there were gaps, a flag marks them
 
     def __post_init__(self) -> None:
-        self.require(
-            -math.inf < self.low <= self.mean <= self.high < math.inf, "its mean is outside its range"
-        )
+        self.require(-math.inf < self.low <= self.mean <= self.high < math.inf, "its mean is outside its range")
 
     def done(self) -> str:
         unit = "%" if self.reading.percent else self.reading.unit
         steps = [f"in {unit}"] * bool(unit) + ["decimal commas"] * (self.reading.mark == ",")
         if self.gap_share:
-            steps.append(
-                f"gaps filled with {self.mean:.4g} and flagged" if self.low < self.high else "gaps flagged"
-            )
+            steps.append(f"gaps filled with {self.mean:.4g} and flagged" if self.low < self.high else "gaps flagged")
         elif self.missing:
             steps.append("no gaps in the training rows")
         return "; ".join(steps) or "used as it is"
@@ -168,8 +158,7 @@ class Date(Number, frozen=True, tag="date"):
         self.require(self.reading.form in ("date", "time") and abs(self.origin) < 1e8, "it is not a date")
         for term, seen in self.calendar.items():
             self.require(
-                set(seen) <= set(range(len(calendar.NAMES.get(term, ())))) and len(seen) > 0,
-                f"there is no such {term}",
+                set(seen) <= set(range(len(calendar.NAMES.get(term, ())))) and len(seen) > 0, f"there is no such {term}"
             )
 
     def done(self) -> str:
@@ -207,9 +196,7 @@ class Category(Rule, frozen=True, tag="category"):
     is_truth: bool = False
 
     def __post_init__(self) -> None:
-        self.require(
-            0 < len(self.levels) == len(self.keys) == len(set(self.keys)), "its levels and keys differ"
-        )
+        self.require(0 < len(self.levels) == len(self.keys) == len(set(self.keys)), "its levels and keys differ")
 
     def done(self) -> str:
         pooled = f"; {self.pooled:,} rare ones pooled" if self.pooled else ""
@@ -257,9 +244,7 @@ class Text(Rule, frozen=True, tag="text"):
         ]
         owners, places = map(np.concatenate, zip(*pairs, strict=True))
         starts = np.append(0, np.cumsum(np.bincount(owners, minlength=len(column.values))))
-        by_row = Sparse(starts, places, np.ones(len(places)), len(self.words)).take(
-            column.codes.astype(np.int64)
-        )
+        by_row = Sparse(starts, places, np.ones(len(places)), len(self.words)).take(column.codes.astype(np.int64))
         made.add_sparse(_entries(by_row), len(self.words))
 
 

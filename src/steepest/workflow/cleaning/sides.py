@@ -51,11 +51,7 @@ def _random_slots(batch: Batch, targets: Targets, usable: Array | slice, random:
 
 
 def _ordered_slots(
-    batch: Batch,
-    targets: Targets,
-    usable: Array | slice,
-    ordered: split.OrderedSplit,
-    values: Callable[[Batch], Array],
+    batch: Batch, targets: Targets, usable: Array | slice, ordered: split.OrderedSplit, values: Callable[[Batch], Array]
 ) -> Array:
     return ordered.slots(values(batch)[usable])
 

@@ -37,9 +37,7 @@ class Extent(NamedTuple):
         extent = Extent(column.gaps, len(values), total, np.minimum.reduce(values), np.maximum.reduce(values))
         if column.form == "number":
             return extent
-        seen = [
-            np.bincount(calendar.values(term, Numbers(values, 0)), minlength=24) for term in calendar.NAMES
-        ]
+        seen = [np.bincount(calendar.values(term, Numbers(values, 0)), minlength=24) for term in calendar.NAMES]
         return extent._replace(calendar=np.array(seen))
 
     def __add__(self, other: "Extent") -> "Extent":  # type: ignore[override]
@@ -63,13 +61,9 @@ class Variety:
         keys, counts = level_keys(column, reading, False), column.counts(train)
         gaps = reading.gaps(column)
         missing = int(column.counts()[gaps].sum()) if gaps.any() else 0
-        lengths = np.maximum(
-            keys.str.count_matches(" ", literal=True).to_numpy() + 1, words.unspaced(keys) // 2
-        )
+        lengths = np.maximum(keys.str.count_matches(" ", literal=True).to_numpy() + 1, words.unspaced(keys) // 2)
         filled = counts * ~gaps
-        return Variety(
-            missing, int(filled.sum()), int(filled @ lengths), Tally.of(keys, column.values, counts)
-        )
+        return Variety(missing, int(filled.sum()), int(filled @ lengths), Tally.of(keys, column.values, counts))
 
     def __add__(self, other: "Variety") -> "Variety":
         counts = self.missing + other.missing, self.filled + other.filled, self.words + other.words

@@ -57,9 +57,7 @@ class Clustering:
             settings = kmeans.Settings(len(start), start)
         else:
             require("--clusters", clusters, "a whole number of at least 1", 1, whole=True)
-            settings = kmeans.Settings(
-                clusters, tries=_TRIES if points.shape.rows <= _FEW_ROWS else 1, seed=seed
-            )
+            settings = kmeans.Settings(clusters, tries=_TRIES if points.shape.rows <= _FEW_ROWS else 1, seed=seed)
         announce("Clustering")
         model, means = kmeans.by_size(kmeans.fit(points, settings)[0], points)
         baseline = silhouette.without_groups(points, len(means), seed)
@@ -125,16 +123,9 @@ class Clustering:
         feature = cleaning.dense[place]
         if feature.role == "flag":
             return Profile(feature.name, values, [f"{value:.0%}" for value in np.abs(values)])
-        rule = (
-            next(rule for rule in cleaning.used if rule.name == feature.column)
-            if feature.role == "trend"
-            else None
-        )
+        rule = next(rule for rule in cleaning.used if rule.name == feature.column) if feature.role == "trend" else None
         if isinstance(rule, Date) and rule.reading.form == "date":
-            days = [
-                "" if np.isnan(day) else str(np.datetime64(rule.origin + int(day // 1), "D"))
-                for day in values
-            ]
+            days = ["" if np.isnan(day) else str(np.datetime64(rule.origin + int(day // 1), "D")) for day in values]
             return Profile(feature.column, [day or None for day in days], days)
         return Profile(feature.name, values, [number(value) for value in values])
 
@@ -146,9 +137,7 @@ class Clustering:
         for name, _, levels in self.space.cleaning.categories:
             shares = self._typical[:, place : (place := place + len(levels))]
             commonest = [levels[code] for code in shares.argmax(axis=1)]
-            texts = [
-                f"{level} ({share:.0%})" for level, share in zip(commonest, shares.max(axis=1), strict=True)
-            ]
+            texts = [f"{level} ({share:.0%})" for level, share in zip(commonest, shares.max(axis=1), strict=True)]
             profiles.append(Profile(name, commonest, texts))
         return profiles
 
@@ -166,9 +155,7 @@ class Clustering:
                 ends = ("early", "late") if dense[place].role == "trend" else ("low", "high")
                 phrases.append(f"{ends[bool(gaps[place] > 0)]} {name} ({texts[cluster]})")
             else:
-                phrases.append(
-                    f"{self.space.names[place]} ({number(100 * self._typical[cluster, place], 3)}%)"
-                )
+                phrases.append(f"{self.space.names[place]} ({number(100 * self._typical[cluster, place], 3)}%)")
         return ", ".join(phrases) or "like the whole table"
 
     def record(self) -> dict[str, Any]:

@@ -40,18 +40,14 @@ class Reduction:
         return Reduction(space, replace(model, covariance=None), reason)
 
     def view(self, points: Source[Block], seed: int) -> View:
-        return View.of(
-            points.sample(VIEW_ROWS, seed), self.model if self.outputs[1:] else plane(points, seed)
-        )
+        return View.of(points.sample(VIEW_ROWS, seed), self.model if self.outputs[1:] else plane(points, seed))
 
     @property
     def outputs(self) -> list[str]:
         return [f"component_{index + 1}" for index in range(len(self.model.variances))]
 
     def columns(self, block: Block) -> list[Array]:
-        return list(
-            components.project(self.space.scaled(block), self.model.moments.means, self.model.vectors).T
-        )
+        return list(components.project(self.space.scaled(block), self.model.moments.means, self.model.vectors).T)
 
     @property
     def choice(self) -> str:
@@ -68,9 +64,7 @@ class Reduction:
         return [(self.space.names[place], float(vector[place])) for place in order]
 
     def record(self) -> dict[str, Any]:
-        loadings = [
-            dict(zip(self.space.names, vector, strict=True)) for vector in self.model.vectors.tolist()
-        ]
+        loadings = [dict(zip(self.space.names, vector, strict=True)) for vector in self.model.vectors.tolist()]
         return {
             "task": "reduction",
             "components": len(loadings),

@@ -55,9 +55,7 @@ class Space:
         # Scaled up, the flag of a rare gap would outweigh every real column.
         is_flag = np.array([each.role == "flag" for each in dense], bool)
         origins, units = np.where(is_flag, 0.0, origins), np.where(is_flag, 1.0, units)
-        return Space(
-            table, command, prepared.rows, prepared.warnings, prepared.cleaning, scale, origins, units
-        )
+        return Space(table, command, prepared.rows, prepared.warnings, prepared.cleaning, scale, origins, units)
 
     @property
     def names(self) -> list[str]:
@@ -66,9 +64,7 @@ class Space:
     @property
     def sentence(self) -> str:
         others = len(self.names) > sum(each.role != "flag" for each in self.cleaning.dense)
-        parts = [SCALES[self.scale]] * bool(self.cleaning.dense) + [
-            "each level, word or gap counts as 0 or 1"
-        ] * others
+        parts = [SCALES[self.scale]] * bool(self.cleaning.dense) + ["each level, word or gap counts as 0 or 1"] * others
         text = "; ".join(parts)
         return f"{text[0].upper()}{text[1:]}."
 
@@ -101,9 +97,7 @@ class View(NamedTuple):
     def of(rows: Block, found: components.Components, groups: Array | None = None) -> "View":
         points = np.zeros((len(rows), 2))
         points[:, : len(found.vectors)] = components.project(rows, found.moments.means, found.vectors[:2])
-        return View(
-            points, float(found.shares[:2].sum()), np.zeros(len(rows), int) if groups is None else groups
-        )
+        return View(points, float(found.shares[:2].sum()), np.zeros(len(rows), int) if groups is None else groups)
 
 
 def plane(points: Source[Block], seed: int) -> components.Components:

@@ -23,9 +23,7 @@ def sizes(found: Clustering, most: int) -> Grid:
 
 def profiles(found: Clustering, clusters: range, most: int) -> Grid:
     """Each column's mean or commonest level, in these clusters and in all the rows."""
-    rows = [
-        [name, *(texts[index] for index in clusters), texts[-1]] for name, _, texts in found.profiles[:most]
-    ]
+    rows = [[name, *(texts[index] for index in clusters), texts[-1]] for name, _, texts in found.profiles[:most]]
     header = ["column", *(f"cluster {index}" for index in clusters), "all rows"]
     return Grid(header, rows, "<" + ">" * (len(clusters) + 1))
 

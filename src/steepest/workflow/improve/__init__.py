@@ -56,9 +56,7 @@ def improve(
     Unless `fixed.alpha`, the search chooses the penalty too. The recipe comes back as it was, with no
     steps, for a perceptron or Adaline, or if the rows are too few or too alike to cross-validate.
     """
-    unchanged = Improvement(
-        recipe, (), (), None, (), _MEASURES.get(recipe.loss, ""), 0.0, 0.0, 0, np.zeros(0)
-    )
+    unchanged = Improvement(recipe, (), (), None, (), _MEASURES.get(recipe.loss, ""), 0.0, 0.0, 0, np.zeros(0))
     if recipe.model in ("perceptron", "adaline"):
         return unchanged
     sample, keys = _sample(source, recipe.classes, seed)

@@ -102,9 +102,7 @@ class Axes:
             return None
         bin_of = np.full(1 + len(counts), self.size - 1, np.int32)
         bin_of[common] = own = np.arange(len(common))
-        return Axis(
-            place, common.tolist(), bin_of[codes], np.column_stack([own, own]), np.eye(self.size)[own]
-        )
+        return Axis(place, common.tolist(), bin_of[codes], np.column_stack([own, own]), np.eye(self.size)[own])
 
 
 def _knots(ordered: Array, distinct: Array, size: int) -> Array:

@@ -198,9 +198,7 @@ def derivatives(loss: Loss, decisions: Array, labels: Array) -> tuple[Array, Arr
 def newton_sums(block: Block, design: Design, slopes: Array, scattered: Array) -> tuple[Array, Array]:
     """The Hessian and the downhill gradients of the one, the dense terms and some scattered features."""
     curves, outputs, dense = slopes[:, 0].copy(), slopes.shape[1] - 1, 1 + design.dense
-    working = replace(
-        block, labels=slopes[:, 1:] / -np.where(curves > 0, curves, 1.0)[:, None], weights=curves
-    )
+    working = replace(block, labels=slopes[:, 1:] / -np.where(curves > 0, curves, 1.0)[:, None], weights=curves)
     slots, size = np.full(design.scattered, -1), dense + outputs + len(scattered)
     slots[scattered] = np.arange(dense + outputs, size)
     products = Products(size, 0, slots if len(scattered) else None, labels=True)

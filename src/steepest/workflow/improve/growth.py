@@ -46,9 +46,7 @@ class Grower:
         for axis, own in zip(axes, sums, strict=True):
             if len(terms) + len(axis.knots) <= count and _is_ragged(own[: len(axis.knots)], noise):
                 # Without a penalty, two values are left to the intercept and the column itself.
-                terms += map(
-                    axis.indicator, axis.knots if penalty.alpha or penalty.terms else axis.knots[1:-1]
-                )
+                terms += map(axis.indicator, axis.knots if penalty.alpha or penalty.terms else axis.knots[1:-1])
         return self._with(fit, tuple(terms)) if terms else fit
 
     def _some(self, terms: list[Term], count: int) -> list[Term]:
@@ -84,9 +82,7 @@ class Grower:
         if not axes or count < 1:
             return fit
         recipe, slopes = self.learner.recipe, self.learner.slopes(fit)
-        strength = (
-            (penalty.terms or 0) * recipe.alpha_unit * (1 if recipe.summed else fit.fold.source.shape.weight)
-        )
+        strength = (penalty.terms or 0) * recipe.alpha_unit * (1 if recipe.summed else fit.fold.source.shape.weight)
         wanted = 24 + 3 * count
         found = screen.shortlist(fit.fold.train, _bins(axes, fit), slopes, axes, parents, strength, wanted)
         known = set(fit.terms)
@@ -103,9 +99,7 @@ class Grower:
             scattered = np.argsort(-learner.presence, kind="stable")[:_HEAD]
         terms = Terms([*(learner.plain[place] for place in dense), *fit.terms, *found])
         shift = np.concatenate([learner.design.shift[dense], np.zeros(len(fit.terms) + len(found))])
-        hessian, downhill = newton_sums(
-            fit.fold.train, Design(shift, fit.design.scattered, terms), slopes, scattered
-        )
+        hessian, downhill = newton_sums(fit.fold.train, Design(shift, fit.design.scattered, terms), slopes, scattered)
 
         first, end = 1 + len(terms) - len(found), 1 + len(terms)
         old, new = np.r_[:first, end : len(hessian)], slice(first, end)
@@ -183,6 +177,4 @@ def _is_ragged(sums: Array, noise: float) -> bool:
     means = sums[:, 1:] / roots
     smooth = np.linalg.qr(np.vander(np.linspace(-1, 1, len(sums)), degree + 1) * roots)[0]
     ragged = np.square(means - smooth @ (smooth.T @ means)).sum()
-    return bool(
-        ragged > noise * (freedom + 4 * np.sqrt(2 * freedom) + 4) and 3 * ragged > np.square(means).sum()
-    )
+    return bool(ragged > noise * (freedom + 4 * np.sqrt(2 * freedom) + 4) and 3 * ragged > np.square(means).sum())

@@ -52,8 +52,6 @@ class Names:
         if axis and axis.knots == [0, 1]:
             return f"{name}={int(first.kind == RAMP)}"
         return " * ".join(
-            f"{name} [{low:.15g} up to {high:.15g}]"
-            if kind == RAMP
-            else f"{name} [{high:.15g} down to {low:.15g}]"
+            f"{name} [{low:.15g} up to {high:.15g}]" if kind == RAMP else f"{name} [{high:.15g} down to {low:.15g}]"
             for kind, _, low, high in factors
         )

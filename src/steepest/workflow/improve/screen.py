@@ -13,13 +13,7 @@ MOST_FACTORS = 3  # in one term; a fourth gains next to nothing, and nobody coul
 
 
 def shortlist(
-    block: Block,
-    bins: Array,
-    slopes: Array,
-    axes: Sequence[Axis],
-    parents: list[Term],
-    penalty: float,
-    count: int,
+    block: Block, bins: Array, slopes: Array, axes: Sequence[Axis], parents: list[Term], penalty: float, count: int
 ) -> list[Term]:
     """About `count` promising terms, each a factor alone or times one of `parents`.
 

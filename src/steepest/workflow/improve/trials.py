@@ -80,11 +80,7 @@ class Judge:
             start = trial
             for _ in range(strides):
                 value = getattr(trial.penalty, field) * stride
-                if (
-                    not _WEAKEST
-                    < value / (1 if field == "columns" else self.learner.usual_alpha)
-                    < _STRONGEST
-                ):
+                if not _WEAKEST < value / (1 if field == "columns" else self.learner.usual_alpha) < _STRONGEST:
                     break
                 other = self.under(trial, trial.penalty._replace(**{field: value}))
                 if not self._risk(other) < self._risk(trial):
@@ -129,16 +125,12 @@ class Judge:
         spread = float(np.std(new - min(left, 1.0) * old))
         return 1 - left, spread * len(new) / math.sqrt(max(len(new) - 1, 1))
 
-    def _judged(
-        self, fits: tuple[Fit, ...], whole: Fit, penalty: Penalty, proposed: LabelTransform | None
-    ) -> Trial:
+    def _judged(self, fits: tuple[Fit, ...], whole: Fit, penalty: Penalty, proposed: LabelTransform | None) -> Trial:
         fits = tuple(self.learner.refit(fit, penalty) for fit in fits)
         decisions = np.concatenate([fit.decisions(fit.fold.valid) for fit in fits])
         transform = proposed and proposed.calibrated(decisions[:, 0], self.labels, self.shares)
         losses = self._losses(transform.invert(decisions) if transform else decisions)
-        return Trial(
-            fits, whole if self.all_rows else fits[0], penalty, proposed, transform, decisions, losses
-        )
+        return Trial(fits, whole if self.all_rows else fits[0], penalty, proposed, transform, decisions, losses)
 
     def _losses(self, decisions: Array) -> Array:
         losses = derivatives(self.learner.loss, decisions, self.labels)[0]
