@@ -25,9 +25,7 @@ from sklearn.pipeline import make_pipeline
 
 import steepest
 
-SCIKIT_LEARN = SimpleNamespace(
-    **vars(cluster) | vars(decomposition) | vars(preprocessing) | vars(linear_model)
-)
+SCIKIT_LEARN = SimpleNamespace(**vars(cluster) | vars(decomposition) | vars(preprocessing) | vars(linear_model))
 TIGHT = {"tol": 1e-10, "max_iter": 20_000}
 SCRIPTS = []
 
@@ -153,6 +151,13 @@ def weights_and_several_targets(m):
     plain = m.LinearRegression(copy_X=True, n_jobs=-1).fit(X, Y, sample_weight=weights)
     medians = MultiOutputRegressor(m.QuantileRegressor(alpha=0.01, solver="highs")).fit(X[:101], Y[:101])
     return plain.coef_, plain.intercept_, plain.rank_, plain.score(X, Y, weights), medians.predict(X)
+
+
+@script
+def label_as_a_frame_of_one_column(m):
+    X, y = diabetes()
+    models = [model.fit(X, pd.DataFrame({"y": y})) for model in (m.LinearRegression(), m.Ridge(), m.Lasso(**TIGHT))]
+    return [result for model in models for result in (model.predict(X), model.coef_)]
 
 
 @script
