@@ -4,6 +4,7 @@ Each contender draws its own held-out rows, so errors agree only to within sampl
 STEEPEST_BENCHMARK_SIZE=0.05 shrinks the generated tables to that share of their rows.
 """
 
+import compileall
 import json
 import os
 import subprocess
@@ -16,6 +17,7 @@ import numpy as np
 import polars as pl
 from sklearn.datasets import load_diabetes
 
+import steepest
 from benchmarks.harness import OURS, Case, Race
 from steepest.tables.read import read_table
 from steepest.workflow.cleaning import CleanOptions, prepare
@@ -29,6 +31,7 @@ CHUNK = 250_000  # rows made at a time
 @cache
 def folder():
     """Removed when Python exits."""
+    compileall.compile_dir(Path(steepest.__file__).parent, quiet=1)  # as an installed package is, and the peers are
     return tempfile.TemporaryDirectory(prefix="steepest-benchmark-")
 
 
@@ -37,6 +40,8 @@ def written(name, chunks):
     with path.open("wb") as stream:
         for number, chunk in enumerate(chunks):
             chunk.write_csv(stream, include_header=number == 0, float_precision=6)
+        stream.flush()
+        os.fsync(stream.fileno())  # or the first contender would share the machine with the write-back
     return path
 
 

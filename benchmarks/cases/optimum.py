@@ -114,7 +114,20 @@ def cubic():
     return fits(steepest.Ridge(degree=3), {"sklearn": pipeline}, X, y, lambda m: np.mean((m.predict(X) - y) ** 2))
 
 
+def standard_errors():
+    import statsmodels.api as sm
+
+    X = data.features(500_000, 20)
+    y, with_ones = data.labels(X, "values"), sm.add_constant(X)
+    jobs = {
+        OURS: lambda: steepest.LinearRegression().fit(X, y).summary().std_error,
+        "statsmodels": lambda: sm.OLS(y, with_ones).fit().bse,
+    }
+    return Race(jobs, np.sum)
+
+
 def cases():
+    yield Case("standard errors 500000 x 20", 20, standard_errors)
     tall = [(5_000_000, 5), (2_000_000, 20), (700_000, 37), (1_000_000, 100)]
     for rows, columns in [*tall, (50_000, 1000)]:
         for order in "CF":
