@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
@@ -38,6 +39,17 @@ def test_summaries_match_statsmodels(kind, robust, rows):
     assert_allclose(summary.std_error, expected.bse, rtol=1e-6)
     assert_allclose(summary.p_value, expected.pvalues, rtol=1e-3, atol=1e-200)
     assert_allclose(np.c_[summary.lower, summary.upper], expected.conf_int(), rtol=1e-5, atol=1e-6)
+
+
+@pytest.mark.parametrize("robust", [False, True])
+def test_levels_are_measured_against_the_commonest(robust):
+    X, z, rng = table(200)
+    frame = pd.DataFrame({"x": X[:, 0], "kind": rng.choice(list("abbbc"), 200)})
+    y, coded = z + rng.normal(size=200), np.c_[np.ones(200), frame.x, frame.kind == "a", frame.kind == "c"]
+    expected = sm.OLS(y, coded).fit(cov_type="HC1" if robust else "nonrobust")
+    summary = steepest.LinearRegression().fit(frame, y).summary(frame, y, robust)
+    assert list(summary.term) == ["intercept", "x", "kind=a (against b)", "kind=c (against b)"]
+    assert_allclose([summary.estimate, summary.std_error], [expected.params, expected.bse])
 
 
 def test_prediction_intervals_match_statsmodels():

@@ -185,3 +185,12 @@ def test_coefficients_set_by_hand_are_used():
     model = LinearRegression().fit(X, y)
     model.coef_[0], model.intercept_ = 0.0, 7.0
     assert_allclose(model.predict(X), X[:, 1] * model.coef_[1] + 7)
+
+
+@pytest.mark.parametrize("rows", [200, 50_000])
+def test_a_float32_column_does_not_coarsen_the_others(rows):
+    X, _ = table(rows, 2)
+    steps = np.float32(4e6 + np.arange(rows) % 3)
+    frame = pd.DataFrame({"a": np.float32(X[:, 0]), "time": 1.7e9 + 10 * X[:, 1], "step": steps})
+    y = 2.0 * frame.a.astype(float) + 0.5 * (frame.time - 1.7e9) + (steps - 4e6)
+    assert_allclose(LinearRegression().fit(frame, y).coef_, [2, 0.5, 1], rtol=1e-10)

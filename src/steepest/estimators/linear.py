@@ -16,6 +16,7 @@ from steepest.estimators.progress import progress_bar
 from steepest.estimators.seeds import seed_of
 from steepest.kernels.block import Array, Block
 from steepest.models import inference, update
+from steepest.models.contrasts import against_commonest
 from steepest.models.linear import LinearModel
 from steepest.models.recipe import Recipe
 from steepest.models.relayout import for_block, widened
@@ -231,10 +232,12 @@ class LinearEstimator(Estimator):
     ) -> inference.Summary:
         """Estimates, standard errors, p-values and intervals. Robust errors need the training rows again."""
         state, rows = self._fitted(), None
+        contrasts = against_commonest(state.model, self._feature_names(), list(self._columns.levels.values()))
         if robust and X is not None:
             rows = self._training_rows(X, y, sample_weight, self._columns, state.labels)[1]
+            rows = rows.map(contrasts.recoded) if contrasts.references else rows
         with self._working(self._columns, rows or MemorySource([Block(0)])):
-            return inference.summarise(state.model, self._feature_names(), rows, robust, level)
+            return inference.summarise(contrasts.model, contrasts.names, rows, robust, level)
 
     def _is_flat(self) -> bool:
         """Whether `coef_` has one dimension."""

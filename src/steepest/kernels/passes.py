@@ -267,7 +267,7 @@ def evaluate(block: Block, design: Design, loss: Loss, weights: Array, products:
     """The weighted sum of a loss, its gradient, and sums of products under its curvature."""
     # A solver comes back to the same block again and again, and on small ones the set-up is the cost.
     held = block.prepared.get(id(products))
-    if held is None or held.design is not design or held.products is not products:
+    if held is None or held.design is not design or held.products is not products or held.outputs != loss.outputs:
         if len(block.prepared) > 3:
             block.prepared.clear()
         held = block.prepared[id(products)] = Summing(block, design, products, loss.outputs, RAW_LABEL)

@@ -10,12 +10,13 @@ from steepest.kernels.block import Array, Block
 from steepest.kernels.design import Design
 from steepest.kernels.double_double import Pair
 from steepest.kernels.passes import Products
+from steepest.kernels.terms import LEVEL, Terms
 from steepest.solvers.problem import require_finite
 from steepest.sources.source import Source
 
 EPSILON = 2.0**-52
 # How far rounding in the data may have moved a value, as a share of it.
-_FLOAT64_RESOLUTION, _FLOAT32_RESOLUTION = 4 * EPSILON, 2.0**-23
+_FLOAT64_RESOLUTION, _FLOAT32_RESOLUTION = 4 * EPSILON, 2.0**-24
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +57,11 @@ class Gram:
                 sums = source.reduce(partial(passes.add_up, design=design, products=products, label_shift=label_shift))
                 high = _labels_last(sums.head[0], design, len(label_shift))
             require_finite(high.trace() * 1e12)
-        resolution = np.full(len(origins), _FLOAT32_RESOLUTION if source.shape.single else _FLOAT64_RESOLUTION)
+        resolution = np.full(len(origins), _FLOAT64_RESOLUTION)
+        if singles := set(source.shape.singles):
+            terms = design.terms or Terms.of_columns(np.arange(design.dense))
+            coarse = [any(f.kind != LEVEL and f.place in singles for f in term) for term in terms.terms]
+            resolution[1 : 1 + design.dense][coarse] = _FLOAT32_RESOLUTION
         rough = np.zeros(len(origins)) if exact else high.diagonal().copy()
         return Gram(
             high, low, origins, resolution, rough, design.width, source.shape.weighted_rows, source.shape.counts

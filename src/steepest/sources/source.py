@@ -2,7 +2,7 @@
 
 import operator
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Generic, TypeVar
@@ -81,7 +81,7 @@ class Shape:
     levels: tuple[int, ...]
     scattered_width: int
     targets: int
-    single: bool  # whether any dense column is float32
+    singles: Sequence[int]  # the dense columns that are float32
 
     @staticmethod
     def of(block: Block) -> "Shape":
@@ -94,7 +94,10 @@ class Shape:
         entries = rows * len(block.codes)
         if block.sparse:
             entries += len(block.sparse.values) * rows // max(block.stored, 1)
-        columns = block.dense if isinstance(block.dense, tuple) else (block.dense,)
+        if isinstance(block.dense, tuple):
+            singles: Sequence[int] = [place for place, own in enumerate(block.dense) if own.dtype == np.float32]
+        else:
+            singles = range(block.dense_width if block.dense.dtype == np.float32 else 0)
         return Shape(
             rows,
             weight,
@@ -105,8 +108,12 @@ class Shape:
             block.levels,
             block.scattered_width,
             block.targets,
-            any(column.dtype == np.float32 for column in columns),
+            singles,
         )
+
+    @property
+    def single(self) -> bool:
+        return len(self.singles) > 0
 
     def __add__(self, other: "Shape") -> "Shape":
         return replace(

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from steepest.caching import cached_property
 from steepest.errors import InputError
 from steepest.kernels.block import Block
+from steepest.models.contrasts import Contrasts, against_commonest
 from steepest.models.inference import Summary, summarise, why_no_inference
 from steepest.models.linear import LinearModel
 from steepest.models.metrics import ClassBaseline, RegressionBaseline, Scores
 from steepest.sources.source import Source
 from steepest.workflow.bands import Band
 from steepest.workflow.cleaning import Cleaned, Cleaning, Label, Rows
-from steepest.workflow.contrasts import Contrasts, against_commonest
 from steepest.workflow.explain import Features
 from steepest.workflow.improve import Improvement
 from steepest.workflow.predictor import Predictor
@@ -117,7 +117,7 @@ class Fitted:
 
     @cached_property
     def _contrasts(self) -> Contrasts:
-        return against_commonest(self.linear, self.features.names, self.cleaning.categories)
+        return against_commonest(self.linear, self.features.names, [own.levels for own in self.cleaning.categories])
 
     @property
     def collinear(self) -> list[list[str]]:

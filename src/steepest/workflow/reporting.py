@@ -112,4 +112,4 @@ def _among(rows: Block, linear: LinearModel, place: int) -> tuple[Array, Array]:
     copies = rows.pick(np.tile(few, len(codes))).compact()
     varied = (*copies.codes[:place], np.repeat(codes, len(few)).astype(np.int32), *copies.codes[place + 1 :])
     means = linear.decision(replace(copies, codes=varied)).reshape(len(codes), len(few), 1).mean(axis=1)
-    return codes, means - counts[codes] @ means / max(counts[codes].sum(), 1)
+    return codes, means - counts[codes] @ means / max(int(counts[codes].sum()), 1)

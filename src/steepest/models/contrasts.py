@@ -1,6 +1,6 @@
 """A model with each category's levels measured against its commonest one.
 
-Cleaning gives every level a weight, and a category's levels add up to the intercept's one. Only differences
+Every level has a weight, and a category's levels add up to the intercept's one. Only differences
 between them are settled by the rows, so only those have standard errors.
 """
 
@@ -15,7 +15,6 @@ from steepest.kernels.factor import Factor
 from steepest.models.linear import LinearModel
 from steepest.solvers import collinear
 from steepest.solvers.gram import Gram
-from steepest.workflow.cleaning import Levels
 
 
 class Contrasts(NamedTuple):
@@ -26,7 +25,7 @@ class Contrasts(NamedTuple):
     references: dict[int, int]  # for each category that has one, the level that was left out
 
     def recoded(self, block: Block) -> Block:
-        """Cleaned rows as this model reads them."""
+        """Rows as this model reads them."""
         codes, levels = list(block.codes), list(block.levels)
         for place, reference in self.references.items():
             own = codes[place]
@@ -35,15 +34,16 @@ class Contrasts(NamedTuple):
         return replace(block, codes=tuple(codes), levels=tuple(levels))
 
 
-def against_commonest(model: LinearModel, names: Sequence[str], categories: Sequence[Levels]) -> Contrasts:
+def against_commonest(model: LinearModel, names: Sequence[str], categories: Sequence[Sequence[object]]) -> Contrasts:
+    """`categories` holds each category's levels."""
     matrix = model.curvature if model.summary is None else model.summary.high
-    if matrix is None or model.recipe.alpha or len(model.weights) > 1:
+    if matrix is None or model.recipe.alpha or len(model.weights) > 1 or not (categories and model.recipe.intercept):
         return Contrasts(model, list(names), {})
     weights, labels = np.array([model.weights, model.in_data_units]), ["", *names]
     kept, start = np.ones(model.design.width, bool), 1 + model.design.dense
     references = {}
     for number, category in enumerate(categories):
-        own = range(start, start := start + len(category.levels))
+        own = range(start, start := start + len(category))
         if not np.isclose(matrix[0, own].sum(), matrix[0, 0], rtol=1e-10, atol=0):
             continue  # some rows have none of the levels, and they are the reference
         commonest = references[number] = int(matrix[0, own].argmax())
@@ -52,7 +52,7 @@ def against_commonest(model: LinearModel, names: Sequence[str], categories: Sequ
         weights[:, :, own] -= reference
         kept[own[commonest]] = False
         for place in own:
-            labels[place] += f" (against {category.levels[commonest]})"
+            labels[place] += f" (against {category[commonest]})"
     places = np.flatnonzero(kept)
     square = matrix[np.ix_(places, places)]
     # Least squares has judged with more digits, so only what it found is tried again. A Hessian can be
