@@ -17,7 +17,6 @@ from steepest.files import PathLike
 from steepest.kernels import pool
 from steepest.kernels.block import Array, Block
 from steepest.sources.dask import in_partition, is_dask
-from steepest.sources.device import is_on_device
 from steepest.sources.source import Source
 from steepest.tables.arrays import Columns
 
@@ -35,7 +34,6 @@ class Estimator(BaseEstimator):
     """Everything that a fit learns is `_columns` and one `_state`, of a type that the model file can hold."""
 
     _state_type: ClassVar[type]
-    _fits_on_gpu: ClassVar[bool] = False
     _columns: Columns
     _state: Any
 
@@ -62,15 +60,10 @@ class Estimator(BaseEstimator):
 
     def _rows(self, X: Any, sample_weight: Any = None, columns: Columns | None = None) -> tuple[Columns, Source[Block]]:
         """Unlabelled rows, wherever they live. With `columns`, the rows must have those."""
-        self._require_device(X)
         return Reader(type(self).__name__, columns).rows(X, None, sample_weight)[:2]
 
-    def _require_device(self, X: Any) -> None:
-        if not self._fits_on_gpu and is_on_device(X):
-            raise InputError(f"{type(self).__name__} does not run on a GPU: pass X.get().")
-
     def _map_rows(self, X: Any, work: Callable[[Block], Any], degree: int = 1, columns: Columns | None = None) -> Any:
-        """`work(block)`, an array with a row per row: lazily for Dask, and on the GPU for CuPy."""
+        """`work(block)`, an array with a row per row, lazily for Dask."""
         reader = Reader(type(self).__name__, columns or self._columns, degree)
         if type(X) is np.ndarray or not (is_dask(X) or isinstance(X, Source)):
             return reader.apply(work, X)

@@ -85,8 +85,6 @@ class _Job:
 
 
 class _CrossValidated(LinearEstimator):
-    _fits_on_gpu = False
-
     def _search(self, job: _Job) -> tuple[LinearModel, dict[str, Any]]:
         raise NotImplementedError
 

@@ -247,8 +247,7 @@ def _scores(recipe: Recipe, raw: Array) -> Array:
 
 
 def _classes_of(classes: Array, recipe: Recipe, raw: Array) -> Array:
-    found: Array = label_reading.looked_up(classes, linear.from_raw(recipe, raw))
-    return found
+    return classes.take(linear.from_raw(recipe, raw))
 
 
 def _described(classes: Array) -> Labels:

@@ -11,7 +11,6 @@ from steepest.errors import InputError, NotFiniteError
 from steepest.kernels.block import Array, Block
 from steepest.models.recipe import require
 from steepest.sources.dask import is_dask
-from steepest.sources.device import DeviceSource, is_on_device
 from steepest.sources.memory import MemorySource
 from steepest.sources.source import Source
 from steepest.tables.arrays import Columns, is_sparse, weights_of
@@ -61,9 +60,6 @@ class Reader(NamedTuple):
             from steepest.estimators import partitions
 
             return partitions.rows(self, X, y, sample_weight)
-        if is_on_device(X):
-            columns, block, classes = self.part(X, y, sample_weight)
-            return columns, DeviceSource([block]), classes
         columns, block, classes = self.part(X, here(y), here(sample_weight))
         return columns, MemorySource([block]), classes
 
@@ -76,10 +72,10 @@ class Reader(NamedTuple):
 
 
 def here(values: Any) -> Any:
-    """A Dask collection or a GPU's array in this process's memory. Anything else as it is."""
+    """A Dask collection in this process's memory. Anything else as it is."""
     if values is None or type(values) is np.ndarray:
         return values
-    return values.compute() if is_dask(values) else values.get() if is_on_device(values) else values
+    return values.compute() if is_dask(values) else values
 
 
 def _sparse_terms(X: Any, degree: int) -> Any:

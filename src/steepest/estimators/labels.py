@@ -1,6 +1,5 @@
 """Labels as the kernels take them: numbers, or classes counted from 0."""
 
-import sys
 import warnings
 from dataclasses import replace
 from typing import Any
@@ -11,14 +10,13 @@ from sklearn.exceptions import DataConversionWarning
 from steepest.errors import InputError
 from steepest.estimators.inputs import here
 from steepest.kernels.block import Array, Block
-from steepest.kernels.device.block import is_on_device
 from steepest.tables.arrays import first_fault, is_sparse, numbers
 
 
 def label_array(y: Any, rows: int, owner: str, several: bool = False) -> Array:
     if y is None:
         raise InputError(f"{owner} requires y to be passed, but the target y is None.")
-    labels: Array = y.toarray() if is_sparse(y) else y if is_on_device(y) else np.asarray(y)
+    labels: Array = y.toarray() if is_sparse(y) else np.asarray(y)
     if labels.ndim == 2 and labels.shape[1] == 1 and not several:
         message = "A column-vector y was passed when a 1d array was expected; it is taken as one."
         warnings.warn(message, DataConversionWarning, stacklevel=8)
@@ -96,18 +94,9 @@ def places_among(found: Array, classes: Array) -> Array:
     return np.array([places[value] for value in found.tolist()], np.int32)
 
 
-def looked_up(table: Array, codes: Any) -> Any:
-    """`table[codes]`, in the memory that the codes are in."""
-    if not is_on_device(codes):
-        return table.take(codes)
-    if table.dtype.kind not in "fiub":
-        return table.take(codes.get())  # a GPU holds no text
-    with codes.device:
-        return sys.modules["cupy"].asarray(table).take(codes)
-
-
 def recoded(places: Array, block: Block) -> Block:
-    return replace(block, labels=looked_up(places, block.labels))
+    assert block.labels is not None
+    return replace(block, labels=places.take(block.labels))
 
 
 def class_totals(classes: int, block: Block) -> Array:
@@ -116,7 +105,8 @@ def class_totals(classes: int, block: Block) -> Array:
 
 
 def weighted(factors: Array, block: Block) -> Block:
-    weights = looked_up(factors, block.labels)
+    assert block.labels is not None
+    weights = factors.take(block.labels)
     return replace(block, weights=weights if block.weights is None else weights * block.weights)
 
 

@@ -25,7 +25,6 @@ from steepest.models.train import train
 from steepest.solvers.descent import NAMED_BATCHES, GradientDescent
 from steepest.solvers.loop import History
 from steepest.sources.dask import is_dask
-from steepest.sources.device import is_on_device
 from steepest.sources.memory import MemorySource
 from steepest.sources.source import Source
 from steepest.tables.arrays import Columns, Level
@@ -83,7 +82,6 @@ def _grown(columns: Columns, X: Any) -> Columns:
 
 class LinearEstimator(Estimator):
     _state_type = Fitted
-    _fits_on_gpu = True
     _model_name: ClassVar[str]
     _state: Fitted
     _learner: RowLearner | None = None
@@ -130,15 +128,10 @@ class LinearEstimator(Estimator):
         self, X: Any, y: Any, sample_weight: Any, columns: Columns | None = None, known: Labels | None = None,
         online: bool = False,
     ) -> tuple[Columns, Source[Block], Labels]:  # fmt: skip
-        self._require_device(X)
         degree = self._state.model.recipe.degree if columns is not None else self.__dict__.get("degree", 1)
         reader = Reader(type(self).__name__, columns, degree, self._label_reader())
         columns, rows, found = reader.rows(X, y, sample_weight)
         rows, labels = self._labelled(rows, found, known, online)
-        if is_on_device(X):
-            recipe = self._recipe(len(labels.classes))
-            if recipe.descent is not None or (online and not recipe.is_least_squares):
-                raise InputError("Gradient descent and online steps do not run on a GPU: pass X.get().")
         return columns, rows, labels
 
     def _finish(self, columns: Columns, state: Fitted) -> Self:

@@ -18,7 +18,6 @@ from steepest.estimators.inputs import here
 from steepest.models import inference
 from steepest.solvers.descent import GradientDescent
 from steepest.sources.dask import is_dask
-from steepest.sources.device import is_on_device
 
 
 @parameters
@@ -48,7 +47,7 @@ class _LeastSquares(Solved, Regressor):
         """For an unpenalised fit: each row's lower and upper bound for a new label, as (rows, 2)."""
         model = self._fitted().model
         work = partial(inference.prediction_interval, model, level=level)
-        return self._map_rows(here(X) if is_on_device(X) else X, work, model.recipe.degree)
+        return self._map_rows(X, work, model.recipe.degree)
 
 
 @parameters

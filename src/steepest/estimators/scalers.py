@@ -19,8 +19,6 @@ from steepest.tables.arrays import Columns, is_sparse
 class _Scaler(Transformer):
     """Learns a summary that merges, and maps each column from one origin and unit to another."""
 
-    _fits_on_gpu = True
-
     def _rule(self) -> Array:
         """Rows of the data's origins and units, then of the scaled units and origins."""
         raise NotImplementedError

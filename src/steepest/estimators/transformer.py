@@ -25,7 +25,6 @@ class Transformer(TransformerMixin, Estimator):
         return tags
 
     def _each(self, X: Any, work: Callable[[Block], Any], columns: Columns | None = None) -> Any:
-        self._require_device(X)
         return self._map_rows(X, work, columns=columns)
 
     def _known_columns(self) -> Columns | None:

@@ -107,7 +107,7 @@ class Block:
             return replace(self, picked=self.picked[start:stop])
         return self._with_rows(slice(start, stop), stop - start, self.sparse and self.sparse.stretch(start, stop))
 
-    def spaced(self, count: int) -> Self:
+    def spaced(self, count: int) -> "Block":
         """A copy of at most `count` evenly spaced rows, with only their dense columns, codes and labels."""
         step = max(len(self) // count, 1)
         rows: Any = slice(step // 2, step * count, step)
@@ -117,7 +117,7 @@ class Block:
             tuple(own[rows].copy() for own in self.codes),
             None if self.labels is None else self.labels[rows].copy(),
         )
-        return type(self)(min(count, len(self)), dense, codes, self.levels, None, labels)
+        return Block(min(count, len(self)), dense, codes, self.levels, None, labels)
 
     def compact(self) -> Self:
         """A copy that stores the picked rows only."""

@@ -2,17 +2,15 @@
 
 import math
 import operator
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce, wraps
-from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
+from functools import reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from steepest.errors import NotFiniteError
 from steepest.kernels.block import Array, Block
 from steepest.kernels.design import Design
-from steepest.kernels.device.block import DeviceBlock
 from steepest.kernels.losses import Loss
 from steepest.kernels.native import Kernel, kernel
 from steepest.kernels.sweep import Sweep, float_columns
@@ -29,26 +27,6 @@ _TO_RESIDUALS, _MIRROR = Kernel("dense.to_residuals"), Kernel("factor.mirror")
 
 NO_LABELS, RAW_LABEL = np.zeros(0), np.zeros(1)
 NOT_FINITE = "The data holds a missing or infinite value, or numbers too large to multiply."
-
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
-
-
-def also_on_device(
-    work: Callable[Concatenate[Block, Arguments], Result],
-) -> Callable[Concatenate[Block, Arguments], Result]:
-    """Hand a block that lies on a GPU to the pass of the same name in `kernels.device.passes`."""
-
-    @wraps(work)
-    def either(block: Block, /, *arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
-        if not isinstance(block, DeviceBlock):
-            return work(block, *arguments, **options)
-        from steepest.kernels.device import passes
-
-        result: Result = getattr(passes, work.__name__)(block, *arguments, **options)
-        return result
-
-    return either
 
 
 class Products(NamedTuple):
@@ -114,7 +92,6 @@ def _write(sweep: Sweep, stages: bytes, out: Array, first: int, count: int, chec
         raise NotFiniteError(NOT_FINITE)
 
 
-@also_on_device
 def predict(block: Block, design: Design, weights: Array, check: bool = True) -> Array:
     """Each row's features times each row of weights: (rows, outputs)."""
     dense = block.dense
@@ -165,7 +142,6 @@ def expand(block: Block, design: Design, with_one: bool = False, check: bool = T
     return out
 
 
-@also_on_device
 def extremes(block: Block, design: Design) -> Array:
     """The lowest and the highest value of each shifted dense term: (2, terms)."""
     sweep = Sweep(block, design)
@@ -256,13 +232,11 @@ class Summing:
         return stages
 
 
-@also_on_device
 def add_up(block: Block, design: Design, products: Products, label_shift: Array = NO_LABELS) -> Sums:
     """Sums of products of the features, under the rows' weights."""
     return Summing(block, design, products, 0, label_shift)()
 
 
-@also_on_device
 def evaluate(block: Block, design: Design, loss: Loss, weights: Array, products: Products) -> Sums:
     """The weighted sum of a loss, its gradient, and sums of products under its curvature."""
     # A solver comes back to the same block again and again, and on small ones the set-up is the cost.

@@ -37,7 +37,6 @@ class _PreciseSweep:
         self.stages += _SHIFT.stage(self.origins, polynomial, self.lows)
 
 
-@passes.also_on_device
 def gram(block: Block, design: Design, label_shift: Array) -> Pair:
     """Weighted products of the one, the dense terms, the scattered columns and the labels, in that order."""
     if design.scattered:
@@ -75,7 +74,6 @@ def written_out(block: Block, design: Design) -> Block:
     return replace(block, dense=dense, codes=(), levels=(), sparse=None)
 
 
-@passes.also_on_device
 def residual_products(block: Block, design: Design, label_shift: Array, weights: Pair) -> Pair:
     """Each feature's weighted products with the residuals, label minus prediction: (targets, width)."""
     targets, dense = len(label_shift), 1 + design.dense

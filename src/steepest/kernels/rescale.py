@@ -9,7 +9,7 @@ from steepest.errors import NotFiniteError
 from steepest.kernels import pool
 from steepest.kernels.block import Array, Block
 from steepest.kernels.native import Kernel, address
-from steepest.kernels.passes import NOT_FINITE, also_on_device
+from steepest.kernels.passes import NOT_FINITE
 
 _RUNS = Kernel("rescale.runs")
 _WIDEST_VECTOR = 8
@@ -25,7 +25,6 @@ def float_type(block: Block) -> Any:
     return np.float32 if single else np.float64
 
 
-@also_on_device
 def rescale(block: Block, rule: Array, bounds: tuple[float, float] = UNBOUNDED) -> Array:
     """A new matrix of (x - rule[0]) / rule[1] * rule[2] + rule[3], clipped, in the block's own order."""
     dense, kind = block.compact().dense, float_type(block)

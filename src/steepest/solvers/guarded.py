@@ -15,7 +15,7 @@ from steepest.kernels.arguments import Rule
 from steepest.kernels.block import Array, Block
 from steepest.kernels.factor import Factor, inner, times
 from steepest.kernels.losses import Loss
-from steepest.kernels.passes import Products
+from steepest.kernels.passes import Products, Sums
 from steepest.solvers.newton import PATCHY
 from steepest.solvers.problem import Point, Problem, require_finite
 from steepest.solvers.textbook import from_kernel, to_kernel
@@ -87,7 +87,7 @@ class Guarded:
         if problem.design.scattered:
             self.frequencies = np.maximum(problem.source.reduce(_appearances), 1) / self.rows
         self._choose_products()
-        self.point = problem.at(x, self.products)
+        self.point = self._at(x)
         require_finite(self.point.value, self.point.sums.moments)
         self.first_moments = self._moments()
 
@@ -99,7 +99,18 @@ class Guarded:
     def loss(self) -> float:
         return self.point.value
 
+    def _at(self, x: Array) -> Point:
+        """A squared loss has the same curvature everywhere, so it is summed only once."""
+        if self.fixed is None:
+            point = self.problem.at(x, self.products)
+            self.fixed = point.sums if self.problem.loss.name == "squared" else None
+            return point
+        point = self.problem.at(x)
+        point.sums.head, point.sums.moments = self.fixed.head, self.fixed.moments
+        return point
+
     def _choose_products(self) -> None:
+        self.fixed: Sums | None = None
         design, outputs = self.problem.design, self.problem.loss.outputs
         head = (
             1 + design.dense
@@ -117,11 +128,11 @@ class Guarded:
         if not self.struggling:
             self.struggling = True
             self._choose_products()
-            self.point = self.problem.at(self.x, self.products)
+            self.point = self._at(self.x)
 
     def change_problem(self, problem: Problem) -> None:
         self.problem, self.pairs = problem, []
-        self.point = problem.at(self.x, self.products)
+        self.point = self._at(self.x)
 
     def _moments(self) -> Array:
         moments: Array = self.point.sums.moments.mean(axis=0) / self.problem.total_weight
@@ -205,7 +216,7 @@ class Guarded:
         """Move there if it is better. Either way, learn the curvature along the way."""
         if self.problem.positive:
             self.problem.weights_of(x)[:, 1:] = np.maximum(self.problem.weights_of(x)[:, 1:], 0)
-        trial = self.problem.at(x, self.products)
+        trial = self._at(x)
         if trial.value <= 100 * self.loss:
             self.pairs = [*self.pairs[1 - _MEMORY :], (x - self.x, trial.gradient - self.point.gradient)]
         better = trial.value < self.loss

@@ -10,7 +10,6 @@ import numpy as np
 from steepest.caching import cached_property
 from steepest.errors import InputError
 from steepest.kernels.block import Array, Block, Sparse
-from steepest.kernels.device.block import DeviceBlock, is_on_device
 from steepest.kernels.sweep import KINDS
 from steepest.tables.frame_columns import Coded, is_frame, read_frame
 
@@ -22,9 +21,8 @@ def numbers(values: Any, name: str) -> Array:
     """An array that the kernels can read."""
     if isinstance(values, np.ma.MaskedArray):
         values = np.ma.filled(values.astype(np.float64), np.nan)
-    on_device = type(values) is not np.ndarray and is_on_device(values)
-    array: Array = values if on_device else np.asarray(values)
-    if array.dtype in KINDS and (on_device or array.flags.aligned):
+    array: Array = np.asarray(values)
+    if array.dtype in KINDS and array.flags.aligned:
         return array
     if array.dtype.kind == "c":
         raise InputError(f"Complex data not supported, and {name} holds some.")
@@ -52,8 +50,6 @@ def _matrix_block(X: Any) -> Block:
             raise InputError(f"Found 0 {what}(s) (shape={matrix.shape}) while a minimum of 1 is required.")
     if isinstance(matrix, np.ndarray):
         return Block(len(matrix), matrix)
-    if is_on_device(matrix):
-        return DeviceBlock(len(matrix), matrix)
     rows = matrix.tocsr()
     if rows.shape[1] >= 2**31:
         raise InputError(f"X has {rows.shape[1]:,} columns; the limit is 2,147,483,647.")

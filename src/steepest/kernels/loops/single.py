@@ -18,7 +18,7 @@ from steepest.kernels.loops.losses import weighted
 from steepest.kernels.loops.simd import at, given, lane, load, spread, store, times_plus, total
 from steepest.kernels.losses import ROW_LOSSES
 
-_AHEAD_BYTES, _NEAR = 4096, 256
+_AHEAD_BYTES, _NEAR = 12_000, 512
 _implicit = simd.traced(lambda slope, gap, reach: np.where(slope * gap > 0, slope * gap / (gap + reach * slope), slope))
 
 
