@@ -84,6 +84,8 @@ class Guarded:
         self.batch, self.caution, self.epochs = min(batch, self.rows), 1.0, 0
         self.struggling, self.pairs = False, list[tuple[Array, Array]]()
         self.frequencies = np.zeros(0)
+        self.fixed: Sums | None
+        self.products: Products
         if problem.design.scattered:
             self.frequencies = np.maximum(problem.source.reduce(_appearances), 1) / self.rows
         self._choose_products()
@@ -110,7 +112,7 @@ class Guarded:
         return point
 
     def _choose_products(self) -> None:
-        self.fixed: Sums | None = None
+        self.fixed = None
         design, outputs = self.problem.design, self.problem.loss.outputs
         head = (
             1 + design.dense

@@ -147,7 +147,7 @@ def connected(address: str) -> Iterator[Callable[[Sequence[Any]], Source[Any]]]:
     try:
         import distributed
     except ImportError:
-        raise InputError("--scheduler needs Dask: pip install 'steepest[dask]'.") from None
+        raise InputError("--scheduler needs Dask: pip install '.[dask]' in Steepest's folder.") from None
 
     from steepest.sources.cluster import ClusterSource
 
