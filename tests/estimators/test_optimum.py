@@ -269,3 +269,13 @@ def test_huber_with_few_rows_for_each_column(seed):
         lambda u: -u @ y, np.zeros(rows), jac=lambda u: -y, bounds=[(-2.7, 2.7)] * rows, constraints=limits, tol=1e-12
     )
     assert value == pytest.approx(-dual.fun, rel=2e-7)
+
+
+@pytest.mark.parametrize("solver", ["auto", "sgd"])
+def test_unused_sparse_columns_change_nothing(solver):
+    X, z, rng = awkward(300, 6)
+    y, places = np.digitize(z + rng.normal(size=300), [-1, 1]), np.array([3, 4, 900, 70_000, 70_001, 99_998])
+    hashed = sparse.csr_array((X.ravel(), np.tile(places, 300), np.arange(301) * 6), (300, 100_000))
+    model, plain = (LogisticRegression(solver=solver, warm_start=True) for _ in range(2))
+    assert_allclose(model.fit(hashed, y).coef_[:, places], plain.fit(sparse.csr_array(X), y).coef_, atol=1e-6)
+    assert np.count_nonzero(model.fit(hashed, y).partial_fit(hashed, y).coef_) == 18

@@ -1,6 +1,7 @@
 """Training a recipe: choosing the solver, running it, and putting the model together."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from steepest.models.setup import Setup, separate_fits
 from steepest.solvers import approach, epochs, exact, optimum, wide
 from steepest.solvers.gram import Gram
 from steepest.solvers.loop import History
+from steepest.solvers.narrowing import on_used_columns
 from steepest.solvers.newton import Tolerance
 from steepest.solvers.problem import Problem, Solution
 from steepest.solvers.summarised import Summarised
@@ -105,7 +107,8 @@ def to_optimum(recipe: Recipe, problem: Problem, start: Array | None) -> Solutio
     # scikit-learn's tolerances measure other things, so one can only tighten ours.
     wanted = Tolerance().weights / (100 if problem.source.shape.rows * problem.count < _TINY else 1)
     tolerance = Tolerance(wanted if recipe.tol is None else max(min(recipe.tol, wanted), 1e-14))
-    solution = optimum.minimise(problem, start, tolerance, recipe.max_iter or approach.STEP_LIMIT)
+    limit = recipe.max_iter or approach.STEP_LIMIT
+    solution = on_used_columns(problem, start, partial(optimum.minimise, tolerance=tolerance, limit=limit))
     if solution.solver == "coordinate":
         solution.reason = "coordinate descent finds the weights that are exactly zero"
     elif recipe.is_least_squares:
@@ -133,7 +136,7 @@ def _by_descent(
             state.weights = problem.design.moved(problem.weights_of(start), state.centres) * state.feature_units()
         solution = epochs.by_hand(problem, settings, state, label_shift, setup.names(names))
     else:
-        solution = epochs.automatic(problem, settings, start, label_shift)
+        solution = on_used_columns(problem, start, lambda own, x: epochs.automatic(own, settings, x, label_shift))
     solution.reason = "the model is defined by it" if recipe.model in ("perceptron", "adaline") else "you asked for it"
     return solution
 

@@ -79,7 +79,9 @@ def _ahead(problem: Problem, x: Array, before: Array, share: float) -> Array:
 def with_scale(problem: Problem, start: Array | None, tolerance: Tolerance, limit: int, watch: Watch | None) -> Reached:
     x, metric = opening(problem, start, 0.0)
     floor = 0.0 if metric is not None else curvature_floor(problem, 1e-9 / x[-1])
-    reached = descend(problem, x, tolerance, min(limit, 30), metric, floor, watch)
+    plan = richest_plan(problem)
+    patience = 30 if plan.whole and plan.cost <= 6 else 400  # steps without a fresh Hessian are many, and cheap
+    reached = descend(problem, x, tolerance, min(limit, patience), metric, floor, watch)
     if reached.converged and reached.x[-1] > 1e-5 * reached.losses[-1] or len(reached.losses) > limit:
         return reached
     # Where many rows can fit exactly, the scale may collapse before the weights are right.
@@ -111,4 +113,9 @@ def _through_scales(problem: Problem, x: Array, tolerance: Tolerance) -> Reached
         if left <= max(1e-10 * point.value, negligible, tolerance.gain):
             break
         scale = 3 * low if high == math.inf else (low + high) / 2 if low else high / 3
-    return Reached(point.x, [point.value], reached.stepper, bool(bound <= 1e-7 * point.value + 1e-12 * spread))
+    return Reached(
+        point.x,
+        [point.value],
+        reached.stepper,
+        bool(min(bound, value) <= 1e-7 * value + 1e-9 * spread + 100 * negligible),
+    )

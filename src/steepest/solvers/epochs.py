@@ -124,13 +124,17 @@ class _Automatic:
             else self.problem
         )
 
-    def gap(self) -> float:
-        """How far the loss is above the optimum's, as a share of it; for a margin, of the first loss."""
+    def optimum(self) -> float:
         if self.best is None:
             self.best = diagnosis.best_loss(self.problem, self.x.copy(), 0.3 * self.tolerance * self.loss)
+        return self.best
+
+    def gap(self) -> float:
+        """How far the loss is above the optimum's, as a share of it; for a margin, of the first loss."""
+        best = self.optimum()
         # On separable classes a margin's optimum is next to zero, and chasing a share of it buys nothing.
         least = self.first * (1.0 if self.problem.loss.name in _MARGINS else 1e-11)
-        return max(self.loss - self.best, 0.0) / max(self.best, least, 1e-300)
+        return max(self.loss - best, 0.0) / max(best, least, 1e-300)
 
     def step(self) -> bool:
         inner, before = self.inner, self.inner.loss
@@ -139,7 +143,8 @@ class _Automatic:
         loss = self.problem.at(inner.x).value if self.rounding else inner.loss
         if loss <= self.loss:
             self.x, self.loss = inner.x, loss
-        if self.rounding and gained < 0.05 * (loss - inner.loss):
+        # Sharpen the kink only once its rounding, and not slow progress, is what keeps the loss up.
+        if self.rounding and gained < 0.05 * (loss - inner.loss) and inner.loss < self.optimum():
             self.rounding /= 3
             inner.change_problem(self._rounded())
         slowing = gained <= 30 * self.tolerance * inner.loss or inner.epochs >= 6
@@ -147,17 +152,17 @@ class _Automatic:
             return False
         if self.gap() <= self.tolerance:
             return self.settings.tol is not None
-        left = self.loss - (self.best or 0.0)
+        left = self.loss - self.optimum()
         if gained < left:
             inner.struggle()
         self.left.append(left)
-        crawling = len(self.left) > 10 and left > 0.6 * self.left[-11] and self.gap() <= self.enough / 2
+        crawling = len(self.left) > 10 and left > 0.6 * self.left[-11] and self.gap() <= 0.9 * self.enough
         return crawling and self.settings.tol is not None
 
     def outcome(self, epochs: int) -> Outcome:
         gap = self.gap()
         stands = f"After {epochs} epoch{'s' * (epochs != 1)} at the automatic rate, the loss is {self.loss:.6g}"
-        stands += f" and the optimum's {min(self.best or 0.0, self.loss):.6g}"
+        stands += f" and the optimum's {min(self.optimum(), self.loss):.6g}"
         if gap <= max(self.tolerance, self.enough):
             return Outcome("converged", f"{stands}.")
         return Outcome("too_slow", f'{stands}: run more epochs, or use solver "auto".')

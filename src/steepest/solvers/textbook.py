@@ -100,7 +100,7 @@ class RowRule:
         centres, scales = np.zeros(len(units)), 1 / units
         centres[0], centres[1 : 1 + len(state.centres)], scales[0] = -1, state.centres, self.intercept
         l2, l1 = self.l2 / units**2, np.zeros(len(units)) if self.l1 is None else self.l1 / units
-        if len(set(zip(l2[1 + terms :].tolist(), l1[1 + terms :].tolist(), strict=True))) > 1:
+        if (l2[1 + terms :] != l2[-1]).any() or (l1[1 + terms :] != l1[-1]).any():
             raise InputError("A hand-set rate needs one penalty for all levels and sparse columns.")
         scattered, lag = (np.array(a[:, 1 + terms :]) for a in (state.weights, state.lag))
         return Rule(
