@@ -22,6 +22,8 @@ from steepest.sources.source import Source
 
 # Features up to which "auto" takes the normal equation. docs/benchmarks.md has the measurement.
 CROSSOVER = 2000
+# A penalty makes iterating converge sooner, and on sparse columns a pass costs next to nothing.
+_RIDGE_CROSSOVER, _SPARSE_RIDGE_CROSSOVER = 1500, 600
 EXACT_LIMIT = 12_000
 _LASSO_SUMMARY = 200  # features up to which a lasso takes the whole Gram matrix, not a working set's
 _TINY = 20_000  # rows times weights: so few that further digits cost next to nothing
@@ -70,6 +72,14 @@ def _can_start(start: LinearModel, setup: Setup, outputs: int) -> bool:
     return same_terms and same_kind and allowed and start.weights.shape == (outputs, new.width)
 
 
+def _crossover(problem: Problem) -> int:
+    shape = problem.source.shape
+    if not problem.penalised:
+        return CROSSOVER
+    sparse = shape.scattered_width - sum(shape.levels) > problem.design.width / 2
+    return _SPARSE_RIDGE_CROSSOVER if sparse else _RIDGE_CROSSOVER
+
+
 def _by_normal_equation(setup: Setup, problem: Problem) -> tuple[Solution, Gram | None] | None:
     shape, features, asked = setup.shape, setup.design.width - 1, setup.recipe.solver == "exact"
     limit = EXACT_LIMIT if asked else CROSSOVER
@@ -86,14 +96,13 @@ def _by_normal_equation(setup: Setup, problem: Problem) -> tuple[Solution, Gram 
             f"{features:,} features but only {shape.rows:,} rows: the rows' normal equation is the smaller"
         )
         return solution, None
-    if features <= limit:
+    if features <= (limit if asked else _crossover(problem)):
         solution, gram = exact.solve(problem, setup.label_shift)
         solution.reason = (
             "you asked for it"
             if asked
-            else (
-                f"with {features:,} feature{'s' * (features != 1)} the normal equation is fastest (up to {CROSSOVER:,})"
-            )
+            else f"with {features:,} feature{'s' * (features != 1)} the normal equation is fastest "
+            f"(up to {_crossover(problem):,})"
         )
         return solution, gram
     if asked:
@@ -114,7 +123,7 @@ def to_optimum(recipe: Recipe, problem: Problem, start: Array | None) -> Solutio
     elif recipe.is_least_squares:
         features = problem.design.width - 1
         solution.reason = (
-            f"with {features:,} features, iterating is faster than the normal equation (from {CROSSOVER:,})"
+            f"with {features:,} features, iterating is faster than the normal equation (past {_crossover(problem):,})"
         )
     else:
         solution.reason = "this loss has no closed form, and Newton steps need the fewest passes"
