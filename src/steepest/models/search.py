@@ -2,8 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import reduce
-from operator import add
 from typing import NamedTuple
 
 import numpy as np
@@ -66,7 +64,7 @@ class Folds:
             return Gram.of(source, setup.design, setup.label_shift)
 
         held_out = [summary(validation) for _, validation in folds]
-        self.whole = reduce(add, held_out) if partition else summary(rows)
+        self.whole = Gram.pooled(held_out) if partition else summary(rows)
         for (training, _), own in zip(folds, held_out, strict=True):
             self.summaries.append((self.whole.high - own.high if partition else summary(training).high, own))
 

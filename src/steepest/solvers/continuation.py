@@ -57,7 +57,9 @@ def through_roundings(
         limit_point = reached.x if before is None else _ahead(problem, reached.x, before, 1 / 9)
         before, width = reached.x, width / 10
         value, candidate = min((problem.at(c).value, i) for i, c in enumerate((reached.x, limit_point)))
-        settled = abs(losses[-1] - value) <= max(2e-8 * value, tolerance.gain) and width < 1e-2 * value
+        settled = abs(losses[-1] - value) <= max(2e-8 * value, tolerance.gain) and width < max(
+            1e-2 * value, 10 * tolerance.gain
+        )
         if value <= losses[-1]:
             best = (reached.x, limit_point)[candidate]
         losses.append(min(value, losses[-1]))

@@ -126,7 +126,10 @@ class _Automatic:
 
     def optimum(self) -> float:
         if self.best is None:
-            self.best = diagnosis.best_loss(self.problem, self.x.copy(), 0.3 * self.tolerance * self.loss)
+            within = 0.3 * self.tolerance * self.loss
+            if self.problem.loss.name in _MARGINS:  # their optimum is dear to find, and less is asked of them
+                within = max(within, min(1e-4 * self.problem.count, 0.1) * self.enough * self.first)
+            self.best = diagnosis.best_loss(self.problem, self.x.copy(), within)
         return self.best
 
     def gap(self) -> float:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -117,6 +118,12 @@ class Gram:
             counts=self.counts and other.counts,
         )
 
+    @staticmethod
+    def pooled(parts: "list[Gram]") -> "Gram":
+        """Summaries in plain floats about the same origins, added in plain floats."""
+        sums: Any = {name: sum(getattr(part, name) for part in parts) for name in ("high", "rough", "rows")}
+        return replace(parts[0], counts=all(part.counts for part in parts), **sums)
+
     def widened(self, places: Array, width: int) -> "Gram":
         """With the features moved to `places` among `width`; the new ones have been zero so far."""
         targets = len(self.origins) - self.width
@@ -135,7 +142,10 @@ class Gram:
     def squared_errors(self, weights: Array) -> Array:
         """The weighted sum of squared residuals of each target's weights, about this summary's origins."""
         width = self.width
-        fitted = np.einsum("ij,kj->ki", self.high[:width, :width], weights) - 2 * self.high[width:, :width]
+        matrix, pulls = self.high[:width, :width], self.high[width:, :width]
+        if width > 100 and 4 * len(used := np.flatnonzero(weights.any(axis=0))) < width:  # as along a lasso's path
+            matrix, pulls, weights = matrix[np.ix_(used, used)], pulls[:, used], weights[:, used]
+        fitted = np.einsum("ij,kj->ki", matrix, weights) - 2 * pulls
         errors: Array = np.maximum(self.high.diagonal()[width:] + (fitted * weights).sum(axis=1), 0)
         return errors
 

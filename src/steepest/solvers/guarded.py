@@ -114,11 +114,9 @@ class Guarded:
     def _choose_products(self) -> None:
         self.fixed = None
         design, outputs = self.problem.design, self.problem.loss.outputs
-        head = (
-            1 + design.dense
-            if design.dense <= (min(_WHITEN_LIMIT, max(self.rows, 400)) if self.struggling else _CHEAP_HEAD)
-            else 0
-        )
+        # Any loss but the squared one needs its curvature summed and whitened anew in every epoch.
+        limit = min(_WHITEN_LIMIT, max(self.rows, 400)) if self.problem.loss.name == "squared" else 400
+        head = 1 + design.dense if design.dense <= (limit if self.struggling else _CHEAP_HEAD) else 0
         self.products = Products(head, moments=True, curves=outputs)
         # Whitening makes scattered columns dense, so it takes them in only while they are few.
         self.dense = 1 + design.dense

@@ -206,6 +206,10 @@ class Newton:
             return self.age >= 4 + len(self.gains) // 3
         allowed = self.tolerance.weights * label_unit(self.problem, self._worth())
         left = math.log(max(size / max(allowed, 1e-300), 1.0)) / max(-math.log(self._rate()), 1e-3)
+        if self.tolerance.gain:
+            left = min(
+                left, math.log(max(self.gains[-1] / self.tolerance.gain, 1.0)) / max(-2 * math.log(self._rate()), 1e-3)
+            )
         if not self.plan.whole and self.rich:
             return self.age >= max(3 * self.plan.cost, len(self.gains) // 2) and left > 2 * self.plan.cost
         return self.age >= max(1, self.plan.cost / 3) and left > 3 + 1.5 * self.plan.cost
