@@ -33,7 +33,7 @@ class Quadratic(NamedTuple):
         """Move `x`, and the Hessian's `gradient` there, until at most `enough` is left to gain, if that can be."""
         stalls = 0
         for _ in range(200):
-            sweeps = 10 if exact else 30 + len(x) // 4
+            sweeps = 10 if exact else 8 + int(np.count_nonzero(x)) // 16
             gain = _DESCEND(self.hessian, len(x), gradient, x, self.ridge, self.below, self.above, enough, sweeps)
             # Coordinate steps crawl along correlated columns, so a small gain alone proves little.
             if gain <= enough and not exact:
