@@ -1,5 +1,6 @@
 """Leaving out the sparse columns that no row uses, which hashing makes by the million."""
 
+import operator
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -32,7 +33,7 @@ def on_used_columns(
     width = shape.scattered_width - sum(shape.levels)
     if width < _WIDE or shape.entries > 5 * width:
         return solve(problem, start)
-    used = problem.source.reduce(_used, np.logical_or)
+    used = problem.source.reduce(_used, operator.or_)
     if not 0 < used.mean() < 0.5:
         return solve(problem, start)
     kept = np.flatnonzero(np.concatenate([np.ones(design.width - width, bool), used]))
