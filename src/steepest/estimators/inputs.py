@@ -45,7 +45,8 @@ class Reader(NamedTuple):
         if self.degree != 1 and is_sparse(X):
             if (fault := columns.fault(block)) is not None:
                 raise InputError(fault)
-            block = Columns.of(_sparse_terms(X, self.degree))[1]
+            require("degree", self.degree, "a whole number of at least 1", 1, whole=True)
+            block = Columns.of(sparse_expansion(X.shape[1], 1, self.degree).transform(X.tocsr()))[1]
         return columns, block
 
     def part(self, X: Any, y: Any, sample_weight: Any) -> Part:
@@ -78,14 +79,14 @@ def here(values: Any) -> Any:
     return values.compute() if is_dask(values) else values
 
 
-def _sparse_terms(X: Any, degree: int) -> Any:
-    """A sparse matrix's polynomial is sparse too, so it is made as one."""
-    require("degree", degree, "a whole number of at least 1", 1, whole=True)
-    rows = X.tocsr()
-    expansion = PolynomialFeatures(degree, include_bias=False).fit(rows[:1])
-    if (count := expansion.n_output_features_) > _SPARSE_TERM_LIMIT:
+def sparse_expansion(
+    columns: int, lowest: int, highest: int, interaction_only: bool = False, bias: bool = False
+) -> Any:
+    """A sparse matrix's polynomial is sparse too, and scikit-learn makes it as one."""
+    expansion = PolynomialFeatures((lowest, highest), interaction_only=interaction_only, include_bias=bias)
+    if (count := expansion.fit(np.zeros((1, columns))).n_output_features_) > _SPARSE_TERM_LIMIT:
         raise InputError(
-            f"A degree of {degree} on {X.shape[1]:,} sparse columns makes {count:,} terms, "
+            f"A degree of {highest} on {columns:,} sparse columns makes {count:,} terms, "
             f"too many for memory; the limit is {_SPARSE_TERM_LIMIT:,}."
         )
-    return expansion.transform(rows)
+    return expansion

@@ -5,10 +5,10 @@ from functools import lru_cache, partial
 from typing import Any, Self
 
 import numpy as np
-from sklearn import preprocessing
 
 from steepest.errors import InputError
 from steepest.estimators.base import parameters
+from steepest.estimators.inputs import sparse_expansion
 from steepest.estimators.transformer import Transformer
 from steepest.kernels import passes
 from steepest.kernels.block import Array, Block
@@ -21,8 +21,6 @@ from steepest.models.setup import polynomial_terms
 from steepest.solvers.problem import require_finite
 from steepest.tables.arrays import is_sparse
 
-SPARSE_TERM_LIMIT = 50_000_000
-
 
 @dataclass(frozen=True)
 class Expansion:
@@ -33,17 +31,7 @@ class Expansion:
     bias: bool
 
     def for_sparse(self) -> Any:
-        """A sparse matrix's polynomial is sparse too, and scikit-learn makes it as one."""
-        expansion = preprocessing.PolynomialFeatures(
-            (self.lowest, self.highest), interaction_only=self.interaction_only, include_bias=self.bias
-        ).fit(np.zeros((1, self.columns)))
-        if expansion.n_output_features_ > SPARSE_TERM_LIMIT:
-            raise InputError(
-                f"A degree of {self.highest} on {self.columns:,} sparse columns makes "
-                f"{expansion.n_output_features_:,} terms, too many for memory; "
-                f"the limit is {SPARSE_TERM_LIMIT:,}."
-            )
-        return expansion
+        return sparse_expansion(self.columns, self.lowest, self.highest, self.interaction_only, self.bias)
 
 
 @lru_cache(maxsize=8)

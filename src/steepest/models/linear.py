@@ -97,13 +97,11 @@ class LinearModel:
 
 def from_raw(recipe: Recipe, raw: Array) -> Array:
     if recipe.classes > 2:
-        codes: Array = raw.argmax(axis=1)
-    elif recipe.classes:
+        return np.asarray(raw.argmax(axis=1))
+    if recipe.classes:
         # The textbook's rules give a tie to class 1, and scikit-learn's give it to class 0.
         beats = np.greater_equal if recipe.model in ("perceptron", "adaline") else np.greater
-        codes = beats(raw[:, 0], recipe.threshold).view(np.uint8)
-    if recipe.classes:
-        return codes
+        return np.asarray(beats(raw[:, 0], recipe.threshold)).view(np.uint8)
     values = raw[:, 0] if raw.shape[1] == 1 else raw
     return np.exp(values, out=values) if recipe.loss == "poisson" else values
 

@@ -56,11 +56,11 @@ def descend(
 
     def run(stepper: Newton | ProximalNewton) -> list[float]:
         if watch is None:
-            return iterate(stepper, limit).losses
+            return iterate(stepper, limit)
         if not losses:
             watch(stepper, 0, stepper.loss)
         done = max(len(losses) - 1, 0)
-        return iterate(stepper, limit - done, lambda steps, loss: watch(stepper, done + steps, loss)).losses
+        return iterate(stepper, limit - done, lambda steps, loss: watch(stepper, done + steps, loss))
 
     if problem.kinked:
         proximal = ProximalNewton(problem, x, tolerance, floor)

@@ -254,7 +254,7 @@ def by_hand(
     with np.errstate(all="ignore"):
         stepper = _ByHand(problem, settings, state)
         watch(stepper, 0, stepper.loss)
-        losses = loop.iterate(stepper, settings.epochs, partial(watch, stepper)).losses
+        losses = loop.iterate(stepper, settings.epochs, partial(watch, stepper))
         doctor = diagnosis.Diagnosis(problem, settings, stepper.best, names)
         if problem.loss.name == "perceptron":
             outcome = diagnosis.of_perceptron(stepper.mistakes)
@@ -282,7 +282,7 @@ def automatic(problem: Problem, settings: GradientDescent, start: Array | None, 
     with np.errstate(all="ignore"):
         stepper = _Automatic(problem, settings, start)
         watch(stepper, 0, stepper.loss)
-        losses = loop.iterate(stepper, settings.epochs, partial(watch, stepper)).losses
+        losses = loop.iterate(stepper, settings.epochs, partial(watch, stepper))
         outcome = stepper.outcome(len(losses) - 1)
     solution = Solution(problem.weights_of(stepper.x), outcome, watch.history(losses), settings.name)
     solution.scale = float(stepper.x[-1]) if problem.fits_scale else 0.0

@@ -41,17 +41,8 @@ class Stepper(Protocol):
         """Move once. Returns whether to stop."""
 
 
-class Run(NamedTuple):
-    losses: list[float]
-    stopped: bool  # by the solver, before the limit
-
-    @property
-    def history(self) -> History:
-        return History(np.array(self.losses))
-
-
-def iterate(stepper: Stepper, limit: int, watch: Callable[[int, float], bool] | None = None) -> Run:
-    """Step until the solver or `watch(steps, loss)` says to stop, or `limit` times."""
+def iterate(stepper: Stepper, limit: int, watch: Callable[[int, float], bool] | None = None) -> list[float]:
+    """Step until the solver or `watch(steps, loss)` says to stop, or `limit` times. Returns the losses."""
     losses = [stepper.loss]
     # Solvers see overflow as a loss that is not finite, and deal with it.
     with np.errstate(all="ignore"):
@@ -59,5 +50,5 @@ def iterate(stepper: Stepper, limit: int, watch: Callable[[int, float], bool] | 
             stopped = stepper.step()
             losses.append(stepper.loss)
             if (watch is not None and watch(done, losses[-1])) or stopped:
-                return Run(losses, stopped)
-    return Run(losses, False)
+                break
+    return losses
