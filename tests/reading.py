@@ -3,13 +3,16 @@
 import math
 import pickle
 
+import cloudpickle
 import numpy as np
 
-from steepest.kernels.block import Block
-from steepest.sources.memory import MemorySource
+from steepest.data.block import Block
+from steepest.data.folds import Independence
+from steepest.data.source import MemorySource
 from steepest.tables.options import ReadOptions
 from steepest.tables.read import read_table
 from steepest.workflow.cleaning import CleanOptions, prepare
+from steepest.workflow.cleaning.apply import read_new
 
 
 def saved(folder, content, name="table.csv"):
@@ -34,7 +37,15 @@ def columns_of(table):
 
 def prepared(table, reading=None, **options):
     options = CleanOptions(**options)
-    return prepare(read_table(table, options.for_reading(reading or ReadOptions())), options)
+    return prepare(read_table(table, (reading or ReadOptions()).expecting(options)), options)
+
+
+def cleaned(cleaning, table, options=None, keep=(), labelled=False):
+    return read_new(cleaning, table, options or ReadOptions(), keep, labelled=Independence() if labelled else None)
+
+
+def all_rows(found):
+    return found.parts.map(lambda part: part.block)
 
 
 def matrix_of(blocks):
@@ -43,11 +54,11 @@ def matrix_of(blocks):
     columns = [np.asarray(column, float) for column in block.dense]
     for codes, levels in zip(block.codes, block.levels, strict=True):
         columns += [1.0 * (codes == level) for level in range(levels)]
-    if block.sparse:
-        starts, places, values, width = block.sparse
-        scattered = np.zeros((width, len(block)))
-        scattered[places, np.repeat(np.arange(len(block)), np.diff(starts))] = values
-        columns += list(scattered)
+    if block.csr:
+        starts, places, values, width = block.csr
+        sparse = np.zeros((width, len(block)))
+        sparse[places, np.repeat(np.arange(len(block)), np.diff(starts))] = values
+        columns += list(sparse)
     return np.array(columns).T, block.labels
 
 
@@ -56,20 +67,20 @@ def small_pieces(monkeypatch, size=2000):
     for module in ("sniff", "json_lines", "libsvm"):
         monkeypatch.setattr(f"steepest.tables.{module}.PIECE_BYTES", size)
     monkeypatch.setattr("steepest.tables.frames.PIECE_CELLS", 1)
-    monkeypatch.setattr("steepest.sources.spill.BUDGET", 5 * size)
+    monkeypatch.setattr("steepest.data.spill.BUDGET", 5 * size)
 
 
 class Shipped(MemorySource):
     """Pickles what a cluster would."""
 
     def __init__(self, parts, chain=()):
-        super().__init__(*pickle.loads(pickle.dumps((parts, chain))))
+        super().__init__(*pickle.loads(cloudpickle.dumps((parts, chain))))
 
     def map(self, work):
         return Shipped(self._parts, (*self._chain, work))
 
     def reduce(self, work, *merge):
-        return super().reduce(*pickle.loads(pickle.dumps((work, *merge))))
+        return super().reduce(*pickle.loads(cloudpickle.dumps((work, *merge))))
 
     def keep(self):
         return Shipped(list(self))

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 import steepest
-from steepest.models.file import VERSION
+from steepest.modelfile.schema import VERSION
 
 FIXTURES = Path(__file__).parent / "fixtures"
 NUMBERS = ["size", "age"]

@@ -10,7 +10,7 @@ from released import FIXTURES, MAKERS, answers, learned, new_rows
 import steepest
 from steepest.api.loading import RESTORERS
 from steepest.cli import main
-from steepest.models.file import VERSION
+from steepest.modelfile.schema import VERSION
 
 SAVED = sorted(FIXTURES.glob("version-*/*.model.json"))
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from steepest.estimators.regressors import Ridge as Ridge
     from steepest.estimators.scalers import MinMaxScaler as MinMaxScaler
     from steepest.estimators.scalers import StandardScaler as StandardScaler
-    from steepest.solvers.descent import GradientDescent as GradientDescent
+    from steepest.options.descent import GradientDescent as GradientDescent
 
 __version__ = "0.1.0"
 
@@ -55,7 +55,7 @@ _MODULES = {
     "estimators.pca": "PCA",
     "estimators.bandit": "LinearBandit",
     "api.exploring": "cluster reduce",
-    "solvers.descent": "GradientDescent",
+    "options.descent": "GradientDescent",
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
 __all__ = sorted(_HOMES)

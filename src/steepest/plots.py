@@ -14,10 +14,11 @@ import narwhals as nw
 import numpy as np
 from matplotlib.figure import Figure
 
+from steepest.data import Block
 from steepest.errors import InputError
-from steepest.kernels.block import Array, Block
-from steepest.models.linear import LinearModel
-from steepest.models.recipe import Recipe, require
+from steepest.linear import LinearModel, ModelSpec
+from steepest.native import Array
+from steepest.options.declaration import SHARE, Limits
 from steepest.report import drawings, lessons
 from steepest.report.charts import COLOURS, INK, SIZE, styled
 from steepest.report.lessons import Panel
@@ -43,9 +44,9 @@ def loss_curve(*models: Any) -> Figure:
     panels = []
     for model in models:
         linear = _linear(model)
-        descent = linear.recipe.descent
-        how = f"rate {descent.learning_rate:g}" if descent and descent.by_hand else linear.solver
-        title = f"{linear.recipe.model.capitalize()}, {how}: {linear.status.replace('_', ' ')}"
+        descent = linear.spec.descent
+        how = f"rate {descent.learning_rate:g}" if descent and descent.fixed_rate else linear.solver
+        title = f"{linear.spec.model.capitalize()}, {how}: {linear.status.replace('_', ' ')}"
         panels.append(Panel(title, partial(drawings.history, model=linear)))
     return _figure(panels)
 
@@ -54,7 +55,7 @@ def learning_rates(X: Any, y: Any, rates: Sequence[float] | None = None, *, epoc
     """Batch descent at each of `rates`: by default one too low, one about right and one too high."""
     if rates is not None and not len(rates):
         raise InputError("rates must hold at least one learning rate.")
-    lines = lessons.rates(Recipe(), _rows(X, y), epochs, rates)
+    lines = lessons.rates(ModelSpec(), _rows(X, y), epochs, rates)
     return _figure([Panel(f"Rate {line.name}", partial(lessons.together, lines=[line], among=lines)) for line in lines])
 
 
@@ -62,7 +63,7 @@ def descent_variants(
     X: Any, y: Any, learning_rate: float | None = None, *, batch_size: int | None = None, epochs: int = 30
 ) -> Figure:
     """Batch, mini-batch and stochastic descent at one rate, by default one at which all three are stable."""
-    rate, lines = lessons.variants(Recipe(), _rows(X, y), epochs, learning_rate, batch_size)
+    rate, lines = lessons.variants(ModelSpec(), _rows(X, y), epochs, learning_rate, batch_size)
     draw = partial(lessons.together, among=lines)
     return _figure([Panel(f"{line.name.capitalize()}, rate {rate:g}", partial(draw, lines=[line])) for line in lines])
 
@@ -109,10 +110,11 @@ def polynomial_degrees(
 ) -> Figure:
     """Polynomials in one column at each of `degrees`, beside training and test error up to the highest."""
     for degree in degrees if len(degrees) else [None]:
-        require("A degree", degree, f"a whole number from 1 to {_MOST_DEGREE}", 1, _MOST_DEGREE, whole=True)
-    require("test_size", test_size, "between 0 and 1", 0, 1)
+        Limits(f"a whole number from 1 to {_MOST_DEGREE}", 1, _MOST_DEGREE, whole=True).check("A degree", degree)
+    SHARE.check("test_size", test_size)
     x, names = _columns(X, (1,))
-    fits = lessons.Polynomials(x[:, 0], _numbers(y, len(x)), max(degrees), test_size, random_state)
+    order = np.random.default_rng(random_state).permutation(len(x))
+    fits = lessons.Polynomials(x[:, 0], _numbers(y, len(x)), max(degrees), test_size, order)
     draw = partial(fits.fits, degrees=degrees, names=(names[0], _name(y, "y")))
     return _figure([Panel("Fitted polynomials", draw), Panel("Error by degree", fits.errors)], scale=1.15)
 
@@ -145,7 +147,7 @@ def _columns(X: Any, counts: tuple[int, ...] = ()) -> tuple[Array, list[str]]:
     """The numbers of `X` and their names. `counts` are how many columns the picture can show."""
     lone = not hasattr(X, "columns") and np.ndim(X) == 1
     columns, block = Columns.of(np.asarray(X)[:, None] if lone else X)
-    if block.scattered_width:
+    if block.sparse_width:
         raise InputError("These pictures need dense columns of numbers, with no categories.")
     if counts and columns.count not in counts:
         raise InputError(f"This picture shows {' or '.join(map(str, counts))} of X's columns, not {columns.count}.")

@@ -69,9 +69,9 @@ def test_one_row_as_a_series_or_a_json_object(table, tmp_path):
 
 
 def test_options_of_the_wrong_type_are_named(table):
-    with pytest.raises(steepest.InputError, match="--label takes one name"):
+    with pytest.raises(steepest.InputError, match="^label takes one name"):
         steepest.fit(table.drop(columns="price"), label=table["price"])
-    with pytest.raises(steepest.InputError, match="--test-size must be"):
+    with pytest.raises(steepest.InputError, match="^test_size must be"):
         steepest.fit(table, label="price", test_size="0.2")
 
 

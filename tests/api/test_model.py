@@ -9,8 +9,8 @@ from sklearn import metrics
 
 import steepest
 from steepest.api.session import TableWarning
+from steepest.data import spill
 from steepest.errors import InputError, TrainingWarning
-from steepest.sources import spill
 from steepest.tables import sniff
 
 
@@ -106,7 +106,7 @@ def test_a_model_never_overwrites_its_table(tmp_path):
 def test_mistakes_are_named():
     with pytest.raises(InputError, match="Did you mean 'test_size'"):
         number_model(table(), testsize=0.1)
-    with pytest.raises(InputError, match="--epochs"):
+    with pytest.raises(InputError, match="^epochs must"):
         number_model(table(), epochs="many")
     with pytest.raises(InputError, match="no probabilities"):
         number_model(table(), improve=False).predict_proba(table())

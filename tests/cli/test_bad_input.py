@@ -82,7 +82,7 @@ def test_bad_tables(run, content, cause):
     ("damage", "cause"),
     [
         (lambda text: text[: len(text) // 2], "cut short"),
-        (lambda text: text.replace('"version":1', '"version":99'), "newer"),
+        (lambda text: text.replace('"version":2', '"version":99'), "newer"),
         (lambda text: text.replace('"kind":"table"', '"kind":"tree"'), "'tree'"),
         (lambda text: text.replace('"names":["size",', '"names":['), "damaged"),
         (lambda text: text.replace('"scattered":', '"scattered":1'), "damaged"),

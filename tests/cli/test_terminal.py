@@ -7,8 +7,8 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from steepest.cli import terminal, watch
-from steepest.kernels import native
+from steepest import progress
+from steepest.cli import terminal
 
 STEEPEST = [sys.executable, "-m", "steepest"]
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and pipes")
@@ -47,13 +47,13 @@ def test_a_falling_loss_is_drawn_falling():
 
 def test_long_runs_show_progress_and_compiling_is_said_once(run, houses, monkeypatch, capsys):
     command = "fit houses.csv --label price --solver sgd --no-improve --json"
-    monkeypatch.setattr(watch, "LOG_PACE", (0, 0))
+    monkeypatch.setattr(progress, "LOG_PACE", (0, 0))
     ran = run(command)
     assert "300 rows" in ran.err and "rows/s" in ran.err and "epoch 2 of" in ran.err and "s left" in ran.err
     assert ran.json["status"] == "converged"
-    with watch.watching():
-        for announce in native.on_compile * 2:
-            announce()
+    with progress.displayed():
+        progress.compiling()
+        progress.compiling()
     assert capsys.readouterr().err.count("Compiling") == 1
 
 
@@ -75,7 +75,7 @@ def test_a_closed_pipe_ends_quietly(run, houses):
 @posix_only
 def test_ctrl_c_stops_a_fit_and_keeps_the_old_model(run, houses):
     Path("m.json").write_text("old")
-    script = "import sys; from steepest.cli import main, watch; watch.LOG_PACE = 0, 0.01; sys.exit(main())"
+    script = "from steepest import cli, progress; progress.LOG_PACE = 0, 0.01; raise SystemExit(cli.main())"
     arguments = "fit houses.csv --label price --learning-rate 1e-12 --epochs 100000000 --out m.json"
     with subprocess.Popen([sys.executable, "-c", script, *arguments.split()], stderr=-1, text=True) as process:
         next(line for line in process.stderr if "epoch" in line)

@@ -7,7 +7,7 @@ from scipy import stats
 
 import steepest
 from steepest import InputError
-from steepest.models.distributions import critical_value, two_sided_tail
+from steepest.linear.distributions import critical_value, two_sided_tail
 
 
 def table(rows):

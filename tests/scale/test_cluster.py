@@ -14,12 +14,12 @@ from tornado.iostream import IOStream
 
 import steepest as st
 from steepest.cli import main
+from steepest.data import dask as collections
+from steepest.data.block import Block
+from steepest.data.cluster import ClusterSource
 from steepest.errors import InputError
-from steepest.kernels.block import Block
-from steepest.models.recipe import Recipe
-from steepest.models.train import train
-from steepest.sources import dask as collections
-from steepest.sources.cluster import ClusterSource
+from steepest.linear.spec import ModelSpec
+from steepest.linear.training import train
 
 EDGES = (0, 900, 900, 901, 3000)
 
@@ -78,8 +78,8 @@ def test_a_killed_worker_changes_no_bit(client, tmp_path):
     for rows in (500, 1234, 800, 300):
         X = random.normal(size=(rows, 4))
         blocks.append(Block(rows, X, labels=(X.sum(axis=1) > random.logistic(size=rows)).astype(np.int32)))
-    source, recipe = ClusterSource.spread(client, blocks), Recipe.named("logistic", classes=2)
-    wanted = train(recipe, source)
+    source, spec = ClusterSource.spread(client, blocks), ModelSpec.named("logistic", classes=2)
+    wanted = train(spec, source)
 
     def dies_once(block):
         """Ends its worker's process on a part's seventh visit, which is in the middle of the steps."""
@@ -90,7 +90,7 @@ def test_a_killed_worker_changes_no_bit(client, tmp_path):
                 os._exit(1)
         return block
 
-    found = train(recipe, source.map(dies_once))
+    found = train(spec, source.map(dies_once))
     assert (tmp_path / "visits").stat().st_size > 7
     assert_array_equal(found.weights, wanted.weights)
 

@@ -14,8 +14,8 @@ import pytest
 from reading import columns_of, saved
 from support import shared
 
+from steepest.data.source import MemorySource
 from steepest.errors import InputError
-from steepest.sources.memory import MemorySource
 from steepest.tables.options import ReadOptions
 from steepest.tables.output import write_csv
 from steepest.tables.read import read_table

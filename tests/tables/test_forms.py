@@ -12,7 +12,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import xlwt
-from reading import matrix_of, prepared, saved, small_pieces
+from reading import cleaned, matrix_of, prepared, saved, small_pieces
 
 ROWS = 240
 
@@ -114,7 +114,7 @@ def test_every_form_gives_the_same_blocks(tmp_path, monkeypatch, reference, form
     table = saved(tmp_path, table, "table") if isinstance(table, str | bytes) else table
     found = prepared(table, label="Y")
     assert found.rows == reference.rows
-    new = reference.cleaning.read(table, labelled=True)
+    new = cleaned(reference.cleaning, table, labelled=True)
     pairs = [(found.train, reference.train), (found.test, reference.test), (new.labelled, reference.labelled)]
     for blocks, wanted in pairs:
         for values, wanted_values in zip(matrix_of(blocks), matrix_of(wanted), strict=True):

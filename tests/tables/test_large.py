@@ -5,6 +5,7 @@ import gzip
 import pytest
 from reading import Shipped, columns_of, saved, small_pieces
 
+from steepest import progress
 from steepest.errors import InputError
 from steepest.tables.options import ReadOptions
 from steepest.tables.read import read_table
@@ -68,10 +69,17 @@ def test_a_deep_bad_row_has_its_line(tmp_path, odd):
         read_table(late(tmp_path, str, odd))
 
 
-def test_a_mistyped_label_is_refused_before_any_row_is_read(tmp_path):
+@pytest.fixture
+def calls(monkeypatch):
+    """What reading has reported of its progress."""
     calls = []
+    monkeypatch.setattr(progress, "rows", lambda *call: calls.append(call))
+    return calls
+
+
+def test_a_mistyped_label_is_refused_before_any_row_is_read(tmp_path, calls):
     with pytest.raises(InputError, match="no column 'rows'.*Did you mean 'row'"):
-        read_table(late(tmp_path, str, "1"), ReadOptions(label="rows"), progress=lambda *call: calls.append(call))
+        read_table(late(tmp_path, str, "1"), ReadOptions(label="rows"))
     assert not calls
 
 
@@ -88,9 +96,8 @@ def test_pieces_can_be_read_elsewhere(tmp_path):
     assert columns_of(read_table(pattern, spread=Shipped)) == columns_of(read_table(pattern))
 
 
-def test_progress_reaches_the_end(tmp_path):
-    calls = []
-    read_table(late(tmp_path, str, "1"), progress=lambda *call: calls.append(call))
+def test_progress_reaches_the_end(tmp_path, calls):
+    read_table(late(tmp_path, str, "1"))
     assert len(calls) > 3
     assert calls == sorted(calls)
     assert calls[-1] == (ROWS, calls[0][2], calls[0][2])

@@ -6,7 +6,7 @@ import pytest
 from sklearn.utils import estimator_checks
 
 import steepest
-from steepest.kernels import pool
+from steepest import pool
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,9 @@ from scipy import sparse
 from sklearn import cluster
 
 from steepest import InputError, KMeans
-from steepest.kernels.block import Block
-from steepest.models import kmeans
-from steepest.sources.memory import MemorySource
+from steepest.data.block import Block
+from steepest.data.source import MemorySource
+from steepest.unsupervised import kmeans
 
 
 def blobs(rows=600, columns=4, clusters=5, spread=4.0, seed=0):

@@ -1,14 +1,14 @@
 import datetime as dt
 
-import msgspec
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from reading import Shipped, matrix_of, prepared, saved, small_pieces
+from reading import Shipped, all_rows, cleaned, matrix_of, prepared, saved, small_pieces
 from support import shared
 
 from steepest.errors import InputError
+from steepest.modelfile import file
 from steepest.tables.options import ReadOptions
 from steepest.workflow.cleaning import Cleaning
 
@@ -87,12 +87,12 @@ def test_a_no_beside_a_yes_is_no_identifier():
 
 def test_options_choose_columns_and_kinds():
     columns = {"a": [1, 2, 1, 2], "b": [2020, 2021, 2022, 2020], "c": [5, 6, 7, 9], "d": ["1", "x", "3", "4"]}
-    reading = ReadOptions(kinds={"A": "category", "b": "date", "d": "number"}, bad_cells="missing")
+    reading = ReadOptions(kind={"A": "category", "b": "date", "d": "number"}, bad_cells="missing")
     found = learned(columns, reading, ignore=["c"])
     assert found.cleaning.feature_names == ["b (days since 2020-01-01)", "d", "d (missing)", "a=1", "a=2"]
     assert learned(columns, features=["c, A"]).cleaning.feature_names == ["a", "c"]
     with pytest.raises(InputError, match="row 2, column 'd': 'x' is not a number"):
-        learned(columns, ReadOptions(kinds={"d": "number"}))
+        learned(columns, ReadOptions(kind={"d": "number"}))
 
 
 def test_a_frame_s_own_categories_stay_categories():
@@ -100,7 +100,7 @@ def test_a_frame_s_own_categories_stay_categories():
     cleaning = prepared(table, label="y", test_size=0).cleaning
     assert (cleaning.feature_names, cleaning.label.values.tolist()) == (["x=1", "x=2"], [1, 2, 3])
     days = [dt.date(2024, 1, 1), dt.date(2024, 1, 2)] * 2
-    found = learned({"x": days}, ReadOptions(kinds={"x": "category"}))
+    found = learned({"x": days}, ReadOptions(kind={"x": "category"}))
     assert found.cleaning.feature_names == ["x=2024-01-01", "x=2024-01-02"]
 
 
@@ -140,7 +140,7 @@ def test_uneven_and_empty_parts_on_other_machines_change_nothing(options):
     found, wanted = prepared(parts, **options), prepared(table, **options)
     assert (found.rows, found.cleaning.feature_names) == (wanted.rows, wanted.cleaning.feature_names)
     np.testing.assert_allclose(matrix_of(found.train)[0], matrix_of(wanted.train)[0], rtol=1e-13)
-    np.testing.assert_array_equal(matrix_of(found.cleaning.read(parts).blocks)[0], matrix_of(found.everything)[0])
+    np.testing.assert_array_equal(matrix_of(all_rows(cleaned(found.cleaning, parts)))[0], matrix_of(all_rows(found))[0])
 
 
 def test_clean_numbers_are_not_copied():
@@ -151,7 +151,7 @@ def test_clean_numbers_are_not_copied():
 def test_giveaways_are_pointed_out():
     sign = np.where(NOISE[0] > 0, "up", "down")
     columns = {"fair": NOISE[0] + NOISE[1], "leak": 3 * NOISE[0] + NOISE[2] / 10, "noise": NOISE[2]}
-    assert learned(columns).giveaways == ("leak",)
+    assert learned(columns).leaking_columns == ("leak",)
     columns = {
         "fair": columns["fair"],
         "leak": np.exp(NOISE[0]),
@@ -159,15 +159,15 @@ def test_giveaways_are_pointed_out():
         "gap": np.where(NOISE[0] > 0, NOISE[1], np.nan),
     }
     found = learned(columns | {"y": sign})
-    assert set(found.giveaways) == {"leak", "copy", "gap"}
+    assert set(found.leaking_columns) == {"leak", "copy", "gap"}
     assert "'leak', 'gap', 'copy' all but gives the label away" in found.warnings[0]
 
 
 def test_a_wide_libsvm_file_stays_sparse(tmp_path):
     found = prepared(saved(tmp_path, "1 3:0.5 900000:2\n-1 3:1\n1 7:4\n"), label="1", test_size=0)
     assert features(found) == {"4": [0.5, 1, 0], "8": [0, 0, 4], "900001": [2, 0, 0]}
-    new = found.cleaning.read(saved(tmp_path, "0 2:9 7:1\n", "new"))
-    assert matrix_of(new.blocks)[0].tolist() == [[0, 1, 0]]
+    new = cleaned(found.cleaning, saved(tmp_path, "0 2:9 7:1\n", "new"))
+    assert matrix_of(all_rows(new))[0].tolist() == [[0, 1, 0]]
 
 
 def test_no_label():
@@ -175,18 +175,20 @@ def test_no_label():
     assert (found.rows.train, next(iter(found.train)).labels, found.cleaning.label) == (3, None, None)
 
 
-def test_a_saved_cleaning_is_checked():
+def test_a_saved_cleaning_is_checked(tmp_path):
     cleaning = learned({"x": [1, 2, None, 4], "level": list("abab"), "y": list("pqpq")}).cleaning
-    saved = msgspec.json.encode(cleaning)
-    assert msgspec.json.decode(saved, type=Cleaning) == cleaning
+    file.save(path := tmp_path / "cleaning.json", "cleaning", cleaning)
+    saved = path.read_bytes()
+    assert file.decode(file.read(path)[1], Cleaning) == cleaning
     for old, new in [
         (b'"high":4.0', b'"high":0'),
         (b'["a","b"]', b'["a"]'),
         (b'["p","q"]', b'["p"]'),
         (b'"level"', b'"x"'),
     ]:
-        with pytest.raises(msgspec.ValidationError):
-            msgspec.json.decode(saved.replace(old, new, 1), type=Cleaning)
+        path.write_bytes(saved.replace(old, new, 1))
+        with pytest.raises(InputError, match="damaged"), file.checking(path):
+            file.decode(file.read(path)[1], Cleaning)
 
 
 @pytest.mark.parametrize(
@@ -221,7 +223,7 @@ def test_real_tables(name, label, rows, columns, some):
     assert found.rows.read == rows == found.train.shape.rows + found.test.shape.rows + found.rows.unlabelled
     assert len(found.cleaning.columns) == columns
     assert some.items() <= kinds(found).items()
-    again = found.cleaning.read(shared(name), labelled=True)
+    again = cleaned(found.cleaning, shared(name), labelled=True)
     for block, wanted in zip(again.labelled, found.labelled, strict=True):
         np.testing.assert_array_equal(
             [*block.dense, *block.codes, block.labels], [*wanted.dense, *wanted.codes, wanted.labels]

@@ -3,22 +3,28 @@
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 import pytest
+from reading import prepared
+from support import placed
 
-from steepest.kernels import passes, pool
-from steepest.kernels.block import Block, Sparse
-from steepest.kernels.design import Design
-from steepest.models.recipe import Recipe
-from steepest.models.train import train
-from steepest.sources.memory import MemorySource
-from steepest.workflow.improve import MOST_ROWS, Fixed, improve
+from steepest import pool
+from steepest.data.block import CSR, Block
+from steepest.data.design import Design
+from steepest.data.folds import Independence
+from steepest.data.source import MemorySource
+from steepest.linear.spec import ModelSpec
+from steepest.linear.training import train
+from steepest.objective import passes
+from steepest.options.commands import TrainOptions
+from steepest.workflow.improve import MOST_ROWS, improve
 
-LINEAR = Recipe.named("linear", scale="standard")
-FREE = Fixed()
+LINEAR = ModelSpec.named("linear", scale="standard")
+FREE = TrainOptions()
 
 
 def logistic(classes):
-    return Recipe.named("logistic", 1.0, classes=classes, scale="standard")
+    return ModelSpec.named("logistic", alpha=1.0, classes=classes, scale="standard")
 
 
 def block_of(x, y=None, codes=None, **fields):
@@ -27,15 +33,23 @@ def block_of(x, y=None, codes=None, **fields):
     return Block(len(x), np.ascontiguousarray(x, float), labels=y, **fields)
 
 
-def search(block, recipe=LINEAR, fixed=FREE, **options):
+def search(block, spec=LINEAR, fixed=FREE, split="rows", keys=None, **options):
     numbers = [f"x{j}" for j in range(block.dense_width)]
-    levels = [f"town={j}" for j in range(block.scattered_width)]
+    levels = [f"town={j}" for j in range(block.sparse_width)]
     columns = numbers + ["town"] * len(levels)
-    return improve(MemorySource([block]), recipe, numbers + levels, columns, fixed, **options)
+    source, independence = MemorySource([placed(block, keys, spec.classes)]), Independence(split)
+    return improve(source, spec, numbers + levels, columns, fixed, independence, **options)
+
+
+def search_table(x, y, spec=LINEAR):
+    """After the table's own split, which looks for copies."""
+    table = prepared(pl.DataFrame(np.c_[y, x]), label="column_0", test_size=0)
+    names = table.cleaning.feature_names
+    return improve(table.train, spec, names, names, FREE, table.independence)
 
 
 def trained(found, block):
-    return train(found.recipe, MemorySource([found.transform.apply(block) if found.transform else block]))
+    return train(found.spec, MemorySource([found.transform.apply(block) if found.transform else block]))
 
 
 def predictions(found, block, new):
@@ -64,7 +78,7 @@ def test_curves_recover_a_known_shape_and_are_flat_beyond_it():
     assert np.mean((predictions(found, block, block_of(new)) - wavy(new)) ** 2) < 0.005
     assert found.loss == pytest.approx(0.09, rel=0.1)
     edge, far = (
-        passes.expand(block_of(np.sign(new) * size), Design.unshifted(4, 0, found.recipe.terms)) for size in (2.5, 1e6)
+        passes.expand(block_of(np.sign(new) * size), Design.unshifted(4, 0, found.spec.terms)) for size in (2.5, 1e6)
     )
     assert np.array_equal(edge[:, 4:], far[:, 4:])
 
@@ -96,7 +110,7 @@ def test_a_code_becomes_a_category_but_a_count_does_not():
     found = search(block)
     assert "codes as categories" in kept(found)
     assert {name for name in found.names if "=" in name} == {f"x0={10 * code}" for code in range(12)}
-    values = passes.expand(block, Design.unshifted(2, 0, found.recipe.terms))
+    values = passes.expand(block, Design.unshifted(2, 0, found.spec.terms))
     assert np.array_equal(values[:, found.names.index("x0=30")], x[:, 0] == 3)
 
 
@@ -115,7 +129,7 @@ def test_a_few_wild_rows_lower_the_ceiling_and_do_not_veto_the_transform():
     random, x, _ = uniform(19, 3000, 5)
     y = np.exp(0.3 * x.sum(axis=1) + 0.1 * random.normal(size=len(x)))
     x[:3], y[:3] = 4, 1
-    found = search(block_of(x, y))
+    found = search_table(x, y)
     assert found.transform.name == "log"
     assert found.transform.invert(np.array(np.inf)) < 0.9 * y.max()
 
@@ -157,7 +171,7 @@ def test_shuffled_labels_gain_nothing(rows, classes):
 def test_copies_of_noise_gain_nothing():
     random, x, _ = uniform(7, 300, 6)
     y = random.normal(size=len(x))
-    found = search(block_of(np.tile(x, (5, 1)), np.tile(y, 5)))
+    found = search_table(np.tile(x, (5, 1)), np.tile(y, 5))
     assert kept(found) <= {"penalty"}
     assert found.loss > 0.97 * y.var()
 
@@ -166,7 +180,7 @@ def test_rows_that_agree_by_chance_are_not_copies():
     random = np.random.default_rng(8)
     x = random.integers(0, 2, (800, 3))
     y = (x[:, 0] ^ x[:, 1]) ^ (random.random(len(x)) < 0.1)
-    assert search(block_of(x, y), logistic(2)).loss < 0.38  # the entropy of one in ten is 0.325
+    assert search_table(x, y, logistic(2)).loss < 0.38  # the entropy of one in ten is 0.325
 
 
 def test_groups_stay_whole():
@@ -175,13 +189,13 @@ def test_groups_stay_whole():
     x = x[groups] + 0.001 * random.normal(size=(len(groups), 3))
     y = random.normal(size=60)[groups] + 0.1 * random.normal(size=len(groups))
     assert "interactions" in kept(search(block_of(x, y)))
-    assert kept(search(block_of(x, np.column_stack([y, groups])), split="group")) <= {"penalty"}
+    assert kept(search(block_of(x, y), split="groups", keys=groups)) <= {"penalty"}
 
 
 def test_folds_by_time_do_not_reward_following_a_random_walk():
     random, time = np.random.default_rng(10), np.arange(1000.0)
     y = np.cumsum(random.normal(size=len(time)))
-    by_time = search(block_of(time[:, None], np.column_stack([y, time])), split="time")
+    by_time = search(block_of(time[:, None], y), split="time", keys=time)
     assert by_time.loss > 5 * search(block_of(time[:, None], y)).loss
 
 
@@ -191,7 +205,7 @@ def test_a_straight_relation_keeps_the_plain_model(noise):
         random, x, _ = uniform(seed, 500, 4)
         found = search(block_of(x, 1e3 + x @ [1, -2, 3, 0] + noise * random.normal(size=len(x))))
         assert not found.changed
-        assert (found.recipe.model, found.recipe.alpha, found.recipe.terms) == ("linear", 0, None)
+        assert (found.spec.model, found.spec.alpha, found.spec.terms) == ("linear", 0, None)
 
 
 def test_rows_without_weight_have_no_say():
@@ -206,24 +220,24 @@ def test_rows_without_weight_have_no_say():
 def test_a_chosen_model_stays_and_still_gains(model):
     random, x, new = uniform(12, 1000, 3)
     block = block_of(x, 4 + wavy(x) + 0.2 * random.normal(size=len(x)))
-    recipe = Recipe.named(model, scale="standard")
-    found = search(block, recipe, Fixed(model=True, alpha=model == "quantile"))
-    assert found.recipe.model == model
-    assert model not in ("linear", "quantile") or found.recipe.alpha == 0
+    spec = ModelSpec.named(model, scale="standard")
+    found = search(block, spec, TrainOptions(model=model))
+    assert found.spec.model == model
+    assert model not in ("linear", "quantile") or found.spec.alpha == 0
     assert np.mean((predictions(found, block, block_of(new)) - 4 - wavy(new)) ** 2) < 0.04
 
 
 def test_what_the_user_set_is_left_alone():
     random, x, _ = uniform(13, 600, 3)
     block = block_of(x, wavy(x) + 0.3 * random.normal(size=len(x)))
-    recipe = Recipe.named("ridge", 7.0, scale="minmax", solver="sgd")
-    chosen = search(block, recipe, Fixed(alpha=True, scale=True)).recipe
+    spec = ModelSpec.named("ridge", alpha=7.0, scale="minmax", solver="sgd")
+    chosen = search(block, spec, TrainOptions(alpha=7, scale="minmax")).spec
     assert (chosen.alpha, chosen.scale, chosen.solver, chosen.penalty_factors) == (7, "minmax", "sgd", None)
     assert chosen.terms is not None
     for degree in (1, 3):
-        found = search(block, replace(LINEAR, degree=degree), Fixed(degree=True))
-        assert (found.recipe.degree, found.recipe.terms, found.transform) == (degree, None, None)
-    assert not search(replace(block, labels=x[:, 0] > 0), Recipe.named("perceptron", classes=2)).steps
+        found = search(block, replace(LINEAR, degree=degree), TrainOptions(degree=degree))
+        assert (found.spec.degree, found.spec.terms, found.transform) == (degree, None, None)
+    assert not search(replace(block, labels=x[:, 0] > 0), ModelSpec.named("perceptron", classes=2)).steps
 
 
 @pytest.mark.parametrize("sizes", [(1, 1, 1), (1e-9, 1e9, 1), (1, 1, 1e-12)])
@@ -247,9 +261,9 @@ def test_more_columns_than_rows():
 def test_curves_beside_thousands_of_words():
     random, x, _ = uniform(16, 3000, 3)
     words = np.arange(5) * 1000 + random.zipf(1.5, (len(x), 5)) % 1000
-    sparse = Sparse(np.arange(0, words.size + 1, 5), words.ravel().astype(np.int32), np.ones(words.size), 5000)
+    sparse = CSR(np.arange(0, words.size + 1, 5), words.ravel().astype(np.int32), np.ones(words.size), 5000)
     y = wavy(x) + 0.5 * random.normal(size=5000)[words].sum(axis=1) + 0.2 * random.normal(size=len(x))
-    found = search(block_of(x, y, sparse=sparse), Recipe.named("ridge", 1.0, scale="standard"))
+    found = search(block_of(x, y, csr=sparse), ModelSpec.named("ridge", alpha=1.0, scale="standard"))
     assert "curves" in kept(found)
     assert found.loss < 0.4 * found.start_loss
 
@@ -258,7 +272,7 @@ def test_too_little_to_search_comes_back_unchanged():
     _, x, _ = uniform(17, 100, 2)
     for block in (block_of(x[:8], x[:8, 0] ** 2), block_of(x, np.ones(len(x)))):
         found = search(block)
-        assert found.recipe is LINEAR
+        assert found.spec is LINEAR
         assert not found.steps
 
 
@@ -269,4 +283,4 @@ def test_a_seed_gives_the_same_bits_on_any_number_of_threads():
     with pool.limit(1):
         second = search(block, seed=3)
     assert (first.names, first.steps) == (second.names, second.steps)
-    assert np.array_equal(first.recipe.penalty_factors, second.recipe.penalty_factors)
+    assert np.array_equal(first.spec.penalty_factors, second.spec.penalty_factors)

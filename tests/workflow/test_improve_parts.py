@@ -2,16 +2,18 @@
 
 import numpy as np
 import pytest
+from support import placed
 
-from steepest.kernels.block import Block
-from steepest.kernels.histograms import histograms
-from steepest.kernels.terms import fall, level, ramp
-from steepest.models.recipe import Recipe
-from steepest.models.train import train
-from steepest.sources.memory import MemorySource
-from steepest.workflow.improve import LabelTransform, folds
+from steepest.data.block import Block
+from steepest.data.folds import Independence
+from steepest.data.source import MemorySource
+from steepest.data.terms import fall, level, ramp
+from steepest.linear.spec import ModelSpec
+from steepest.linear.training import train
+from steepest.workflow.improve import LabelTransform
 from steepest.workflow.improve.axes import Axes
-from steepest.workflow.improve.fitting import Fit, Fold, Learner, Penalty
+from steepest.workflow.improve.fitting import FoldFit, Learner, SampleFold, Tuning
+from steepest.workflow.improve.histograms import histograms
 
 
 @pytest.mark.parametrize("rows", [1, 37, 5000])
@@ -31,16 +33,18 @@ def test_histograms_match_bincount(rows):
 @pytest.mark.parametrize(
     ("model", "terms_penalty"), [("ridge", 40.0), ("ridge", None), ("logistic", 5.0), ("poisson", 0.1), ("lasso", None)]
 )
-def test_the_recipe_trains_the_model_that_was_validated(model, terms_penalty, scale):
+def test_the_final_spec_trains_the_model_that_was_validated(model, terms_penalty, scale):
     random = np.random.default_rng(0)
     x, codes = random.normal(size=(300, 2)) * [1, 5], random.integers(0, 3, 300).astype(np.int32)
     y = np.abs(x[:, 0]) + random.random(300) * codes
     block = Block(300, x, (codes,), (3,), labels=(y > 1) * 1.0 if model == "logistic" else y)
-    learner = Learner(block, Recipe.named(model, classes=2 * (model == "logistic")))
+    learner = Learner(block, ModelSpec.named(model, classes=2 * (model == "logistic")))
     terms = ((ramp(0, 0, 3),), (fall(1, -4, 4), level(0, 2)))
-    penalty = Penalty(9.0 if learner.recipe.summed else 0.05, scale, terms_penalty, 3.0 if terms_penalty else 1.0)
-    fit = learner.refit(Fit(Fold(np.arange(300), block, block), terms, learner.design_with(terms)), penalty)
-    expected = train(learner.recipe_for(terms, penalty), MemorySource([block])).decision(block)
+    penalty = Tuning(
+        9.0 if learner.spec.reduction == "sum" else 0.05, scale, terms_penalty, 3.0 if terms_penalty else 1.0
+    )
+    fit = learner.refit(FoldFit(SampleFold(np.arange(300), block, block), terms, learner.design_with(terms)), penalty)
+    expected = train(learner.final_spec(terms, penalty), MemorySource([block])).decision(block)
     assert fit.decisions(block) == pytest.approx(expected, abs=1e-9 if model == "ridge" else 0.02)
 
 
@@ -58,17 +62,19 @@ def test_knots_rise_and_cover_any_column(seed):
     assert axis.bins.max() < len(axis.knots) <= axis.shapes.shape[1]
 
 
-@pytest.mark.parametrize("split", ["random", "group", "time"])
+@pytest.mark.parametrize("split", ["rows", "groups", "time"])
 def test_folds_keep_their_sides_apart(split):
     random = np.random.default_rng(1)
     keys, labels = random.integers(0, 40, 500) * 1.0, (np.arange(500) < 25) * 1.0
-    _, made = folds.make(Block(500, random.normal(size=(500, 2)), labels=labels), split, keys, True, 0)
+    block = placed(Block(500, random.normal(size=(500, 2)), labels=labels), None if split == "rows" else keys, 2)
+    dealt = Independence(split).deal(MemorySource([block]))
+    made = [[np.flatnonzero(side[block.units]) for side in sides] for sides in dealt]
     assert len(made) >= 3
     for training, validating in made:
         assert not set(training) & set(validating)
-        if split == "random":
+        if split == "rows":
             assert labels[validating].sum() == 5
-        elif split == "group":
+        elif split == "groups":
             assert not set(keys[training]) & set(keys[validating])
         else:
             assert keys[training].max() < keys[validating].min()

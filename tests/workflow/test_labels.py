@@ -59,8 +59,8 @@ def test_every_row_is_accounted_for():
         (["2024-01-13", "2024-01-14"], {}, "holds dates"),
         ([1, 2, 3], {"weight": "w", "w": [1, -2, 1]}, "row 2, column 'w': a weight cannot be -2"),
         ([1, 2, 3], {"ignore": ["x"]}, "no column to learn from"),
-        ([1, 2, 3], {"ignore": ["z"]}, r"no column 'z' \(--ignore\)"),
-        ([1, 2, 3], {"test_size": 1}, "--test-size"),
+        ([1, 2, 3], {"ignore": ["z"]}, r"no column 'z' \(ignore\)"),
+        ([1, 2, 3], {"test_size": 1}, "test_size"),
     ],
 )
 def test_bad_labels_and_options_are_named(labels, options, message):

@@ -1,6 +1,6 @@
 import polars as pl
 import pytest
-from reading import matrix_of, prepared, saved
+from reading import all_rows, cleaned, matrix_of, prepared, saved
 
 from steepest.errors import InputError
 from steepest.tables.options import ReadOptions
@@ -12,13 +12,13 @@ TRAINING = "id,x,code,y\n1,1.5,020,a\n2,2.5,A1,b\n3,3.5,020,a\n4,4.5,A1,b\n"
 def apply(tmp_path):
     def apply(new, training=TRAINING, label="y", learning=None, **options):
         cleaning = prepared(saved(tmp_path, training), learning, label=label, test_size=0).cleaning
-        return cleaning.read(saved(tmp_path, new, "new.csv") if isinstance(new, str) else new, **options)
+        return cleaned(cleaning, saved(tmp_path, new, "new.csv") if isinstance(new, str) else new, **options)
 
     return apply
 
 
 def rows(new):
-    return matrix_of(new.blocks)[0].tolist()
+    return matrix_of(all_rows(new))[0].tolist()
 
 
 def test_columns_match_by_name_and_codes_by_value(apply):
@@ -99,7 +99,7 @@ def test_truths_match_in_any_spelling(apply):
 @pytest.mark.parametrize(
     ("new", "options", "message"),
     [
-        ("x,code\n1,A1\n\nlots,A1\n", {}, "new.csv, line 4, column 'x': 'lots' is not a number.*--bad-cells"),
+        ("x,code\n1,A1\n\nlots,A1\n", {}, "new.csv, line 4, column 'x': 'lots' is not a number.*bad_cells='missing'"),
         ("x,code\nlots,\n1,A1\n2,A1\n", {}, "line 2, column 'x': 'lots'"),
         ("x,code\n1,A1\n2,A1\nlots,\n", {}, "line 4, column 'x': 'lots'"),
         ("x,cod\n1,A1\n", {}, "new.csv has no column 'code'.*Did you mean 'cod'"),
@@ -107,9 +107,9 @@ def test_truths_match_in_any_spelling(apply):
         ("1,2\n3,4\n", {}, "no header"),
         ("x,code\n1,A1\n", {"labelled": True}, r"no column 'y' \(the label\)"),
         ("x,code,y\n1,A1,z\n", {"labelled": True}, "No row .* one of 'a', 'b'"),
-        ("x,code\n1,A1\n", {"keep": ["name"]}, r"no column 'name' \(--keep\)"),
-        ("x;code\n1,234;A1\n", {}, "--decimal"),
-        ("day\n01/02/2024\n", {"training": "day,y\n2024-01-02,1\n2024-03-04,2\n2024-03-09,4\n"}, "--dates"),
+        ("x,code\n1,A1\n", {"keep": ["name"]}, r"no column 'name' \(keep\)"),
+        ("x;code\n1,234;A1\n", {}, "decimal='comma'"),
+        ("day\n01/02/2024\n", {"training": "day,y\n2024-01-02,1\n2024-03-04,2\n2024-03-09,4\n"}, "dates='day-first'"),
     ],
 )
 def test_bad_new_tables_are_named(apply, new, options, message):

@@ -4,6 +4,7 @@ from html import escape
 
 import numpy as np
 
+from steepest.text import counted, html_table, number
 from steepest.workflow import wording
 from steepest.workflow.fitted import Fitted
 
@@ -13,7 +14,7 @@ _TERMS = 10
 def _scored_on(fitted: Fitted) -> str:
     assessment = fitted.assessment
     rows = "held-out" if assessment.test else "cross-validated" if assessment.cross_validated else "training"
-    return wording.counted(assessment.best.rows, f"{rows} row")
+    return counted(assessment.best.rows, f"{rows} row")
 
 
 def as_text(fitted: Fitted) -> str:
@@ -22,7 +23,7 @@ def as_text(fitted: Fitted) -> str:
     status = "" if fitted.linear.status == "converged" else f", {fitted.linear.status}"
     return (
         f"<steepest.Model: {wording.model_name(fitted)} of {fitted.label.name!r} on "
-        f"{wording.counted(len(fitted.features.names), 'term')}{status}; {scores} on {_scored_on(fitted)}>"
+        f"{counted(len(fitted.features.names), 'term')}{status}; {scores} on {_scored_on(fitted)}>"
     )
 
 
@@ -32,25 +33,15 @@ def as_html(fitted: Fitted) -> str:
     strongest = np.argsort(-fitted.features.influence(linear), kind="stable")[:_TERMS]
     outputs = fitted.label.classes[:_TERMS] if len(linear.weights) > 1 else ["weight"]
     weights = [
-        [fitted.features.names[place], *map(wording.number, linear.coefficients[: len(outputs), place])]
-        for place in strongest
+        [fitted.features.names[place], *map(number, linear.coefficients[: len(outputs), place])] for place in strongest
     ]
     sentences = [wording.model_sentence(fitted), wording.rows_sentence(fitted)]
-    sentences += [linear.diagnosis] * (linear.status != "converged")
+    sentences += [fitted.diagnosis] * (linear.status != "converged")
     # Jupyter would read the text between two dollar signs as mathematics.
     return (
         '<div class="tex2jax_ignore mathjax_ignore">'
         f"<p><strong>{escape(fitted.verdict.text)}</strong></p><p>{escape(' '.join(sentences))}</p>"
-        + _table(header, metrics)
-        + _table(["strongest terms", *outputs], weights)
+        + html_table(header, metrics)
+        + html_table(["strongest terms", *outputs], weights)
         + "</div>"
     )
-
-
-def _table(header: list[str], rows: list[list[str]]) -> str:
-    def line(tag: str, cells: list[str]) -> str:
-        first = f'<{tag} style="text-align: left">{escape(cells[0])}</{tag}>'
-        return f"<tr>{first}{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells[1:])}</tr>"
-
-    body = "".join(line("td", row) for row in rows)
-    return f"<table><thead>{line('th', header)}</thead><tbody>{body}</tbody></table>"

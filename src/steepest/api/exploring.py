@@ -1,124 +1,100 @@
 """`steepest.cluster` and `steepest.reduce`, and the models that they return."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
-import msgspec
 import numpy as np
 
-from steepest.api import options as keywords
+from steepest import progress
 from steepest.api import record, session
-from steepest.api.on_tables import OnTables, Output, write_rows
-from steepest.errors import InputError
+from steepest.api.on_tables import OnTables, Output, without_extras, write_rows
+from steepest.data import Block, Source
 from steepest.files import PathLike
-from steepest.kernels.block import Array
-from steepest.models import file
-from steepest.models.recipe import require
-from steepest.sources.source import Source
-from steepest.tables.names import split_names
-from steepest.tables.output import Cells
+from steepest.modelfile import file
+from steepest.native import Array
+from steepest.options.commands import ClusterOptions, ReduceOptions, SpaceOptions
+from steepest.options.declaration import takes
+from steepest.options.spelling import command_line, spelt
+from steepest.tables.options import ReadOptions
 from steepest.tables.read import read_table
 from steepest.tables.table import Table
-from steepest.workflow import progress
 from steepest.workflow.cleaning import CleanOptions, Part, prepare
-from steepest.workflow.explore import Clustering, Reduction, Space, View
+from steepest.workflow.explore import Clustering, Projection, Reduction, Space
 
 Found = TypeVar("Found", Clustering, Reduction)
-_OPTIONS = ("features", "ignore", "keep", "scale", "seed", "scheduler")
-
-
-KIND = "unlabelled table"
-
-
-class _Saved(msgspec.Struct):
-    clusters: Clustering | None = None
-    components: Reduction | None = None
 
 
 def is_model_file(out: Output) -> bool:
-    return _is_path(out) and os.fspath(out).lower().endswith(".json")  # type: ignore[arg-type]
-
-
-def _is_path(out: Any) -> bool:
-    return isinstance(out, str | os.PathLike)
-
-
-def _cells(part: Part, found: Clustering | Reduction) -> list[Cells]:
-    return [*part.kept, *found.columns(part.block)]
+    return isinstance(out, str | os.PathLike) and os.fspath(out).lower().endswith(".json")
 
 
 class TableModel(OnTables, Generic[Found]):
     """A table's cleaning and scaling, and what was found in it. Tables are as for `steepest.fit`."""
 
-    _found_type: ClassVar[Any]
     _command: ClassVar[str]
     _count: ClassVar[str]  # the option that says how many to find
 
-    def __init__(self, found: Found, view: View | None = None, inputs: Sequence[str] = ()) -> None:
+    def __init__(self, found: Found, view: Projection | None = None, inputs: Sequence[str] = ()) -> None:
         super().__init__(found.space.cleaning, inputs)
         self.found: Found = found
         self._view = view
 
     @classmethod
-    def _run(cls, table: Any, count: Any, out: Any, report: PathLike | None, options: dict[str, Any]) -> Self:
-        given = keywords.tidied({cls._count: count, **options}, also=(cls._count, *_OPTIONS))
-        outs = list(out) if isinstance(out, list | tuple) else [] if out is None else [out]
-        paths = {"--out" + " (again)" * index: path for index, path in enumerate(filter(_is_path, outs))}
-        session.check_outputs({**paths, "--report": report}, [table])
-        seed: int = given.get("seed", 0)
-        keep: tuple[str, ...] = given.get("keep", ())
-        require("--seed", seed, "a whole number from 0 to 2**32 - 1", 0, 2**32 - 1, whole=True)
-        cleaning: CleanOptions = replace(keywords.picked(CleanOptions, given), test_size=0)
-        reading = replace(cleaning.for_reading(keywords.reading(given)), verbatim=(*keep, *split_names(keep)))
-        with session.cluster(given.get("scheduler")) as spread:
-            read: Table = read_table(table, reading, spread, progress.meter("Reading"))
+    def _run(cls, options: SpaceOptions, find: Callable[[Space, Source[Block], Any, int], Found]) -> Self:
+        paths = [path for path in options.out if isinstance(path, str | os.PathLike)]
+        outputs = {spelt("out") + " (again)" * index: path for index, path in enumerate(paths)}
+        session.check_outputs({**outputs, spelt("report"): options.report}, [options.table])
+        cleaning: CleanOptions = CleanOptions(
+            features=options.features, ignore=options.ignore, test_size=0, seed=options.seed
+        )
+        with session.cluster(options.scheduler) as spread:
+            read: Table = read_table(
+                options.table, ReadOptions.saved_as(options, options.keep).expecting(cleaning), spread
+            )
             progress.announce("Cleaning")
             # A LIBSVM file's first field is its label, and no part of the rows.
-            ignored = (*cleaning.ignore, *filter(None, [read.label]))
-            prepared = prepare(read, replace(cleaning, ignore=ignored), keep)
-            name, inputs, kept = read.name, read.paths, read.find_all(keep, "--keep")
+            prepared = prepare(
+                read, replace(cleaning, ignore=(*cleaning.ignore, *filter(None, [read.label]))), options.keep
+            )
+            name, inputs, kept = read.name, read.paths, read.find_all(options.keep, spelt("keep"))
             del read
-            command = keywords.command_line(cls._command, table, given)
-            space = Space.of(prepared, name, command, given.get("scale", "standard"))
+            space = Space.of(prepared, name, command_line(cls._command, options), options.scale)
             session.warn(space.warnings)
-            points = space.points(prepared.train)
-            found = cls._found_type.of(space, points, count, seed)
-            model = cls(found, found.view(points, seed), inputs)
-            for each in outs:
+            found = find(space, points := space.points(prepared.train), getattr(options, cls._count), options.seed)
+            model = cls(found, found.view(points, options.seed), inputs)
+            for each in options.out:
                 if is_model_file(each):
                     model.save(each)
                 else:
                     model._write(prepared.parts, kept, each)
-        if report is not None:
-            model.report(report)
+        if options.report is not None:
+            model.report(options.report)
         return model
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
         space = self.found.space
-        columns = {
-            name: {"kind": kind, "missing": missing, "done": done}
-            for name, kind, missing, done in space.cleaning.columns
+        shared = {
+            "rows": record.of_rows(space.rows),
+            "columns": record.of_columns(space.cleaning),
+            "scale": space.scale,
         }
-        shared = {"rows": record.of_rows(space.rows), "columns": columns, "scale": space.scale}
         closing = {"warnings": list(space.warnings), "command": space.command}
         return dict(record.strict(self.found.record() | shared | closing))
 
-    def write_predictions(self, table: Any, out: Output, *, keep: str | Sequence[str] = (), **options: Any) -> int:
+    def write_predictions(self, table: Any, out: Output, **options: Any) -> int:
         """Stream what `steepest predict` writes to a path or a binary file. Returns the number of rows."""
-        for name in options.keys() & {"threshold", "interval", "explain"}:
-            raise InputError(f"--{name} is for a model from `steepest fit`, not from `steepest {self._command}`.")
-        self._check_output("--out", out, table)
-        with self._reading(table, options, keep=keywords.several(keep)) as new:
+        wishes = without_extras(options, f"one from `steepest {self._command}`")
+        self._check_output(spelt("out"), out, table)
+        with self._reading(table, wishes) as new:
             return self._write(new.parts, new.kept, out)
 
     def save(self, path: PathLike) -> None:
         """Write the model as JSON, for `steepest.load` and the command."""
         self._check_output("The model", path)
-        file.save(path, KIND, {self._count: self.found})
+        file.save(path, "unlabelled table", {self._count: self.found})
 
     def report(self, path: PathLike) -> None:
         """Write one self-contained HTML page."""
@@ -131,15 +107,12 @@ class TableModel(OnTables, Generic[Found]):
         return f"<{type(self).__name__} of {self.found.space.table}. {self.found.choice}>"
 
     def _write(self, parts: Source[Part], kept: Sequence[str], out: Output) -> int:
-        return write_rows(out, kept, self.found.outputs, parts.map(partial(_cells, found=self.found)))
-
-    def _columns(self, table: Any, options: dict[str, Any]) -> list[Array]:
-        with self._reading(table, options) as new:
-            return [np.concatenate(parts) for parts in zip(*new.blocks.map(self.found.columns), strict=True)]
+        found: Found = self.found
+        return write_rows(out, kept, found.outputs, parts.map(lambda part: [*part.kept, *found.columns(part.block)]))
 
 
 class ClusterModel(TableModel[Clustering]):
-    _found_type, _command, _count = Clustering, "cluster", "clusters"
+    _command, _count = "cluster", "clusters"
 
     @property
     def clusters(self) -> list[dict[str, Any]]:
@@ -148,11 +121,11 @@ class ClusterModel(TableModel[Clustering]):
 
     def predict(self, table: Any, **options: Any) -> Array:
         """Each row's cluster."""
-        return self._columns(table, options)[0]
+        return np.concatenate([own[0] for own in self._gathered(self.found.columns, table, options)])
 
 
 class ComponentModel(TableModel[Reduction]):
-    _found_type, _command, _count = Reduction, "reduce", "components"
+    _command, _count = "reduce", "components"
 
     @property
     def explained_variance_ratio(self) -> Array:
@@ -165,52 +138,59 @@ class ComponentModel(TableModel[Reduction]):
 
     def transform(self, table: Any, **options: Any) -> Array:
         """(rows, components)."""
-        return np.column_stack(self._columns(table, options))
+        return np.hstack(self._gathered(self.found.columns, table, options)).T
 
     predict = transform
 
 
-def cluster(
-    table: Any,
-    clusters: int | None = None,
-    *,
-    out: Output | Sequence[Output] | None = None,
-    report: PathLike | None = None,
-    **options: Any,
-) -> ClusterModel:
+@takes(ClusterOptions)
+def cluster(options: ClusterOptions) -> ClusterModel:
     """Clean and scale a table, and group its rows by k-means.
 
     Parameters
     ----------
-    table : anything that `steepest.fit` takes.
-    clusters : how many. By default, the number with the highest silhouette.
-    out : where to write each row's cluster as CSV or, for a name that ends in .json, the model. Or a list.
-    report : where to write an HTML report.
-    **options : features, ignore, keep, scale, seed, scheduler, and `steepest.fit`'s options for reading.
+    table : path, glob, list of paths, or frame
+        As for `steepest.fit`.
+    {options}
+
+    Returns
+    -------
+    ClusterModel
+
+    Examples
+    --------
+    >>> model = steepest.cluster(houses, 2)
+    >>> sum(each["rows"] for each in model.clusters)
+    200
     """
-    return ClusterModel._run(table, clusters, out, report, options)
+    return ClusterModel._run(options, Clustering.of)
 
 
-def reduce(
-    table: Any,
-    components: int | float | None = None,
-    *,
-    out: Output | Sequence[Output] | None = None,
-    report: PathLike | None = None,
-    **options: Any,
-) -> ComponentModel:
+@takes(ReduceOptions)
+def reduce(options: ReduceOptions) -> ComponentModel:
     """Clean and scale a table, and find its principal components.
 
-    `components` is how many to keep, or the share of the variance to keep: 0.95 by default. The other
-    parameters are those of `steepest.cluster`.
+    Parameters
+    ----------
+    table : path, glob, list of paths, or frame
+        As for `steepest.fit`.
+    {options}
+
+    Returns
+    -------
+    ComponentModel
+
+    Examples
+    --------
+    >>> steepest.reduce(houses, 2).transform(houses).shape
+    (200, 2)
     """
-    return ComponentModel._run(table, components, out, report, options)
+    return ComponentModel._run(options, Reduction.of)
 
 
-def restore(payload: Any, path: PathLike) -> ClusterModel | ComponentModel:
-    saved = file.decode(payload, _Saved, path)
-    if saved.clusters is not None:
-        return ClusterModel(saved.clusters)
-    if saved.components is None:
-        raise InputError(f"The model file {path} is damaged: it holds neither clusters nor components.")
-    return ComponentModel(saved.components)
+def restore(content: Any) -> ClusterModel | ComponentModel:
+    if content.get("clusters") is not None:
+        return ClusterModel(file.decode(content["clusters"], Clustering))
+    if content.get("components") is None:
+        raise ValueError("it holds neither clusters nor components")
+    return ComponentModel(file.decode(content["components"], Reduction))

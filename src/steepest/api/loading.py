@@ -6,9 +6,9 @@ from typing import Any
 
 from steepest.errors import InputError
 from steepest.files import PathLike
-from steepest.models import file
+from steepest.modelfile import file
 
-# For each kind of model file, the module whose `restore(payload, path)` opens it. Each is imported only
+# For each kind of model file, the module whose `restore(content)` opens it. Each is imported only
 # when it is needed, because scikit-learn takes a second.
 RESTORERS = {
     "table": "steepest.api.model",
@@ -19,7 +19,9 @@ RESTORERS = {
 
 def load(path: PathLike) -> Any:
     """The model that `save` or `--out` wrote. The file is JSON, and opening it runs no code from it."""
-    kind, payload = file.read(path)
+    kind, content = file.read(path)
     if kind not in RESTORERS:
         raise InputError(f"{os.fspath(path)} holds a model of kind {kind!r}, which this Steepest does not know.")
-    return import_module(RESTORERS[kind]).restore(payload, path)
+    restore = import_module(RESTORERS[kind]).restore
+    with file.checking(path):
+        return restore(content)

@@ -1,25 +1,29 @@
 """The model that `steepest.fit` returns."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 
-from steepest.api import options as keywords
-from steepest.api import record
+from steepest import progress
+from steepest.api import display, record
 from steepest.api.on_tables import OnTables, Output, write_rows
-from steepest.api.results import Result
+from steepest.api.record import Result
 from steepest.api.session import warn
 from steepest.errors import InputError, TrainingWarning
 from steepest.files import PathLike
-from steepest.kernels.block import Array, Block
-from steepest.models import file
-from steepest.models.inference import Summary
-from steepest.solvers.loop import History
+from steepest.linear import Summary, recorded
+from steepest.modelfile import file
+from steepest.native import Array
+from steepest.options.commands import FormatOptions, PredictOptions
+from steepest.options.spelling import spelt
+from steepest.solvers import History
 from steepest.tables.output import Cells
-from steepest.workflow import progress, updating
+from steepest.workflow import training
 from steepest.workflow.cleaning import Cleaned
-from steepest.workflow.fitted import KIND, Fitted
+from steepest.workflow.fitted import Fitted
 from steepest.workflow.predicting import Predicting
 
 
@@ -50,7 +54,7 @@ class Model(OnTables):
 
     @property
     def diagnosis(self) -> str:
-        return self.fitted.linear.diagnosis
+        return self.fitted.diagnosis
 
     @property
     def history(self) -> History:
@@ -91,7 +95,7 @@ class Model(OnTables):
             return classical
         if table is None:
             raise InputError("No model keeps its rows, so robust errors need them: summary(table, robust=True).")
-        with self._reading(table, options, labelled=True) as new:
+        with self._labelled(table, options) as new:
             if new.rows.test != self.fitted.linear.rows:
                 raise InputError(
                     f"Robust errors need just the {self.fitted.linear.rows:,} training rows, but "
@@ -101,57 +105,47 @@ class Model(OnTables):
 
     def predict(self, table: Any, threshold: float | None = None, **options: Any) -> Array:
         """A number or a class for each row. `threshold` is the probability that makes a row positive."""
-        values = self._gathered(Predicting(self.fitted, threshold).values, table, options)
+        values = np.concatenate(self._gathered(Predicting(self.fitted, threshold).values, table, options))
         return values if self.classes is None else self.classes[values]
 
     def predict_proba(self, table: Any, **options: Any) -> Array:
         """(rows, classes)."""
         if self.classes is None:
             raise InputError("This model predicts a number, so it has no probabilities. Try predict_interval.")
-        return self._gathered(Predicting(self.fitted).probabilities, table, options)
+        return np.concatenate(self._gathered(Predicting(self.fitted).probabilities, table, options))
 
     def predict_interval(self, table: Any, level: float = 0.95, **options: Any) -> Array:
         """For each row, the bounds that its label falls between with this chance: (rows, 2)."""
-        return self._gathered(Predicting(self.fitted, level=level).bounds, table, options)
+        return np.concatenate(self._gathered(Predicting(self.fitted, level=level).bounds, table, options))
 
     def explain(self, table: Any, **options: Any) -> dict[str, Array]:
         """`base` and each `share_<column>`, which add up to the prediction or to its log odds."""
         work = Predicting(self.fitted, explained=True)
-        shares = self._gathered(work.shares, table, options).T
+        shares = np.concatenate(self._gathered(work.shares, table, options)).T
         return dict(zip(work.names[-len(shares) :], shares, strict=True))
 
-    def write_predictions(
-        self,
-        table: Any,
-        out: Output,
-        *,
-        keep: str | Sequence[str] = (),
-        threshold: float | None = None,
-        interval: float | None = None,
-        explain: bool = False,
-        **options: Any,
-    ) -> int:
+    def write_predictions(self, table: Any, out: Output, **options: Any) -> int:
         """Stream what `steepest predict` writes to a path or a binary file. Returns the number of rows."""
-        work = Predicting(self.fitted, threshold, interval, explain)
-        self._check_output("--out", out, table)
-        with self._reading(table, options, keep=keywords.several(keep)) as new:
+        wishes = PredictOptions.of(**options)
+        work = Predicting(self.fitted, wishes.threshold, wishes.interval, wishes.explain)
+        self._check_output(spelt("out"), out, table)
+        with self._reading(table, wishes) as new:
             return write_rows(out, new.kept, work.names, _metered(new, work))
 
     def test(self, table: Any, **options: Any) -> Result:
         """The metrics on a table's labelled rows, as a dict with `intervals`, `baseline` and `verdict`."""
-        with self._reading(table, options, labelled=True) as new:
-            if fault := updating.unknown_classes(self.fitted.cleaning, self.fitted.origin, new):
-                warn([f"{fault} {updating.LEFT_OUT}"])
-            return Result(updating.scores_on(self.fitted, new), self.fitted, new.rows)
+        with self._labelled(table, options) as new:
+            warn(training.unknown_classes(self.fitted.cleaning, self.fitted.origin, new))
+            return Result(training.scores_on(self.fitted, new), self.fitted, new.rows)
 
     def update(self, table: Any, **options: Any) -> Self:
         """Score the new rows, then learn from them: exactly for least squares, otherwise by online steps.
 
         The cleaning and the terms stay. `fitted.updates[-1]` has the scores, and says which way it went.
         """
-        with self._reading(table, options, labelled=True) as new:
+        with self._labelled(table, options) as new:
             progress.announce("Training")
-            self.fitted = updating.update(self.fitted, new)
+            self.fitted = training.update(self.fitted, new)
         if self.status != "converged":
             warn([self.diagnosis], TrainingWarning)
         return self
@@ -159,7 +153,9 @@ class Model(OnTables):
     def save(self, path: PathLike) -> None:
         """Write the model as JSON, for `steepest.load` and the command."""
         self._check_output("The model", path)
-        file.save(path, KIND, self.fitted)
+        fitted = self.fitted
+        linear = recorded(fitted.linear, fitted.features.names, fitted.label.classes)
+        file.save(path, "table", replace(fitted, predictor=replace(fitted.predictor, linear=linear)))
 
     def report(self, path: PathLike) -> None:
         """Write one self-contained HTML page about the five steps."""
@@ -169,28 +165,23 @@ class Model(OnTables):
         model_page.write(self.fitted, path)
 
     def __repr__(self) -> str:
-        from steepest.api.display import as_text
-
-        return as_text(self.fitted)
+        return display.as_text(self.fitted)
 
     def _repr_html_(self) -> str:
-        from steepest.api.display import as_html
+        return display.as_html(self.fitted)
 
-        return as_html(self.fitted)
-
-    def _gathered(self, work: Callable[[Block], Array], table: Any, options: dict[str, Any]) -> Array:
-        with self._reading(table, options) as new:
-            return np.concatenate(list(new.blocks.map(work)))
+    def _labelled(self, table: Any, options: dict[str, Any]) -> AbstractContextManager[Cleaned]:
+        return self._reading(table, FormatOptions.of(**options), self.fitted.origin.independence)
 
 
 def _metered(new: Cleaned, work: Predicting) -> Iterator[list[Cells]]:
-    meter, done = progress.meter("Predicting"), 0
+    progress.announce("Predicting")
+    done = 0
     for cells in new.parts.map(work.cells):
         yield cells
         done += len(cells[0])
-        if meter:
-            meter(done, done, new.rows.read)
+        progress.rows(done, done, new.rows.read)
 
 
-def restore(payload: Any, path: PathLike) -> Model:
-    return Model(file.decode(payload, Fitted, path))
+def restore(content: Any) -> Model:
+    return Model(file.decode(content, Fitted))

@@ -1,35 +1,39 @@
 """A model as plain data: what `--json` prints."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
 from steepest.errors import InputError
-from steepest.models.metrics import Scores
+from steepest.linear import COLUMNS, reason
 from steepest.workflow.cleaning import Label, Rows
+from steepest.workflow.cleaning.cleaning import Cleaning
 from steepest.workflow.fitted import Fitted
+from steepest.workflow.testing.metrics import Scores
+from steepest.workflow.testing.verdict import against_baseline
+
+_SPLITS = {"time": "time", "groups": "group"}
 
 
 def of(fitted: Fitted) -> dict[str, Any]:
     origin, linear, assessment = fitted.origin, fitted.linear, fitted.assessment
     transform, folds = fitted.predictor.transform, assessment.cross_validated
+    at_random = "stratified" if fitted.label.classes else "random"
     record = {
         "task": fitted.label.task,
         "status": linear.status,
-        "diagnosis": linear.diagnosis,
+        "diagnosis": fitted.diagnosis,
         "verdict": fitted.verdict.text,
         "label": fitted.label.name,
         "classes": list(fitted.label.classes) or None,
-        "model": linear.recipe.model,
-        "alpha": linear.recipe.alpha,
+        "model": linear.spec.model,
+        "alpha": linear.spec.alpha,
         "solver": linear.solver,
-        "solver_reason": linear.reason,
+        "solver_reason": reason(linear),
         "rows": of_rows(origin.rows),
-        "split": "table" if origin.test_table else origin.split,
-        "columns": {
-            column.name: {"kind": column.kind, "missing": column.missing, "done": column.done}
-            for column in fitted.cleaning.columns
-        },
+        "split": "table" if origin.test_table else _SPLITS.get(origin.independence.kind, at_random),
+        "columns": of_columns(fitted.cleaning),
         "label_transform": transform and transform.name,
         "intercept": intercept(fitted),
         "coefficients": coefficients(fitted),
@@ -58,6 +62,10 @@ def of_update(fitted: Fitted) -> dict[str, Any]:
     return {**of(fitted), "rows": rows, "exact": update.exact, **strict(of_scores(update.before, fitted.label))}
 
 
+def of_columns(cleaning: Cleaning) -> dict[str, Any]:
+    return {name: {"kind": kind, "missing": missing, "done": done} for name, kind, missing, done in cleaning.columns}
+
+
 def of_rows(rows: Rows) -> dict[str, Any]:
     counts = {"read": rows.read, "train": rows.train, "test": rows.test, "unlabelled": rows.unlabelled}
     return {**counts, "set_aside": dict(rows.set_aside)}
@@ -84,22 +92,21 @@ def inference(fitted: Any) -> dict[str, dict[str, float]] | None:
         summary = fitted.summary()
     except InputError:
         return None
-    names = ("estimate", "std_error", "p_value", "lower", "upper")
-    rows = [{name: strict(float(summary[name][row])) for name in names} for row in range(len(summary.term))]
+    rows = [{name: strict(float(summary[name][row])) for name in COLUMNS} for row in range(len(summary.term))]
     return dict(zip(summary.term, rows, strict=True))
 
 
-def _per_class(fitted: Fitted, values: list[Any]) -> Any:
-    return values[0] if len(values) == 1 else dict(zip(fitted.label.classes, values, strict=True))
+def by_output(names: Sequence[str], values: list[Any]) -> Any:
+    return values[0] if len(values) == 1 else dict(zip(names, values, strict=True))
 
 
 def intercept(fitted: Fitted) -> Any:
-    return _per_class(fitted, fitted.linear.intercepts.tolist())
+    return by_output(fitted.label.classes, fitted.linear.intercepts.tolist())
 
 
 def coefficients(fitted: Fitted) -> dict[str, Any]:
     rows = fitted.linear.coefficients.tolist()
-    return dict(_per_class(fitted, [dict(zip(fitted.features.names, row, strict=True)) for row in rows]))
+    return dict(by_output(fitted.label.classes, [dict(zip(fitted.features.names, row, strict=True)) for row in rows]))
 
 
 def strict(value: Any) -> Any:
@@ -109,3 +116,19 @@ def strict(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [strict(each) for each in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+class Result(dict[str, float]):
+    """Metrics by name, with their 95% `intervals`, the `baseline`'s metrics, a `verdict` and the `rows`."""
+
+    def __init__(self, scores: Scores, fitted: Fitted, rows: Rows) -> None:
+        super().__init__(scores.values)
+        self.scores, self.label, self.rows = scores, fitted.label, rows
+        self.intervals, self.baseline, self.confusion = scores.intervals, scores.baseline, scores.confusion
+        self.verdict = against_baseline(scores, fitted.baseline, "On these rows").text
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `steepest test --json` prints."""
+        found: dict[str, Any] = {"task": self.label.task, "verdict": self.verdict, "rows": of_rows(self.rows)}
+        found |= {"classes": list(self.label.classes) or None, **of_scores(self.scores, self.label)}
+        return dict(strict(found))

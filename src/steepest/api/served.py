@@ -1,31 +1,30 @@
 """A saved linear estimator, as `steepest predict` and `steepest show` use it: with no cleaning."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from steepest.api import options as keywords
 from steepest.api import record
-from steepest.api.on_tables import Output, write_rows
+from steepest.api.on_tables import Output, without_extras, write_rows
 from steepest.api.session import check_outputs, cluster, warn
+from steepest.data import Block, MemorySource, codes_of
 from steepest.errors import InputError
 from steepest.files import PathLike
-from steepest.kernels.block import Array, Block
-from steepest.sources.memory import MemorySource
+from steepest.native import Array
+from steepest.options.spelling import spelt
 from steepest.tables import cells
 from steepest.tables.arrays import Columns, Level
 from steepest.tables.batch import Batch
-from steepest.tables.names import shown, split_names
+from steepest.tables.options import ReadOptions
 from steepest.tables.output import Cells
 from steepest.tables.read import read_table
 from steepest.tables.reading import Reading
 from steepest.tables.table import Table
+from steepest.text import shown
 from steepest.workflow.cleaning.rules import read_numbers
-from steepest.workflow.options import flag
 
 
 class Served:
@@ -37,10 +36,7 @@ class Served:
         self.outputs = self.classes if len(self.classes) == count else [str(n + 1) for n in range(count)]
 
     def to_dict(self) -> dict[str, Any]:
-        def by_output(values: list[Any]) -> Any:
-            return values[0] if len(values) == 1 else dict(zip(self.outputs, values, strict=True))
-
-        terms = self.estimator.terms_
+        terms, by_output = self.estimator.terms_, partial(record.by_output, self.outputs)
         found = {
             "estimator": self.name,
             "task": "classification" if self.classes else "regression",
@@ -56,30 +52,24 @@ class Served:
         return dict(record.strict(found))
 
     def report(self, path: PathLike) -> None:
-        raise self._lacks("report")
+        raise InputError(f"{spelt('report')} needs a model from `steepest fit`, not a saved {self.name}.")
 
-    def write_predictions(self, table: Any, out: Output, keep: Sequence[str] = (), **options: Any) -> int:
-        for name in options.keys() & {"threshold", "interval", "explain"}:
-            raise self._lacks(name)
-        check_outputs({"--out": out if isinstance(out, str) else None}, [table])
+    def write_predictions(self, table: Any, out: Output, **options: Any) -> int:
+        wishes = without_extras(options, f"a saved {self.name}")
+        check_outputs({spelt("out"): out if isinstance(out, str) else None}, [table])
         columns: Columns = self.estimator._columns
-        given = keywords.tidied(options, also=("scheduler",))
         kinds = {
             name: "category" if place in columns.levels else "number" for place, name in enumerate(columns.names or ())
         }
-        reading = replace(
-            keywords.reading(given), kinds=kinds, expected=tuple(kinds), verbatim=(*keep, *split_names(keep))
-        )
-        with cluster(given.get("scheduler")) as spread:
-            new = read_table(table, reading, spread)
+        with cluster(wishes.scheduler) as spread:
+            new = read_table(
+                table, ReadOptions.saved_as(wishes, wishes.keep, kind=kinds, expected=tuple(kinds)), spread
+            )
             warn(new.notes)
-            kept = new.find_all(keep, "--keep")
+            kept = new.find_all(wishes.keep, spelt("keep"))
             work = partial(self._cells, readings=self._readings(new, columns), kept=kept)
             # Every fault is found before any row is written.
             return write_rows(out, kept, self._names(), new.batches.map(work).keep())
-
-    def _lacks(self, option: str) -> InputError:
-        return InputError(f"{flag(option)} needs a model from `steepest fit`, not a saved {self.name}.")
 
     def _readings(self, table: Table, columns: Columns) -> list[tuple[str, Reading]]:
         if columns.names is not None:
@@ -108,7 +98,7 @@ class Served:
         columns: Columns = self.estimator._columns
         dense = tuple(_numbers(batch, *readings[place]) for place in columns.numeric)
         codes = tuple(_codes(batch, *readings[place], own) for place, own in columns.levels.items())
-        rows = MemorySource[Block]([Block(batch.rows, dense, codes, columns.level_counts)])
+        rows = MemorySource.of(Block(batch.rows, dense, codes, columns.level_counts))
         values = self.estimator.predict(rows)
         found: list[Cells] = [batch.column(name).texts() for name in kept]
         if not self.classes:
@@ -134,8 +124,7 @@ def _numbers(batch: Batch, name: str, reading: Reading) -> Array:
 def _codes(batch: Batch, name: str, reading: Reading, levels: Sequence[Level]) -> Array:
     """A level matches as it is spelled, or else folded. One that was never seen adds nothing."""
     words, spellings = batch.column(name).words(), [str(level) for level in levels]
-    exact, folded = ({key: code for code, key in enumerate(own)} for own in (spellings, cells.keys_of(spellings)))
-    pairs = zip(words.values, words.keys, strict=True)
-    codes = np.array([exact.get(word, folded.get(key, -1)) for word, key in pairs], np.int32)
+    exact = codes_of(words.values, spellings)
+    codes = np.where(exact < 0, codes_of(words.keys, cells.keys_of(spellings)), exact)
     _refuse_gaps(batch, name, (reading.gaps(words) & (codes < 0)).take(words.codes))
     return codes.take(words.codes)

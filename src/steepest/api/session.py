@@ -8,9 +8,9 @@ from contextlib import contextmanager, nullcontext
 from itertools import combinations
 from typing import Any
 
+from steepest.data.dask import connected
 from steepest.errors import InputError
 from steepest.files import PathLike
-from steepest.sources.dask import connected
 from steepest.tables.formats import paths_of
 from steepest.tables.read import Spread
 

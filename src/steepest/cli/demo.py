@@ -10,10 +10,8 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-import click
-
 from steepest.cli import terminal
-from steepest.cli.options import Command
+from steepest.cli.options import command
 from steepest.errors import InputError
 from steepest.files import replacing
 
@@ -36,18 +34,18 @@ _RUNS: list[tuple[str, str, dict[str, Any]]] = [
 ]
 
 
-@click.command(cls=Command, short_help="Write example tables, models and reports in a new folder here.")
+@command("Write example tables, models and reports in a new folder here.")
 def demo() -> None:
     """Write example tables, models and reports in a new folder here. It overwrites nothing."""
     from steepest import api
     from steepest.api.session import TableWarning
-    from steepest.cli import text, watch
+    from steepest.cli import text
 
     tables, folder = _tables(), _new_folder()
     for name, rows in tables.items():
         _write(folder / f"{name}.csv", _as_csv(rows))
     _write(folder / "SOURCES.txt", _CREDITS)
-    with watch.watching(), warnings.catch_warnings():
+    with warnings.catch_warnings():
         # Petals do give an iris's species away, and here that is no fault.
         warnings.simplefilter("ignore", TableWarning)
         models = [

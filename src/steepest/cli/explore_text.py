@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from steepest.api.exploring import is_model_file
 from steepest.cli import terminal, text
 from steepest.cli.terminal import grid, heading, paragraph
+from steepest.text import counted
 from steepest.workflow.explore import Clustering, Reduction, tables
-from steepest.workflow.wording import counted
 
 _MOST_LISTED, _SIDE_BY_SIDE = 30, 4
 _COLOURS = {"good": "green", "fair": "yellow", "bad": "red"}

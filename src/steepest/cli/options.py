@@ -1,19 +1,17 @@
-"""Options that several commands share, and help that lists them under headings."""
+"""The commands' flags, made from the options' declarations, and help that lists them under headings."""
 
 import gc
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from importlib import import_module
-from itertools import groupby
+from itertools import starmap
 from typing import Any
 
 import click
 
-Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
-
-
-class Option(click.Option):
-    heading = "Options"
+from steepest.options.declaration import Option, Options
+from steepest.options.spelling import flag
 
 
 class Command(click.Command):
@@ -33,66 +31,63 @@ class Command(click.Command):
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         every = [each for each in self.get_params(ctx) if isinstance(each, click.Option)]
-        for heading, options in groupby(every, lambda each: getattr(each, "heading", "Help")):
-            if records := [record for option in options if (record := option.get_help_record(ctx))]:
-                with formatter.section(heading):
-                    formatter.write_dl(records, col_max=34)
+        for heading in dict.fromkeys(headings := [getattr(each, "heading", "Help") for each in every]):
+            records = [each.get_help_record(ctx) for each, own in zip(every, headings, strict=True) if own == heading]
+            with formatter.section(heading):
+                formatter.write_dl(list(filter(None, records)), col_max=34)
 
 
-def option(names: str, help: str, metavar: str | None = None, **settings: Any) -> Option:
-    """Left out, it is None, so that the library's own default holds. With no value to show, it is a flag."""
-    if metavar is None and "type" not in settings:
-        settings |= {"is_flag": True, "default": None}
-    return Option(names.split(), help=help, metavar=metavar, **settings)
+def flag_for(names: str, help: str, heading: str = "Output", **settings: Any) -> click.Option:
+    """Left out, it is None, so that the library's own default holds. With no value to show, it is a switch."""
+    settings |= {} if "metavar" in settings else {"is_flag": True, "default": None}
+    vars(made := click.Option(names.split(), help=help, **settings))["heading"] = heading
+    return made
 
 
-def choice(names: str, choices: str, help: str, metavar: str | None = None) -> Option:
-    kind = click.Choice(choices.split(), case_sensitive=False)
-    return option(names, help, metavar or choices.replace(" ", "|"), type=kind)
+def _number(text: str) -> Any:
+    """Anything else is left for the option's own check to refuse."""
+    for kind in (int, float):
+        with suppress(ValueError):
+            return kind(text[:-1]) / 100 if text.endswith("%") else kind(text)
+    return text
 
 
-def under(heading: str, *options: Option) -> list[click.Parameter]:
-    for each in options:
-        each.heading = heading
-    return list(options)
+def _declared(name: str, known: Option) -> click.Option:
+    names = f"{flag(name)} {name}" + " -k" * (known.metavar == "K")
+    settings: dict[str, Any] = {"metavar": known.metavar or "|".join(known.choices)}
+    if bool in known.types:
+        if known.default:
+            return flag_for(
+                f"{flag('no_' + name)} no_{name}", f"Skip {known.help[0].lower()}{known.help[1:]}", known.heading or ""
+            )
+        names, settings = flag(name) + f"/{flag('no_' + name)}" * (known.default is None), {}
+    elif known.limits or float in known.types:
+        settings["type"] = _number
+    elif known.choices:
+        settings["type"] = click.Choice(known.choices, case_sensitive=False)
+    repeatable = known.default == () or "=" in known.metavar
+    return flag_for(names, known.help, known.heading or "", multiple=repeatable, **settings)
 
 
-def table_argument() -> click.Argument:
-    """Several, because a shell turns a glob into them."""
-    return click.Argument(["table"], nargs=-1, required=True, metavar="TABLE")
+def command(
+    short_help: str, *parameters: str | click.Option | type[Options], cls: type[Command] = Command
+) -> Callable[[Callable[..., Any]], click.Command]:
+    """Make a function a command, of arguments by name, flags, and declared options. It gets those that are given."""
+    made: list[click.Parameter] = []
+    for each in parameters:
+        if isinstance(each, str):  # a table may be several, because a shell turns a glob into them
+            made.append(click.Argument([each], nargs=-1 if each == "table" else 1, required=True, metavar=each.upper()))
+        else:
+            made += [each] if isinstance(each, click.Option) else starmap(_declared, each.declared.items())
+
+    def decorate(run: Callable[..., Any]) -> click.Command:
+        def call(**values: Any) -> Any:
+            values |= {"table": values["table"][0]} if len(values.get("table", ())) == 1 else {}
+            return run(**{name: value for name, value in values.items() if value is not None and value != ()})
+
+        return cls(run.__name__, callback=call, params=made, help=run.__doc__, short_help=short_help)
+
+    return decorate
 
 
-def column_options() -> list[Option]:
-    return [
-        option("--features", "Use only these columns, with commas.", "COLUMNS", multiple=True),
-        option("--ignore", "Leave out these columns.", "COLUMNS", multiple=True),
-        option("--kind", "Read a column as number, category, text, date or ignored.", "COLUMN=KIND", multiple=True),
-    ]
-
-
-def reading_options() -> list[click.Parameter]:
-    return under(
-        "Reading the table",
-        option("--missing", "One more spelling of a missing cell, such as -200.", "VALUE", multiple=True),
-        choice("--bad-cells", "refuse missing", "What a word in a column of numbers is: an error, or a gap."),
-        option("--sheet", "Which sheet of a workbook, by name or number.", "SHEET"),
-        option("--header/--no-header", "Whether the first row holds names."),
-        option("--separator", "One character, tab or space.", "CHARACTER"),
-        option("--encoding", "Such as cp1252.", "NAME"),
-        choice("--decimal", "point comma", "The decimal mark."),
-        choice("--dates", "day-first month-first", "How to read 01/02/2024."),
-        option("--scheduler", "Read and compute on this Dask cluster.", "ADDRESS"),
-    )
-
-
-def json_option() -> Option:
-    return option("--json as_json", "Print one JSON object in place of the text.")
-
-
-def given(options: dict[str, Any]) -> dict[str, Any]:
-    """The options that were set, as the library's keywords."""
-    return {name: value for name, value in options.items() if value is not None and value != ()}
-
-
-def tables(paths: tuple[str, ...]) -> str | list[str]:
-    return paths[0] if len(paths) == 1 else list(paths)
+JSON = flag_for("--json as_json", "Print one JSON object in place of the text.")

@@ -13,12 +13,14 @@ from typing import Any
 
 import click
 
-from steepest.cli import commands, demo, explore, terminal
+from steepest import progress
+from steepest.cli import commands, demo, terminal
 from steepest.errors import InputError, TrainingWarning
+from steepest.options.spelling import as_flags
 
 BAD_INPUT, INTERRUPTED, CLOSED_PIPE = 2, 130, 141
 COMMANDS = [commands.fit, commands.predict, commands.test, commands.update, commands.show]
-COMMANDS += [explore.cluster, explore.reduce, demo.demo]
+COMMANDS += [commands.cluster, commands.reduce, demo.demo]
 
 
 class _InOrder(click.Group):
@@ -27,13 +29,17 @@ class _InOrder(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         # Click would end with status 1, which here means that training diverged.
+        token = as_flags.set(True)
         try:
-            status = super().invoke(ctx)
+            with progress.displayed():
+                status = super().invoke(ctx)
             sys.stdout.flush()
             return status
         except BrokenPipeError:
             _discard_output()
             return CLOSED_PIPE
+        finally:
+            as_flags.reset(token)
 
 
 @click.group(

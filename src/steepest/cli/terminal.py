@@ -9,8 +9,11 @@ import sys
 import textwrap
 import unicodedata
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import click
+
+from steepest import progress
 
 MOST_WIDTH = 110
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -110,8 +113,10 @@ def _can_print(text: str) -> bool:
     return b"?" not in text.encode(sys.stdout.encoding or "ascii", "replace")
 
 
-def show(lines: Iterable[str]) -> None:
-    text = "\n".join(lines).strip("\n")
+def show(result: list[str] | dict[str, Any]) -> None:
+    """Lines for people, or one JSON object."""
+    progress.clear()
+    text = json.dumps(result, indent=2, allow_nan=False) if isinstance(result, dict) else "\n".join(result).strip("\n")
     click.echo(text if _can_print("²") else text.replace("R²", "R2"), color=_colour())
 
 
@@ -120,23 +125,8 @@ def _colour() -> bool | None:
     return False if os.environ.get("NO_COLOR") else None
 
 
-def show_json(record: object) -> None:
-    click.echo(json.dumps(record, indent=2, allow_nan=False))
-
-
-_status_width = 0
-
-
-def status(text: str) -> None:
-    """A passing line on standard error, which the next one overwrites."""
-    global _status_width
-    if text or _status_width:
-        click.echo(f"\r{text:<{_status_width}}\r", nl=False, err=True)
-    _status_width = len(text)
-
-
 def say(text: str, prefix: str = "", colour: str | None = None) -> None:
     """A message on standard error."""
-    status("")
+    progress.clear()
     opening = click.style(f"{prefix}: ", fg=colour, bold=True) if prefix else ""
     click.echo(opening + safe(text), err=True, color=_colour())

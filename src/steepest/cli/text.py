@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 
-from steepest.api.results import Result
+from steepest.api.record import Result
 from steepest.cli import terminal, weights
 from steepest.cli.terminal import grid, heading, paragraph
-from steepest.models.metrics import Scores
+from steepest.text import counted
 from steepest.workflow import wording
 from steepest.workflow.cleaning import Cleaning, Label
 from steepest.workflow.fitted import Fitted
-from steepest.workflow.verdict import against_baseline
-from steepest.workflow.wording import amount, counted
+from steepest.workflow.testing.metrics import Scores
+from steepest.workflow.testing.verdict import against_baseline
+from steepest.workflow.wording import amount
 
 MOST_COLUMNS = 100
 _MOST_CLASSES = 12
@@ -102,10 +103,10 @@ def _training(fitted: Fitted) -> list[str]:
     lines = paragraph(wording.task_sentence(fitted)) + paragraph(wording.model_sentence(fitted))
     lines += paragraph(wording.solver_sentence(fitted))
     if linear.status != "converged":
-        lines += paragraph(f"Status: {linear.status.replace('_', ' ')}. {linear.diagnosis}", "red")
+        lines += paragraph(f"Status: {linear.status.replace('_', ' ')}. {fitted.diagnosis}", "red")
     elif linear.solver != "exact":
-        lines += paragraph(linear.diagnosis)
-    if linear.recipe.descent is not None and not fitted.updates:
+        lines += paragraph(fitted.diagnosis)
+    if linear.spec.descent is not None and not fitted.updates:
         mistakes = linear.history.mistakes
         drawn = (
             terminal.curve(linear.history.loss.tolist())

@@ -7,11 +7,11 @@ import numpy as np
 from steepest.cli import terminal
 from steepest.cli.terminal import grid, paragraph
 from steepest.errors import InputError
-from steepest.kernels.block import Array
-from steepest.models.inference import Summary
+from steepest.linear import Summary
+from steepest.native import Array
+from steepest.text import number
 from steepest.workflow import wording
 from steepest.workflow.fitted import Fitted
-from steepest.workflow.wording import number
 
 if TYPE_CHECKING:
     from steepest.api.served import Served
@@ -82,7 +82,7 @@ def _chosen(fitted: Fitted, most: int) -> Array:
 def _note(fitted: Fitted, places: Array, more: str) -> list[str]:
     count, zeros = len(fitted.features.names), np.count_nonzero(~fitted.linear.coefficients.any(axis=0))
     sentence = f"Weights are in the data's units, and add up to {wording.weight_unit(fitted)}."
-    if zeros and fitted.linear.recipe.l1_ratio:
+    if zeros and fitted.linear.spec.l1_ratio:
         sentence += f" The penalty set {zeros:,} to zero."
     if 0 < len(places) < count:
         sentence += f" These are the {len(places)} strongest of {count:,} terms; {more}."

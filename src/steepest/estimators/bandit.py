@@ -7,12 +7,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from steepest.bandit import Bandit, Experience
 from steepest.errors import InputError
-from steepest.estimators.base import Estimator, parameters
-from steepest.estimators.seeds import seed_of
-from steepest.kernels.block import Array
-from steepest.models.bandit import Bandit, Experience
-from steepest.models.recipe import require
+from steepest.estimators.base import Estimator, parameters, seed_of
+from steepest.native import Array
+from steepest.options.declaration import NOT_NEGATIVE, Limits
 from steepest.tables.arrays import Columns, first_fault, numbers
 
 FEATURE_LIMIT = 2000
@@ -61,8 +60,8 @@ class LinearBandit(Estimator):
         places = self._checked_actions()
         if self.strategy not in ("ucb", "thompson"):
             raise InputError(f"strategy must be 'ucb' or 'thompson', not {self.strategy!r}.")
-        require("exploration", self.exploration, "a number from 0", 0)
-        require("forgetting", self.forgetting, "above 0 and at most 1, such as 0.999", 1e-300, 1)
+        NOT_NEGATIVE.check("exploration", self.exploration)
+        Limits("above 0 and at most 1, such as 0.999", 1e-300, 1).check("forgetting", self.forgetting)
         known = self.__dict__.get("_actions", list(places))
         if (list(places), len(places), columns.count) != (known, len(state.memories), len(state.ridge)):
             raise InputError("The actions and features cannot change once the bandit has played.")

@@ -3,21 +3,22 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, ClassVar, TypeVar, dataclass_transform
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.exceptions import NotFittedError
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
-from steepest.errors import InputError, NotFiniteError
-from steepest.estimators import saving
+from steepest import pool
+from steepest.data import Block, Source
+from steepest.data.dask import in_partition, is_dask
+from steepest.errors import InputError, NotFiniteError, TrainingWarning
+from steepest.estimators import partitions, saving
 from steepest.estimators.inputs import Reader
+from steepest.estimators.partitions import read_rows
 from steepest.files import PathLike
-from steepest.kernels import pool
-from steepest.kernels.block import Array, Block
-from steepest.sources.dask import in_partition, is_dask
-from steepest.sources.source import Source
+from steepest.native import Array
+from steepest.options.declaration import SEED
 from steepest.tables.arrays import Columns
 
 Class = TypeVar("Class", bound=type)
@@ -28,6 +29,17 @@ def parameters(cls: Class) -> Class:
     """Make a class's annotated attributes the parameters of its `__init__`, as scikit-learn expects."""
     dataclass(eq=False, repr=False)(cls)
     return cls
+
+
+def seed_of(random_state: Any) -> int:
+    """With no `random_state`, runs repeat."""
+    if isinstance(random_state, np.random.RandomState | np.random.Generator):
+        return int.from_bytes(random_state.bytes(4))
+    return int(SEED.check("random_state", random_state or 0))
+
+
+class FitWarning(TrainingWarning, ConvergenceWarning):
+    """A TrainingWarning that filters for scikit-learn's ConvergenceWarning catch too."""
 
 
 class Estimator(BaseEstimator):
@@ -50,6 +62,14 @@ class Estimator(BaseEstimator):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call fit first.")
         return self._state
 
+    def _saved_state(self) -> Any:
+        return self._fitted()
+
+    def _switch(self, name: str, usual: bool = False) -> bool:
+        if not isinstance(value := self.__dict__.get(name, usual), bool | np.bool_):
+            raise InputError(f"{name} must be True or False, not {value!r}.")
+        return bool(value)
+
     def _adopt(self, columns: Columns, state: Any) -> None:
         """The only place where a fit changes the estimator, so that a failed one leaves it as it was."""
         self._columns, self._state, self.n_features_in_ = columns, state, columns.count
@@ -60,17 +80,15 @@ class Estimator(BaseEstimator):
 
     def _rows(self, X: Any, sample_weight: Any = None, columns: Columns | None = None) -> tuple[Columns, Source[Block]]:
         """Unlabelled rows, wherever they live. With `columns`, the rows must have those."""
-        return Reader(type(self).__name__, columns).rows(X, None, sample_weight)[:2]
+        return read_rows(Reader(type(self).__name__, columns), X, None, sample_weight)[:2]
 
-    def _map_rows(self, X: Any, work: Callable[[Block], Any], degree: int = 1, columns: Columns | None = None) -> Any:
+    def _map_rows(self, X: Any, work: Callable[[Block], Any], columns: Columns | None = None, degree: int = 1) -> Any:
         """`work(block)`, an array with a row per row, lazily for Dask."""
         reader = Reader(type(self).__name__, columns or self._columns, degree)
         if type(X) is np.ndarray or not (is_dask(X) or isinstance(X, Source)):
             return reader.apply(work, X)
         if isinstance(X, Source):  # rows that were read already, as a scorer is given them
-            return np.concatenate(X.reduce(partial(_listed, work)))
-        from steepest.estimators import partitions
-
+            return np.concatenate(X.gather(work))
         return partitions.lazily(reader, work, X)
 
     @contextmanager
@@ -80,7 +98,7 @@ class Estimator(BaseEstimator):
             with pool.limit(getattr(self, "n_jobs", None)):
                 yield
         except NotFiniteError as error:
-            faults = rows.reduce(partial(_listed, columns.fault))
+            faults = rows.gather(columns.fault)
             place, fault = next(((i, fault) for i, fault in enumerate(faults) if fault), (0, None))
             if fault is not None and len(faults) > 1:
                 fault = in_partition(fault, place)
@@ -88,8 +106,4 @@ class Estimator(BaseEstimator):
 
     def save(self, path: PathLike) -> None:
         """Write the fitted estimator as JSON, which `steepest.load` reads back."""
-        saving.save(path, self, self._fitted())
-
-
-def _listed(work: Callable[[Block], Any], block: Block) -> list[Any]:
-    return [work(block)]
+        saving.save(path, self, self._saved_state())

@@ -1,32 +1,29 @@
 """Estimators that choose their penalty by cross-validation. They take scikit-learn's `cv` and `scoring`."""
 
 from collections.abc import Callable
-from dataclasses import KW_ONLY, replace
-from functools import partial
+from dataclasses import KW_ONLY
+from itertools import accumulate, pairwise
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import get_scorer
+from sklearn.model_selection import check_cv
 from sklearn.utils import _safe_indexing
 
+from steepest.data import Block, given_folds
+from steepest.data.dask import is_dask
 from steepest.errors import InputError
-from steepest.estimators import folds as folding
 from steepest.estimators.base import parameters
 from steepest.estimators.families import Regressor
 from steepest.estimators.inputs import here
-from steepest.estimators.linear import Fitted, Labels, LinearEstimator
+from steepest.estimators.linear import Labels, LinearEstimator, LinearState
 from steepest.estimators.logistic import Logistic, alpha_of, l1_share
 from steepest.estimators.regressors import Solved
-from steepest.kernels.block import Array, Block
-from steepest.models import leave_one_out
-from steepest.models.linear import LinearModel
-from steepest.models.recipe import require
-from steepest.models.search import Folds, validation_loss
-from steepest.models.setup import Setup
-from steepest.models.train import train
-from steepest.sources.dask import is_dask
+from steepest.linear import LinearModel, PenaltySearch, Setup, leave_one_out, train, validation_loss
+from steepest.native import Array
+from steepest.options.declaration import COUNT, POSITIVE
 from steepest.tables.arrays import is_sparse
 
 
@@ -49,51 +46,65 @@ def _positive_numbers(name: str, values: Any, low: float = 0.0) -> Array:
     return numbers
 
 
-class _Job:
+class _SearchRows:
     """One call of `fit`: its rows, and their folds."""
 
     def __init__(self, estimator: "_CrossValidated", X: Any, y: Any, sample_weight: Any, groups: Any) -> None:
-        self.estimator, self.X, self.y, self.sample_weight, self.groups = (estimator, X, y, sample_weight, groups)
+        self.estimator, self.X, self.y, self.sample_weight, self.groups = estimator, X, y, sample_weight, groups
         self.columns, self.rows, self.labels = estimator._training_rows(X, y, sample_weight)
-        self.recipe = estimator._recipe(len(self.labels.classes))
-        self.held_out: folding.Division
+        self.spec = estimator._spec(len(self.labels.classes)).with_alpha(1.0)
 
-    def folds(self, cv: Any) -> Folds:
-        self.held_out = folding.divide(self.rows, cv, bool(self.labels.classes), here(self.groups))
-        return Folds(self.recipe, self.rows, self.held_out.folds, self.held_out.is_partition)
+    def targets(self) -> Block:
+        """Every row's label and weight, here."""
+        return self.rows.map(Block.without_features).sample(self.rows.shape.rows)
+
+    def search(self, cv: Any) -> PenaltySearch:
+        """On the folds that scikit-learn's `cv` stands for."""
+        total, count, classes = self.rows.shape.rows, 5 if cv is None else cv, bool(self.labels.classes)
+        self.sides: list[Any]
+        if isinstance(count, Integral) and not classes and self.groups is None:
+            # Those of an unshuffled KFold, as slices that cost nothing to make.
+            if not 2 <= (count := int(count)) <= total:
+                raise InputError(f"cv must be from 2 folds up to the number of rows (n_samples={total}), not {count}.")
+            cuts = accumulate((total // count + (fold < total % count) for fold in range(count)), initial=0)
+            self.sides = [side for a, b in pairwise(cuts) for side in ([range(a), range(b, total)], [range(a, b)])]
+            partition = True
+        else:
+            pairs = check_cv(cv, y := self.targets().labels, classifier=classes).split(
+                np.empty((total, 0)), y, here(self.groups)
+            )
+            self.sides = [np.sort(np.arange(total)[side]) for pair in pairs for side in pair]
+            sets = [self.sides[1::2], *zip(self.sides[::2], self.sides[1::2], strict=True)]
+            partition = all((np.bincount(np.concatenate(own), minlength=total) == 1).all() for own in sets)
+        self.folds = given_folds(self.rows, self.sides)
+        return PenaltySearch(self.spec, self.rows, self.folds, partition)
 
     def judge(self, scoring: Any) -> Callable[[LinearModel, int], float]:
         """Minus a scorer's score on a fold's held-out rows."""
-        scorer, stand_in = get_scorer(scoring), type(self.estimator)()
-        X = (
-            self.X.tocsr()
-            if is_sparse(self.X)
-            else self.X
-            if hasattr(self.X, "ndim") or hasattr(self.X, "shape")
-            else np.asarray(self.X)
-        )
+        scorer, candidate, X = get_scorer(scoring), type(self.estimator)(), self.X
+        X = X.tocsr() if is_sparse(X) else X if hasattr(X, "shape") else np.asarray(X)
         y, all_weights = np.asarray(here(self.y)), here(self.sample_weight)
 
         def judge(model: LinearModel, fold: int) -> float:
-            rows = np.asarray(self.held_out.validation_rows[fold])
-            stand_in._adopt(self.columns, Fitted(model, self.labels))
+            rows = np.ravel(self.sides[2 * fold + 1])
+            candidate._adopt(self.columns, LinearState(model, self.labels))
             weights = {} if all_weights is None else {"sample_weight": np.asarray(all_weights)[rows]}
-            own = self.held_out.folds[fold][1] if is_dask(X) else _safe_indexing(X, rows)
-            return -float(scorer(stand_in, own, y[rows], **weights))
+            own = self.folds[fold].validation if is_dask(X) else _safe_indexing(X, rows)
+            return -float(scorer(candidate, own, y[rows], **weights))
 
         return judge
 
 
 class _CrossValidated(LinearEstimator):
-    def _search(self, job: _Job) -> tuple[LinearModel, dict[str, Any]]:
+    def _search(self, job: _SearchRows) -> tuple[LinearModel, dict[str, Any]]:
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Choose the penalty, then fit every row with it. `groups` goes to the splitter."""
-        job = _Job(self, X, y, sample_weight, groups)
+        job = _SearchRows(self, X, y, sample_weight, groups)
         with self._working(job.columns, job.rows):
             model, found = self._search(job)
-        return self._finish(job.columns, Fitted(model, job.labels, {k: np.asarray(v) for k, v in found.items()}))
+        return self._finish(job.columns, LinearState(model, job.labels, {k: np.asarray(v) for k, v in found.items()}))
 
     def _go_on(self, X: Any, y: Any, sample_weight: Any, known: Labels | None) -> Self:
         """The first rows choose the penalty, and later ones keep it."""
@@ -105,12 +116,6 @@ class _CrossValidated(LinearEstimator):
 
     def _learn_first(self, *arguments: Any) -> Any:
         raise InputError("One row cannot choose a penalty: call fit or partial_fit first.")
-
-
-def _weight_of_hits(model: LinearModel, block: Block) -> float:
-    assert block.labels is not None
-    hits = model.predict(block) == block.own(block.labels)
-    return float(np.count_nonzero(hits) if block.weights is None else block.own(block.weights)[hits].sum())
 
 
 class _Given(RegressorMixin, BaseEstimator):
@@ -136,36 +141,33 @@ class RidgeCV(Solved, _CrossValidated, Regressor):
 
     alpha_, best_score_, cv_results_ = _found("alpha"), _found("best_score"), _found("cv_results")
 
-    def _search(self, job: _Job) -> tuple[LinearModel, dict[str, Any]]:
+    def _search(self, job: _SearchRows) -> tuple[LinearModel, dict[str, Any]]:
         alphas, found = _positive_numbers("alphas", self.alphas, 1e-300 if self.cv is None else 0), {}
-        setup = Setup(job.recipe.with_alpha(1.0), job.rows)
-        job.recipe = setup.recipe
+        setup = Setup(job.spec, job.rows)
         if self.cv is not None or not leave_one_out.is_affordable(setup):
-            folds = job.folds(self.cv)
+            folds = job.search(self.cv)
             if self.scoring is None and folds.summaries:
                 scores = folds.r2_scores(alphas).mean(axis=1)
             else:
-                scores = -folds.search(alphas, 0.0, job.judge(self.scoring or "r2")).losses.mean(axis=1)
+                scores = -folds.losses(alphas, 0.0, job.judge(self.scoring or "r2")).mean(axis=1)
         elif self.scoring is None and not self.store_cv_results:
             scores = -leave_one_out.mean_squared_errors(setup, alphas).mean(axis=1)
         else:
             scores, found["cv_results"] = self._row_by_row(job, leave_one_out.errors(setup, alphas))
         best = int(np.argmax(np.nan_to_num(scores, nan=-np.inf)))
         found = (found if self.store_cv_results else {}) | {"alpha": alphas[best], "best_score": scores[best]}
-        return train(job.recipe.with_alpha(alphas[best]), job.rows), found
+        return train(job.spec.with_alpha(alphas[best]), job.rows), found
 
-    def _row_by_row(self, job: _Job, errors: Array) -> tuple[Array, Array]:
-        block = folding.targets(job.rows)
-        assert block.labels is not None
+    def _row_by_row(self, job: _SearchRows, errors: Array) -> tuple[Array, Array]:
+        block = job.targets()
         results = errors.transpose(0, 2, 1) if job.labels.matrix else errors[:, :, 0]
         if self.scoring is None:
-            results = (results.T**2 * (1 if block.weights is None else block.weights)).T
+            results = (results.T**2 * block.row_weights).T
             return -results.reshape(-1, errors.shape[1]).mean(axis=0), results
-        results, scorer = block.labels.reshape(results.shape[:-1])[..., None] - results, get_scorer(self.scoring)
+        results, scorer = block.y.reshape(results.shape[:-1])[..., None] - results, get_scorer(self.scoring)
         weights = {} if block.weights is None else {"sample_weight": block.weights}
-        return np.array(
-            [scorer(_Given(), own, block.labels, **weights) for own in np.moveaxis(results, -1, 0)]
-        ), results
+        scores = [scorer(_Given(), own, block.y, **weights) for own in np.moveaxis(results, -1, 0)]
+        return np.array(scores), results
 
 
 @parameters
@@ -188,29 +190,29 @@ class LassoCV(Solved, _CrossValidated, Regressor):
     alpha_, alphas_, mse_path_ = _found("alpha"), _found("alphas"), _found("mse_path")
 
     def _settings(self, classes: int) -> dict[str, Any]:
-        return {"alpha": 1.0, "l1_ratio": 1.0}
+        return {"l1_ratio": 1.0}
 
-    def _search(self, job: _Job) -> tuple[LinearModel, dict[str, Any]]:
-        ratios, folds = _positive_numbers("l1_ratio", self.__dict__.get("l1_ratio", 1.0)), job.folds(self.cv)
+    def _search(self, job: _SearchRows) -> tuple[LinearModel, dict[str, Any]]:
+        ratios, folds = _positive_numbers("l1_ratio", self.__dict__.get("l1_ratio", 1.0)), job.search(self.cv)
         given = not (self.alphas is None or isinstance(self.alphas, Integral))
-        searches = []
+        grids = []
         for ratio in ratios.tolist():
             if given:
                 alphas = np.sort(_positive_numbers("alphas", self.alphas))[::-1]
             else:
-                require("alphas", count := self.n_alphas or self.alphas or 100, "at least 1", 1, whole=True)
-                require("eps", self.eps, "a positive number", 1e-300)
+                COUNT.check("alphas", count := self.n_alphas or self.alphas or 100)
+                POSITIVE.check("eps", self.eps)
                 alphas = folds.strongest_alpha(ratio) * np.geomspace(1, self.eps, count)
-            searches.append(folds.search(alphas, ratio))
-        best = int(np.argmin([search.losses.mean(axis=1).min() for search in searches]))
-        grids = [search.alphas for search in searches]
+            grids.append(alphas)
+        losses = np.array(list(map(folds.losses, grids, ratios.tolist())))
+        best, place = np.unravel_index(losses.mean(axis=2).argmin(), losses.shape[:2])
         found = {
-            "alpha": searches[best].alpha,
+            "alpha": grids[best][place],
             "l1_ratio": ratios[best],
             "alphas": grids[0] if given or len(grids) == 1 else grids,
-            "mse_path": np.squeeze([search.losses for search in searches]),
+            "mse_path": np.squeeze(losses),
         }
-        return folds.refit(replace(job.recipe, alpha=searches[best].alpha, l1_ratio=float(ratios[best]))), found
+        return folds.refit(float(grids[best][place]), float(ratios[best])), found
 
 
 @parameters
@@ -240,32 +242,32 @@ class LogisticRegressionCV(_CrossValidated, Logistic):
 
     Cs_, l1_ratios_ = _found("Cs"), _found("l1_ratios")
 
-    def _search(self, job: _Job) -> tuple[LinearModel, dict[str, Any]]:
+    def _search(self, job: _SearchRows) -> tuple[LinearModel, dict[str, Any]]:
         Cs = np.logspace(-4, 4, self.Cs) if isinstance(self.Cs, Integral) else _positive_numbers("Cs", self.Cs)
         given = _positive_numbers("l1_ratios", 0.0 if self.l1_ratios is None else self.l1_ratios)
         ratios = list(dict.fromkeys(l1_share(self.penalty, ratio) for ratio in given.tolist()))
-        job.recipe = job.recipe.with_alpha(1.0)
-        folds, order = job.folds(self.cv), np.argsort(Cs, kind="stable")
-        alphas, scores = (
-            np.array([alpha_of(C) for C in Cs[order]]),
-            np.empty((len(folds.folds), len(Cs), len(ratios))),
-        )
+        folds, order = job.search(self.cv), np.argsort(Cs, kind="stable")
+        alphas = np.array([alpha_of(C) for C in Cs[order]])
+        scores = np.empty((len(job.folds), len(Cs), len(ratios)))
         for index, ratio in enumerate(ratios):
-            scores[:, order, index] = -folds.search(alphas, ratio, self._judge(job, folds)).losses.T
+            scores[:, order, index] = -folds.losses(alphas, ratio, self._judge(job)).T
         ratio_place, C_place = np.unravel_index(scores.sum(axis=0).T.argmax(), scores.shape[:0:-1])
         C, ratio = float(Cs[C_place]), ratios[ratio_place]
         found = {"C": C, "l1_ratio": ratio, "Cs": Cs, "l1_ratios": ratios, "scores": scores}
-        return folds.refit(replace(job.recipe, alpha=alpha_of(C), l1_ratio=ratio)), found
+        return folds.refit(alpha_of(C), ratio), found
 
-    def _judge(self, job: _Job, folds: Folds) -> Callable[[LinearModel, int], float]:
+    def _judge(self, job: _SearchRows) -> Callable[[LinearModel, int], float]:
         if self.class_weight is not None or self.scoring not in (None, "accuracy", "neg_log_loss"):
             return job.judge(self.scoring or "accuracy")
         if self.scoring == "neg_log_loss":
-            return lambda model, fold: validation_loss(model, folds.folds[fold][1])
+            return lambda model, fold: validation_loss(model, job.folds[fold].validation)
 
         def mistakes(model: LinearModel, fold: int) -> float:
-            rows = folds.folds[fold][1]
-            return -rows.reduce(partial(_weight_of_hits, model)) / rows.shape.weight
+            rows = job.folds[fold].validation
+            return (
+                -rows.reduce(lambda block: float(block.row_weights[model.predict(block) == block.y].sum()))
+                / rows.shape.weight
+            )
 
         return mistakes
 
@@ -290,8 +292,6 @@ class LogisticRegressionCV(_CrossValidated, Logistic):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """By `scoring`, as the search did."""
-        scorer, X = (
-            get_scorer(self.scoring or "accuracy"),
-            self._rows(X, None, self._columns)[1] if is_dask(X) else here(X),
-        )
-        return float(scorer(self, X, here(y), sample_weight=here(sample_weight)))
+        X = self._rows(X, None, self._columns)[1] if is_dask(X) else X
+        weights = {} if sample_weight is None else {"sample_weight": here(sample_weight)}
+        return float(get_scorer(self.scoring or "accuracy")(self, X, here(y), **weights))

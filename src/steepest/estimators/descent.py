@@ -4,21 +4,20 @@ from dataclasses import KW_ONLY
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.utils.metaestimators import available_if
 
 from steepest.errors import InputError
-from steepest.estimators.base import parameters
+from steepest.estimators.base import parameters, seed_of
 from steepest.estimators.families import Classifier, Regressor
 from steepest.estimators.linear import LinearEstimator
 from steepest.estimators.logistic import l1_share
-from steepest.estimators.seeds import seed_of
-from steepest.kernels.block import Array
-from steepest.models.recipe import require
-from steepest.solvers.descent import GradientDescent
+from steepest.native import Array
+from steepest.objective import LOSSES
+from steepest.options.declaration import COUNT, POSITIVE
+from steepest.options.descent import GradientDescent
 
 
 @parameters
-class _Textbook(Classifier):
+class _ClassicRule(Classifier):
     _: KW_ONLY
     shuffle: bool = True
     fit_intercept: bool = True
@@ -29,9 +28,14 @@ class _Textbook(Classifier):
     random_state: Any = None
     n_jobs: int | None = None
 
+    def _descent(self, batch_size: int | None, tol: float | None, average: bool = False) -> dict[str, Any]:
+        own, seed = vars(self), seed_of(self.random_state)
+        common = {name: own[name] for name in ("learning_rate", "epochs", "shuffle", "callback")}
+        return {"solver": GradientDescent(batch_size=batch_size, tol=tol, random_state=seed, average=average, **common)}
+
 
 @parameters
-class Perceptron(_Textbook):
+class Perceptron(_ClassicRule):
     """Rosenblatt's rule: predict 1 where w.x + b >= 0, and step by learning_rate * (y - prediction) * x.
 
     A numeric rate runs every epoch on the columns as given. "auto" standardises them, stops at the first
@@ -48,22 +52,11 @@ class Perceptron(_Textbook):
     average: bool = False
 
     def _settings(self, classes: int) -> dict[str, Any]:
-        tol = None if self.average or self.learning_rate != "auto" else 0.0
-        descent = GradientDescent(
-            self.learning_rate,
-            1,
-            self.epochs,
-            self.shuffle,
-            tol,
-            seed_of(self.random_state),
-            average=self.average,
-            callback=self.callback,
-        )
-        return {"solver": descent}
+        return self._descent(1, None if self.average or self.learning_rate != "auto" else 0.0, self.average)
 
 
 @parameters
-class Adaline(_Textbook):
+class Adaline(_ClassicRule):
     """Widrow and Hoff's rule: descent on the mean squared error of classes coded 0 and 1, cut at 0.5.
 
     It is batch descent unless `batch_size` says otherwise, and a numeric rate runs every epoch.
@@ -76,17 +69,7 @@ class Adaline(_Textbook):
     batch_size: int | None = None
 
     def _settings(self, classes: int) -> dict[str, Any]:
-        tol = GradientDescent.tol if self.learning_rate == "auto" else None
-        descent = GradientDescent(
-            self.learning_rate,
-            self.batch_size,
-            self.epochs,
-            self.shuffle,
-            tol,
-            seed_of(self.random_state),
-            callback=self.callback,
-        )
-        return {"solver": descent}
+        return self._descent(self.batch_size, GradientDescent.tol if self.learning_rate == "auto" else None)
 
 
 @parameters
@@ -128,16 +111,19 @@ class _Stochastic(LinearEstimator):
     n_jobs: int | None = None
     verbose: int = 0
 
-    def _settings(self, classes: int) -> dict[str, Any]:
+    def _loss_name(self) -> str:
         if self.loss not in self._losses:
             raise InputError(f"loss must be one of {', '.join(self._losses)}, not {self.loss!r}.")
-        require("max_iter", self.max_iter, "a whole number of at least 1", 1, whole=True)
+        return self._losses[self.loss]
+
+    def _settings(self, classes: int) -> dict[str, Any]:
+        COUNT.check("max_iter", self.max_iter)
         # scikit-learn halves the squared error and we do not, which changes what alpha and eta0 stand for.
-        unit = 2.0 if self.loss == "squared_error" else 1.0
+        unit = 2.0 if LOSSES[self._loss_name()]().is_quadratic else 1.0
         rate, scheduled = self.learning_rate, self.learning_rate in ("constant", "invscaling")
         decay = float(rate == "invscaling")
         if scheduled:
-            require("eta0", self.eta0, "a positive number", 1e-300)
+            POSITIVE.check("eta0", self.eta0)
         descent = GradientDescent(
             self.eta0 / unit if scheduled else "auto" if rate in ("optimal", "adaptive") else rate, 1, self.max_iter,
             self.shuffle, None if self.tol == -np.inf else self.tol, seed_of(self.random_state),
@@ -145,12 +131,10 @@ class _Stochastic(LinearEstimator):
             self.n_iter_no_change,
         )  # fmt: skip
         return {
-            "loss": self._losses[self.loss],
-            "shape": self.epsilon,
             "alpha": self.alpha if self.penalty not in (None, "none") else 0.0,
             "l1_ratio": l1_share(self.penalty, self.l1_ratio),
             "alpha_unit": unit,
-            "summed": False,
+            "reduction": "mean",
             "solver": descent,
             "tol": None,
         }
@@ -163,15 +147,11 @@ class SGDRegressor(_Stochastic, Regressor):
     @property
     def intercept_(self) -> Array:
         self._fitted()
-        return self._shown[:, 0]
+        return self._editable[:, 0]
 
     @intercept_.setter
     def intercept_(self, values: Any) -> None:
         self.intercept_[...] = values
-
-
-def _has_probabilities(estimator: "SGDClassifier") -> bool:
-    return estimator.loss in ("log_loss", "modified_huber")
 
 
 @parameters
@@ -190,12 +170,3 @@ class SGDClassifier(_Stochastic, Classifier):
     _: KW_ONLY
     power_t: float = 0.5
     class_weight: Any = None
-
-    @available_if(_has_probabilities)
-    def predict_proba(self, X: Any) -> Any:
-        """For the log loss and the modified Huber loss: a column for each of `classes_`."""
-        return self._probabilities(X)
-
-    @available_if(_has_probabilities)
-    def predict_log_proba(self, X: Any) -> Any:
-        return self._log_probabilities(X)

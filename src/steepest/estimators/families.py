@@ -1,126 +1,65 @@
-"""Regressors and classifiers: their labels, their predictions, and learning online."""
+"""Regressors and classifiers: their labels and their predictions."""
 
 import math
-import warnings
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils.metaestimators import available_if
 
+from steepest.data import LARGEST, Block, Source, codes_of, label_totals, weigh_classes
 from steepest.errors import InputError
 from steepest.estimators import labels as label_reading
 from steepest.estimators.inputs import LabelReader, here
-from steepest.estimators.linear import Fitted, FitWarning, Labels, LinearEstimator
-from steepest.estimators.rows import RowReader, first_columns
-from steepest.kernels.block import Array, Block
-from steepest.models import linear, update
-from steepest.models.recipe import Recipe
-from steepest.models.relayout import for_block, widened
-from steepest.models.row_learner import RowLearner
-from steepest.sources.memory import MemorySource
-from steepest.sources.source import Source
+from steepest.estimators.linear import Labels, LinearEstimator, LinearState
+from steepest.linear import ModelSpec
+from steepest.native import Array
+from steepest.objective import LOSSES, Loss
 
 CLASS_LIMIT = 2000
 
 
-class _RowByRow(LinearEstimator):
-    _reader: RowReader | None = None
-
-    def _label_of(self, y: Any) -> tuple[float, float]:
-        """One label's code or value, and its class's weight."""
-        raise NotImplementedError
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in super().__getstate__().items() if name != "_reader"}
-
-    def _row_reader(self) -> RowReader:
-        if self._reader is None or self._reader.columns is not self._columns:
-            self._reader = RowReader(self._columns)
-        return self._reader
-
-    def _learn_one(self, x: Any, y: Any, weight: float, known: Labels | None) -> Self:
-        if not 0 <= weight < 1e140:
-            raise InputError(f"sample_weight must be finite and zero or more, not {weight!r}.")
-        if "_columns" not in self.__dict__:
-            return self._learn_first(x, y, weight, known)
-        reader = self._row_reader()
-        values, (label, factor) = reader.numbers(x), self._label_of(y)
-        codes = reader.codes(x) if reader.columns.levels else ()
-        if -1 in codes:
-            state, old = self._fitted(), reader.columns
-            columns = old.with_levels({place: [level] for place, level in reader.levels(x).items()})
-            self._adopt(columns, replace(state, model=widened(state.model, old.level_counts, columns.level_counts)))
-            codes = self._row_reader().codes(x)
-        learner = self._learner or self._start_learner(len(values))
-        if not learner.learn(values, codes, label, weight * factor):
-            warnings.warn(self._fitted().model.diagnosis, FitWarning, stacklevel=3)
-            self._learner = None
-        return self
-
-    def _start_learner(self, width: int) -> RowLearner:
-        state, levels = self._fitted(), self._columns.level_counts
-        if len(state.model.weights) > 1 and not state.labels.classes:
-            raise InputError("learn_one takes one target; use partial_fit for several.")
-        model = for_block(state.model, width, sum(levels), self._columns.count, True)
-        self._learner = RowLearner(model, width, levels)
-        return self._learner
-
-    def _learn_first(self, x: Any, y: Any, weight: float, known: Labels | None) -> Self:
-        columns = first_columns(x)
-        values, found = self._label_reader()(np.array([y]), 1)
-        block = replace(RowReader(columns).block(x), labels=values, weights=np.array([weight], np.float64))
-        rows, labels = self._labelled(MemorySource([block]), found, known, True)
-        with self._working(columns, rows):
-            model = update.update(update.begin(self._recipe(len(labels.classes)), rows), rows, row_by_row=True)
-        return self._finish(columns, Fitted(model, labels))
-
-    def _decision_one(self, x: Any) -> Array:
-        if self._learner is not None:
-            reader = self._row_reader()
-            raw = self._learner.decision(reader.numbers(x), reader.codes(x) if reader.columns.levels else ())
-            if raw is not None:
-                return np.array([raw])
-        model, block = self._fitted().model, self._row_reader().block(x)
-        return for_block(model, block.dense_width, block.scattered_width, self._columns.count).decision(block)
-
-
-class Regressor(RegressorMixin, _RowByRow):
+class Regressor(RegressorMixin, LinearEstimator):
     _several_targets: ClassVar[bool] = False
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = self._several_targets
-        tags.target_tags.positive_only = self._model_name == "poisson"
+        with suppress(InputError):  # which the fit will raise
+            tags.target_tags.positive_only = self._spec(0).loss.labels.low >= 0
         return tags
 
     def _label_reader(self) -> LabelReader:
-        counts = self._model_name == "poisson"
-        return partial(label_reading.read_numbers, type(self).__name__, self._several_targets, counts)
+        allowed = Loss.labels if self._several_targets else self._spec(0).loss.labels
+        return partial(label_reading.read_numbers, type(self).__name__, self._several_targets, allowed)
 
     def _labelled(
         self, rows: Source[Block], found: Array | None, known: Labels | None, online: bool
     ) -> tuple[Source[Block], Labels]:
         # As in scikit-learn, only LinearRegression keeps the second dimension of a one-column y.
         plain = self._model_name == "linear" and self._several_targets
-        matrix = rows.shape.targets > 1 or (plain and rows.reduce(_has_label_matrix, max))
+        matrix = rows.shape.targets > 1 or (
+            plain and any(rows.gather(lambda block: np.ndim(cast(Array, block.labels)) == 2))
+        )
         return rows, known or Labels(matrix=matrix)
 
     def _label_of(self, y: Any) -> tuple[float, float]:
+        allowed = self._state.model.spec.loss.labels
         try:
-            if math.fabs(y) < 1e140 and (y >= 0 or self._model_name != "poisson"):
+            if math.fabs(y) < LARGEST and y >= allowed.low:
                 return y, 1.0
         except TypeError:
             pass
-        raise InputError(
-            f"The label y must be a finite {'count' if self._model_name == 'poisson' else 'number'}, "
-            f"not {y!r} (or NaN)."
-        )
+        raise InputError(f"The label y must be {allowed.wanted}, not {y!r} (or NaN).")
 
     def predict(self, X: Any) -> Any:
-        return self._decision(X, _columns_of_values if self._fitted().labels.matrix else linear.from_raw)
+        if self._fitted().labels.matrix:
+            return self._decision(X, lambda spec, raw: spec.loss.link.inverse(raw))
+        return self._decision(X, ModelSpec.predictions)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², the share of the variance that the model explains."""
@@ -136,16 +75,18 @@ class Regressor(RegressorMixin, _RowByRow):
 
     def predict_one(self, x: Any) -> Any:
         """The prediction for one row; 0 before anything has been learned."""
-        if "_columns" not in self.__dict__:
-            return 0.0
-        return linear.from_raw(self._state.model.recipe, self._decision_one(x)).tolist()[0]
+        return self._predict_one(x).tolist()[0] if "_columns" in self.__dict__ else 0.0
 
 
-class Classifier(ClassifierMixin, _RowByRow):
+def _has_probabilities(classifier: "Classifier") -> bool:
+    return LOSSES[classifier._loss_name()].probabilistic
+
+
+class Classifier(ClassifierMixin, LinearEstimator):
     classes_: Array
 
-    def _adopt(self, columns: Any, state: Fitted) -> None:
-        if len(state.labels.classes) != state.model.recipe.classes:
+    def _adopt(self, columns: Any, state: LinearState) -> None:
+        if len(state.labels.classes) != state.model.spec.classes:
             raise ValueError("the classes do not match the weights")
         super()._adopt(columns, state)
         self.classes_ = np.array(state.labels.classes, state.labels.type)
@@ -158,33 +99,32 @@ class Classifier(ClassifierMixin, _RowByRow):
         self, rows: Source[Block], found: Array | None, known: Labels | None, online: bool
     ) -> tuple[Source[Block], Labels]:
         assert found is not None
-        classes, given = found, rows
+        classes = found
         if known is not None:
             classes = np.array(known.classes, known.type)
             if found.tolist() != known.classes:
-                rows = rows.map(partial(label_reading.recoded, label_reading.places_among(found, classes)))
+                if (codes := codes_of(found.tolist(), known.classes)).min() < 0:
+                    raise label_reading.unknown_class(found.tolist()[codes.argmin()], classes)
+                rows = rows.map(lambda block: replace(block, labels=codes.take(cast(Array, block.labels)))).keep()
         elif online:
             raise InputError("classes must be passed on the first call to partial_fit or learn_one.")
         else:
             known = _described(classes)
         class_weight, totals = self.__dict__.get("class_weight"), None
         if not online and (class_weight is not None or rows.shape.weighted_rows < rows.shape.rows):
-            totals = rows.reduce(partial(label_reading.class_totals, len(classes)))
+            totals = label_totals(rows, len(classes))
             if np.count_nonzero(totals) == 1:
                 raise InputError("Only one class has rows of positive weight, and a classifier needs two.")
         if class_weight is not None:
-            factors = label_reading.class_factors(class_weight, classes, totals)
-            rows = rows.map(partial(label_reading.weighted, factors))
-        return rows if rows is given else rows.keep(), known
+            rows = weigh_classes(rows, label_reading.class_factors(class_weight, classes, totals))
+        return rows, known
 
     def _label_of(self, y: Any) -> tuple[float, float]:
         code = self._class_codes.get(y)
         if code is None:
             raise label_reading.unknown_class(y, self.classes_)
-        class_weight = self.__dict__.get("class_weight")
-        return code, 1.0 if class_weight is None else label_reading.class_factors(class_weight, self.classes_, None)[
-            code
-        ]
+        wish = self.__dict__.get("class_weight")
+        return code, 1.0 if wish is None else label_reading.class_factors(wish, self.classes_, None)[code]
 
     def _told(self, classes: Any) -> Labels | None:
         if classes is None:
@@ -213,7 +153,8 @@ class Classifier(ClassifierMixin, _RowByRow):
 
     def predict(self, X: Any) -> Any:
         self._fitted()
-        return self._decision(X, partial(_classes_of, self.classes_))
+        classes = self.classes_
+        return self._decision(X, lambda spec, raw: classes.take(spec.predictions(raw)))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of the rows whose class is predicted."""
@@ -221,33 +162,21 @@ class Classifier(ClassifierMixin, _RowByRow):
 
     def predict_one(self, x: Any) -> Any:
         """The class of one row; None before anything has been learned."""
-        if "_columns" not in self.__dict__:
-            return None
-        return self._state.labels.classes[linear.from_raw(self._state.model.recipe, self._decision_one(x))[0]]
+        return self._state.labels.classes[self._predict_one(x)[0]] if "_columns" in self.__dict__ else None
 
-    def _probabilities(self, X: Any) -> Any:
-        return self._decision(X, linear.probabilities)
+    @available_if(_has_probabilities)
+    def predict_proba(self, X: Any) -> Any:
+        return self._decision(X, ModelSpec.probabilities)
 
-    def _log_probabilities(self, X: Any) -> Any:
-        return np.log(np.maximum(self._probabilities(X), 1e-308))
-
-
-def _has_label_matrix(block: Block) -> bool:
-    return block.labels is not None and block.labels.ndim == 2
+    @available_if(_has_probabilities)
+    def predict_log_proba(self, X: Any) -> Any:
+        return np.log(np.maximum(self.predict_proba(X), 1e-308))
 
 
-def _columns_of_values(recipe: Recipe, raw: Array) -> Array:
-    return linear.from_raw(recipe, raw).reshape(len(raw), -1)
-
-
-def _scores(recipe: Recipe, raw: Array) -> Array:
-    if recipe.threshold:
-        raw -= recipe.threshold
+def _scores(spec: ModelSpec, raw: Array) -> Array:
+    if spec.loss.threshold:
+        raw -= spec.loss.threshold
     return raw[:, 0] if raw.shape[1] == 1 else raw
-
-
-def _classes_of(classes: Array, recipe: Recipe, raw: Array) -> Array:
-    return classes.take(linear.from_raw(recipe, raw))
 
 
 def _described(classes: Array) -> Labels:

@@ -7,12 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.preprocessing import PolynomialFeatures
 
+from steepest.data import Block
+from steepest.data.dask import is_dask
 from steepest.errors import InputError, NotFiniteError
-from steepest.kernels.block import Array, Block
-from steepest.models.recipe import require
-from steepest.sources.dask import is_dask
-from steepest.sources.memory import MemorySource
-from steepest.sources.source import Source
+from steepest.native import Array
+from steepest.options.declaration import COUNT
 from steepest.tables.arrays import Columns, is_sparse, weights_of
 
 # From y and the number of rows to labels for the kernels, and the classes that they count, if any.
@@ -20,7 +19,7 @@ LabelReader = Callable[[Any, int], tuple[Array, Array | None]]
 _SPARSE_TERM_LIMIT = 50_000_000
 
 
-class Part(NamedTuple):
+class Partition(NamedTuple):
     """Some rows, coded by their own levels and classes."""
 
     columns: Columns
@@ -45,24 +44,15 @@ class Reader(NamedTuple):
         if self.degree != 1 and is_sparse(X):
             if (fault := columns.fault(block)) is not None:
                 raise InputError(fault)
-            require("degree", self.degree, "a whole number of at least 1", 1, whole=True)
+            COUNT.check("degree", self.degree)
             block = Columns.of(sparse_expansion(X.shape[1], 1, self.degree).transform(X.tocsr()))[1]
         return columns, block
 
-    def part(self, X: Any, y: Any, sample_weight: Any) -> Part:
+    def part(self, X: Any, y: Any, sample_weight: Any) -> Partition:
         columns, block = self.features(X)
         weights = weights_of(sample_weight, len(block))
         labels, classes = self.labels(y, len(block)) if self.labels else (None, None)
-        return Part(columns, replace(block, labels=labels, weights=weights), classes)
-
-    def rows(self, X: Any, y: Any, sample_weight: Any) -> tuple[Columns, Source[Block], Array | None]:
-        """The columns, the rows and the classes that y holds."""
-        if is_dask(X):
-            from steepest.estimators import partitions
-
-            return partitions.rows(self, X, y, sample_weight)
-        columns, block, classes = self.part(X, here(y), here(sample_weight))
-        return columns, MemorySource([block]), classes
+        return Partition(columns, replace(block, labels=labels, weights=weights), classes)
 
     def apply(self, work: Callable[[Block], Any], X: Any) -> Any:
         columns, block = self.features(X)

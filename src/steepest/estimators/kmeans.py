@@ -2,34 +2,26 @@
 
 import warnings
 from dataclasses import replace
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClusterMixin
 
+from steepest.data import Block, Source
+from steepest.data.dask import is_dask
 from steepest.errors import InputError
-from steepest.estimators.base import parameters
+from steepest.estimators.base import FitWarning, parameters, seed_of
 from steepest.estimators.inputs import here
-from steepest.estimators.linear import FitWarning
-from steepest.estimators.seeds import seed_of
 from steepest.estimators.transformer import Transformer, edited
-from steepest.kernels.block import Array, Block
-from steepest.kernels.rescale import float_type
-from steepest.models import kmeans, seeding
-from steepest.models.clusters import Clusters
-from steepest.models.kmeans import Settings
-from steepest.models.recipe import require
-from steepest.models.scaling import centred_design
-from steepest.sources.dask import is_dask
-from steepest.sources.source import Source
+from steepest.native import Array
+from steepest.objective import centred_design
+from steepest.options.declaration import COUNT, NOT_NEGATIVE
 from steepest.tables.arrays import Columns, is_sparse, numbers
+from steepest.unsupervised import kmeans, seeding
+from steepest.unsupervised.kmeans import Clusters, Settings
+from steepest.unsupervised.scaling import float_type
 
 _USUAL_CLUSTERS, _RANDOM_TRIES = 8, 10
-
-
-def _distances(block: Block, model: Clusters) -> Array:
-    return model.distances(block).astype(float_type(block), copy=False)
 
 
 @parameters
@@ -82,8 +74,8 @@ class KMeans(ClusterMixin, Transformer):
         if tries == "auto":
             tries = _RANDOM_TRIES if isinstance(start, str) and start == "random" else 1
         for name, value in (counts | {"n_init": tries}).items():
-            require(name, value, "a whole number of at least 1", 1, whole=True)
-        require("tol", self.tol, "a number from 0", 0)
+            COUNT.check(name, value)
+        NOT_NEGATIVE.check("tol", self.tol)
         if callable(start):
             start = start(X, clusters, random_state=Settings(1, seed=seed).random)
         if not isinstance(start, str):
@@ -135,18 +127,20 @@ class KMeans(ClusterMixin, Transformer):
 
     def predict(self, X: Any) -> Any:
         """Each row's nearest centre."""
-        return self._each(X, self._fitted().labels)
+        model = self._fitted()
+        return self._map_rows(X, lambda block: model.nearest(block).labels)
 
     def transform(self, X: Any) -> Any:
         """Each row's distance to each centre."""
-        return self._each(X, partial(_distances, model=self._fitted()))
+        model = self._fitted()
+        return self._map_rows(X, lambda block: model.distances(block).astype(float_type(block), copy=False))
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the weighted sum of squared distances to the nearest centres."""
         model = self._fitted()
         columns, rows = self._rows(X, sample_weight, self._columns)
         with self._working(columns, rows):
-            return -rows.reduce(model.inertia_of)
+            return -rows.reduce(lambda block: model.nearest(block).inertia)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         return self._numbered_names(input_features, len(self._fitted().centres))

@@ -1,15 +1,16 @@
 """Labels as the kernels take them: numbers, or classes counted from 0."""
 
+import math
 import warnings
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from sklearn.exceptions import DataConversionWarning
 
+from steepest.data import balanced_weights, codes_of
 from steepest.errors import InputError
-from steepest.estimators.inputs import here
-from steepest.kernels.block import Array, Block
+from steepest.native import Array
+from steepest.options.declaration import Limits
 from steepest.tables.arrays import first_fault, is_sparse, numbers
 
 
@@ -28,16 +29,16 @@ def label_array(y: Any, rows: int, owner: str, several: bool = False) -> Array:
     return labels
 
 
-def read_numbers(owner: str, several: bool, counts: bool, y: Any, rows: int) -> tuple[Array, None]:
+def read_numbers(owner: str, several: bool, allowed: Limits, y: Any, rows: int) -> tuple[Array, None]:
     values = numbers(label_array(y, rows, owner, several), "y")
-    if counts and (least := float(values.min())) < 0:
-        raise InputError(f"Poisson labels are counts, so none can be negative; row {values.argmin()} is {least:g}.")
+    if allowed.low > -math.inf and (least := float(values.min())) < allowed.low:
+        raise InputError(f"{owner} needs each label y to be {allowed.wanted}, but row {values.argmin()} is {least:g}.")
     return values, None
 
 
 def read_classes(owner: str, y: Any, rows: int) -> tuple[Array, Array]:
     classes, codes = find_classes(label_array(y, rows, owner))
-    return codes, here(classes)
+    return codes, classes
 
 
 def find_classes(labels: Array) -> tuple[Array, Array]:
@@ -58,8 +59,7 @@ def find_classes(labels: Array) -> tuple[Array, Array]:
         if any(isinstance(value, str) for value in distinct):
             raise InputError("Unknown label type: y mixes text and numbers.")
         return _numeric_classes(np.array(values))
-    places = {value: place for place, value in enumerate(sorted(distinct))}
-    return np.array(list(places), object), np.fromiter(map(places.__getitem__, values), np.int32, len(values))
+    return np.array(sorted(distinct), object), codes_of(values, sorted(distinct))
 
 
 def _numeric_classes(labels: Array) -> tuple[Array, Array]:
@@ -81,33 +81,8 @@ def _numeric_classes(labels: Array) -> tuple[Array, Array]:
         return classes, codes
     offsets = labels.astype(np.intp) - int(low)
     present = np.bincount(offsets) > 0
-    return (np.flatnonzero(present) + int(low)).astype(labels.dtype), offsets if present.all() else (
-        np.cumsum(present) - 1
-    )[offsets]
-
-
-def places_among(found: Array, classes: Array) -> Array:
-    """Each found class's place among known ones."""
-    places = {value: place for place, value in enumerate(classes.tolist())}
-    if unknown := [value for value in found.tolist() if value not in places]:
-        raise unknown_class(unknown[0], classes)
-    return np.array([places[value] for value in found.tolist()], np.int32)
-
-
-def recoded(places: Array, block: Block) -> Block:
-    assert block.labels is not None
-    return replace(block, labels=places.take(block.labels))
-
-
-def class_totals(classes: int, block: Block) -> Array:
-    assert block.labels is not None
-    return np.bincount(block.labels, block.weights, classes).astype(np.float64)
-
-
-def weighted(factors: Array, block: Block) -> Block:
-    assert block.labels is not None
-    weights = factors.take(block.labels)
-    return replace(block, weights=weights if block.weights is None else weights * block.weights)
+    codes = offsets if present.all() else (np.cumsum(present) - 1)[offsets]
+    return (np.flatnonzero(present) + int(low)).astype(labels.dtype), codes
 
 
 def unknown_class(value: Any, classes: Array) -> InputError:
@@ -122,9 +97,7 @@ def class_factors(class_weight: Any, classes: Array, totals: Array | None) -> Ar
     if isinstance(class_weight, str) and class_weight == "balanced":
         if totals is None:
             raise InputError('class_weight="balanced" needs all the rows at once; give online models a dict.')
-        factors = np.zeros(len(totals))
-        np.divide(totals.sum() / len(totals), totals, out=factors, where=totals > 0)
-        return factors
+        return balanced_weights(totals)
     if not isinstance(class_weight, dict):
         raise InputError(f'class_weight must be None, "balanced" or a dict, not {class_weight!r}.')
     known = classes.tolist()

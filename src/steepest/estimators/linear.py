@@ -1,54 +1,45 @@
 """scikit-learn's interface over a linear model, for regressors and classifiers alike."""
 
+import re
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
-from steepest.errors import InputError, TrainingWarning
-from steepest.estimators.base import Estimator
+from steepest import progress
+from steepest.data import LARGEST, Block, MemorySource, Source
+from steepest.errors import InputError
+from steepest.estimators import partitions
+from steepest.estimators.base import Estimator, FitWarning, seed_of
 from steepest.estimators.inputs import LabelReader, Reader
-from steepest.estimators.progress import progress_bar
-from steepest.estimators.seeds import seed_of
-from steepest.kernels.block import Array, Block
-from steepest.models import inference, update
-from steepest.models.contrasts import against_commonest
-from steepest.models.linear import LinearModel
-from steepest.models.recipe import Recipe
-from steepest.models.relayout import for_block, widened
-from steepest.models.row_learner import RowLearner
-from steepest.models.train import train
-from steepest.solvers.descent import NAMED_BATCHES, GradientDescent
-from steepest.solvers.loop import History
-from steepest.sources.dask import is_dask
-from steepest.sources.memory import MemorySource
-from steepest.sources.source import Source
+from steepest.estimators.partitions import read_rows
+from steepest.estimators.rows import RowReader, first_columns
+from steepest.linear import (
+    LinearModel,
+    ModelSpec,
+    OnlineLearner,
+    Scatter,
+    diagnosis,
+    inference,
+    recorded,
+    train,
+    untrained,
+)
+from steepest.native import Array
+from steepest.objective import LOSSES, Loss
+from steepest.options.commands import MODELS
+from steepest.options.descent import NAMED_BATCHES, GradientDescent
+from steepest.solvers import History
 from steepest.tables.arrays import Columns, Level
+from steepest.text import counted
 
-_SCIKIT_LEARN_SOLVERS = [
-    "svd",
-    "cholesky",
-    "lsqr",
-    "sparse_cg",
-    "sag",
-    "saga",
-    "lbfgs",
-    "liblinear",
-    "newton-cg",
-    "newton-cholesky",
-    "highs",
-    "highs-ds",
-    "highs-ipm",
-    "interior-point",
-] + ["revised simplex"]
-
-
-class FitWarning(TrainingWarning, ConvergenceWarning):
-    """A TrainingWarning that filters for scikit-learn's ConvergenceWarning catch too."""
+_SCIKIT_LEARN_SOLVERS = re.compile(
+    "svd|cholesky|lsqr|sparse_cg|saga?|lbfgs|liblinear|newton-(cg|cholesky)|"
+    "highs(-ds|-ipm)?|interior-point|revised simplex"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,34 +52,30 @@ class Labels:
 
 
 @dataclass(frozen=True, eq=False)
-class Fitted:
+class LinearState:
     model: LinearModel
     labels: Labels
     search: dict[str, Array] = field(default_factory=dict)  # what a cross-validated estimator found
 
 
-def _decided(model: LinearModel, columns: int, finish: Callable[[Recipe, Array], Array], block: Block) -> Array:
-    model = for_block(model, block.dense_width, block.scattered_width, columns)
-    return finish(model.recipe, model.decision(block))
-
-
-def _grown(columns: Columns, X: Any) -> Columns:
-    if not is_dask(X):
-        return columns.grown(X)
-    from steepest.estimators import partitions
-
-    return partitions.grown(columns, X)
+def _decided(model: LinearModel, columns: int, block: Block) -> Array:
+    return model.for_rows(block.dense_width, block.sparse_width, columns).decision(block)
 
 
 class LinearEstimator(Estimator):
-    _state_type = Fitted
+    _state_type = LinearState
     _model_name: ClassVar[str]
-    _state: Fitted
-    _learner: RowLearner | None = None
+    _state: LinearState
+    _learner: OnlineLearner | None = None
+    _reader: RowReader | None = None
+    _editable: Array  # what `intercept_` and `coef_` show, and users may change
 
     def _settings(self, classes: int) -> dict[str, Any]:
-        """Arguments for `Recipe.named`, beyond those that parameters of the usual names give."""
+        """Arguments for `ModelSpec.named`, beyond those that parameters of the usual names give."""
         return {}
+
+    def _loss_name(self) -> str:
+        return MODELS[self._model_name].loss
 
     def _label_reader(self) -> LabelReader:
         raise NotImplementedError
@@ -99,24 +86,23 @@ class LinearEstimator(Estimator):
         """The rows, whose labels count the `found` classes, with the model's codes and class weights."""
         raise NotImplementedError
 
-    def _recipe(self, classes: int) -> Recipe:
-        own = self.__dict__
+    def _spec(self, classes: int) -> ModelSpec:
+        own, loss = self.__dict__, self._loss_name()
         settings: dict[str, Any] = {
             name: own[name] for name in ("alpha", "l1_ratio", "degree", "max_iter", "tol") if name in own
         }
-        for name, parameter in (("intercept", "fit_intercept"), ("positive", "positive")):
-            if not isinstance(value := own.get(parameter, name == "intercept"), bool | np.bool_):
-                raise InputError(f"{parameter} must be True or False, not {value!r}.")
-            settings[name] = bool(value)
-        solver = own.get("solver", "auto")
-        settings["solver"] = "auto" if isinstance(solver, str) and solver in _SCIKIT_LEARN_SOLVERS else solver
+        settings["loss"] = Loss.named(loss, own.get(LOSSES[loss].parameter_name))
+        settings |= {"intercept": self._switch("fit_intercept", True), "positive": self._switch("positive")}
+        if not (isinstance(solver := own.get("solver", "auto"), str) and _SCIKIT_LEARN_SOLVERS.fullmatch(solver)):
+            settings["solver"] = solver
         if isinstance(solver, str) and solver in NAMED_BATCHES:
             settings["seed"] = seed_of(own.get("random_state"))
-        return Recipe.named(self._model_name, classes=classes, **settings | self._settings(classes))
+        return ModelSpec.named(self._model_name, classes=classes, **settings | self._settings(classes))
 
     def set_params(self, **params: Any) -> Self:
         """As in scikit-learn; `solver__learning_rate` and its kin reach into a GradientDescent."""
         nested = {key[8:]: params.pop(key) for key in list(params) if key.startswith("solver__")}
+        self._settle()
         super().set_params(**params)
         if nested:
             if not isinstance(self.__dict__.get("solver"), GradientDescent):
@@ -128,109 +114,165 @@ class LinearEstimator(Estimator):
         self, X: Any, y: Any, sample_weight: Any, columns: Columns | None = None, known: Labels | None = None,
         online: bool = False,
     ) -> tuple[Columns, Source[Block], Labels]:  # fmt: skip
-        degree = self._state.model.recipe.degree if columns is not None else self.__dict__.get("degree", 1)
+        degree = self._state.model.spec.degree if columns is not None else self.__dict__.get("degree", 1)
         reader = Reader(type(self).__name__, columns, degree, self._label_reader())
-        columns, rows, found = reader.rows(X, y, sample_weight)
+        columns, rows, found = read_rows(reader, X, y, sample_weight)
         rows, labels = self._labelled(rows, found, known, online)
         return columns, rows, labels
 
-    def _finish(self, columns: Columns, state: Fitted) -> Self:
+    def _finish(self, columns: Columns, state: LinearState) -> Self:
         self._adopt(columns, state)
-        if state.model.status != "converged":
-            warnings.warn(state.model.diagnosis, FitWarning, stacklevel=3)
+        if not state.model.converged:
+            warnings.warn(self.diagnosis_, FitWarning, stacklevel=3)
         return self
 
-    def _adopt(self, columns: Columns, state: Fitted) -> None:
+    def _adopt(self, columns: Columns, state: LinearState) -> None:
         super()._adopt(columns, state)
-        self._learner, self._shown = None, state.model.in_data_units.copy()
+        self._learner, self._reader, self._editable = None, None, state.model.in_data_units.copy()
 
-    def _fitted(self) -> Fitted:
+    def _fitted(self) -> LinearState:
         """The state, with rows from `learn_one` and the user's own changes to `coef_` taken in."""
-        state: Fitted = super()._fitted()
-        model = state.model
-        if self._shown.tobytes() != model.in_data_units.tobytes():
-            self._adopt(self._columns, replace(state, model=model.with_coefficients(self._shown)))
-        elif self._learner is not None and (model := self._learner.model()) is not state.model:
-            self._state, self._shown = replace(state, model=model), model.in_data_units.copy()
+        state: LinearState = super()._fitted()
+        if self._editable.tobytes() != state.model.in_data_units.tobytes():
+            self._state, self._learner = replace(state, model=state.model.with_coefficients(self._editable)), None
+        elif self._learner is not None and (model := self._learner.model) is not state.model:
+            self._state, self._editable = replace(state, model=model), model.in_data_units.copy()
         return self._state
+
+    def _settle(self) -> None:
+        """Take in all that the learner has, so that it can go. A new one follows the parameters as they are then."""
+        if self.__sklearn_is_fitted__():
+            self._fitted()
+            self._learner = self._reader = None
+
+    def _saved_state(self) -> LinearState:
+        state = self._fitted()
+        return replace(state, model=recorded(state.model, self._names_to_blame(), state.labels.classes))
 
     def __getstate__(self) -> dict[str, Any]:
         if self.__sklearn_is_fitted__():
             self._fitted()
-        return {name: value for name, value in super().__getstate__().items() if name != "_learner"}
+        return {name: value for name, value in super().__getstate__().items() if name not in ("_learner", "_reader")}
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from these rows alone. A weight of k counts as k copies of a row."""
         columns, rows, labels = self._training_rows(X, y, sample_weight)
-        recipe, start = self._recipe(len(labels.classes)), None
+        spec, start = self._spec(len(labels.classes)), None
         if self.__dict__.get("warm_start") and self.__sklearn_is_fitted__():
             start = self._fitted().model
-        with self._working(columns, rows):
-            if recipe.descent is None:
-                model = train(recipe, rows, start=start)
-            else:
-                with progress_bar():
-                    model = train(
-                        recipe,
-                        rows,
-                        [columns.name(place) for place in columns.numeric[: rows.shape.dense_width]],
-                        start,
-                    )
-        return self._finish(columns, Fitted(model, labels))
+        with (
+            self._working(columns, rows),
+            progress.displayed("Training", in_logs=False) if spec.descent else nullcontext(),
+        ):
+            model = train(spec, rows, start)
+        return self._finish(columns, LinearState(model, labels))
 
     def _go_on(self, X: Any, y: Any, sample_weight: Any, known: Labels | None) -> Self:
-        state, columns = None, None
+        columns = None
         if self.__sklearn_is_fitted__():
-            state, columns = self._fitted(), _grown(self._columns, X)
-        columns, rows, labels = self._training_rows(
-            X, y, sample_weight, columns, state.labels if state else known, True
-        )
+            known, columns = self._fitted().labels, partitions.grown(self._columns, X)
+        return self._learn_rows(*self._training_rows(X, y, sample_weight, columns, known, True))
+
+    def _learn_rows(self, columns: Columns, rows: Source[Block], labels: Labels, batch_size: int | None = None) -> Self:
         with self._working(columns, rows):
-            if state is None:
-                model = update.begin(self._recipe(len(labels.classes)), rows)
+            shape, search = rows.shape, self._state.search if self.__sklearn_is_fitted__() else {}
+            if self.__sklearn_is_fitted__():
+                learner = self._new_learner(columns, shape.dense_width, shape.sparse_width, shape.targets)
+                columns = replace(columns, sparse=not shape.dense_width and not columns.levels)
             else:
-                model = widened(state.model, self._columns.level_counts, columns.level_counts)
-                if not state.search:
-                    model = replace(model, recipe=self._changed_recipe(model.recipe))
-                if rows.shape.targets * sum(loss.outputs for loss in model.recipe.losses()) != len(model.weights):
-                    raise InputError(f"y has {rows.shape.targets} targets, but earlier rows had {len(model.weights)}.")
-                model = for_block(model, rows.shape.dense_width, rows.shape.scattered_width, columns.count, True)
-                columns = replace(columns, sparse=not rows.shape.dense_width and not columns.levels)
-            model = update.update(model, rows)
-        return self._finish(columns, Fitted(model, labels, state.search if state else {}))
+                learner = OnlineLearner(untrained(self._spec(len(labels.classes)), rows))
+            model = learner.learn(rows, batch_size)
+        return self._finish(columns, LinearState(model, labels, search))
 
-    def _changed_recipe(self, old: Recipe) -> Recipe:
-        """The rate and the penalty may be changed between calls; what shapes the weights may not."""
-        new = self._recipe(old.classes)
-        if (new.degree, new.intercept, new.loss) != (old.degree, old.intercept, old.loss):
-            raise InputError("degree, fit_intercept and loss cannot change between calls of partial_fit.")
-        return new
+    def _new_learner(self, columns: Columns, dense: int, sparse: int, targets: int) -> OnlineLearner:
+        """For rows of this shape. The rate and the penalty may have changed; what shapes the weights may not."""
+        state = self._fitted()
+        model = state.model.widened(self._columns.level_counts, columns.level_counts)
+        if not state.search:
+            old, new = model.spec, self._spec(model.spec.classes)
+            if (new.degree, new.intercept, type(new.loss)) != (old.degree, old.intercept, type(old.loss)):
+                raise InputError("degree, fit_intercept and loss cannot change while a model goes on learning.")
+            model = replace(model, spec=new)
+        if targets * model.spec.outputs != len(model.weights):
+            raise InputError(f"y has {counted(targets, 'target')}, but earlier rows had {len(model.weights)}.")
+        return OnlineLearner(model.for_rows(dense, sparse, columns.count, learning=True), columns.level_counts)
 
-    def _decision(self, X: Any, finish: Callable[[Recipe, Array], Array]) -> Any:
-        """`finish(recipe, raw predictions)`, as the kind of array that X is."""
+    def _label_of(self, y: Any) -> tuple[float, float]:
+        """One label's code or value, and its class's weight."""
+        raise NotImplementedError
+
+    def _row_reader(self) -> RowReader:
+        self._reader = self._reader or RowReader(self._columns)
+        return self._reader
+
+    def _learn_one(self, x: Any, y: Any, weight: float, known: Labels | None) -> Self:
+        if not 0 <= weight < LARGEST:
+            raise InputError(f"sample_weight must be finite and zero or more, not {weight!r}.")
+        if "_columns" not in self.__dict__:
+            return self._learn_first(x, y, weight, known)
+        reader, learner = self._reader or self._row_reader(), self._learner
+        values, (label, factor), columns = reader.numbers(x), self._label_of(y), reader.columns
+        codes = reader.codes(x) if columns.levels else ()
+        if learner is None or -1 in codes:
+            columns = columns.with_levels({place: [level] for place, level in reader.levels(x).items()})
+            learner = self._new_learner(columns, len(values), sum(columns.level_counts), 1)
+            self._adopt(columns, replace(self._state, model=learner.model))
+            self._learner, codes = learner, self._row_reader().codes(x)
+        if not learner.learn_row(values, codes, label, weight * factor):
+            self._settle()
+            warnings.warn(self.diagnosis_, FitWarning, stacklevel=3)
+        return self
+
+    def _learn_first(self, x: Any, y: Any, weight: float, known: Labels | None) -> Self:
+        columns, (values, found) = first_columns(x), self._label_reader()(np.array([y]), 1)
+        block = replace(RowReader(columns).block(x), labels=values, weights=np.array([weight], np.float64))
+        return self._learn_rows(columns, *self._labelled(MemorySource.of(block), found, known, True), batch_size=1)
+
+    def _predict_one(self, x: Any) -> Array:
+        reader, raw = self._row_reader(), None
+        if (learner := self._learner) is not None:
+            raw = learner.decide_row(reader.numbers(x), reader.codes(x) if reader.columns.levels else ())
+        if raw is None:
+            raw = _decided(self._fitted().model, reader.columns.count, reader.block(x))
+        return self._state.model.spec.predictions(raw)
+
+    def _decision(self, X: Any, finish: Callable[[ModelSpec, Array], Array]) -> Any:
+        """`finish(spec, raw predictions)`, as the kind of array that X is."""
+        model, count = self._fitted().model, self._columns.count
+        return self._map_rows(
+            X, lambda block: finish(model.spec, _decided(model, count, block)), degree=model.spec.degree
+        )
+
+    def _names_to_blame(self) -> list[str]:
+        """The features' names, if the diagnosis has a use for them: there may be millions."""
         model = self._fitted().model
-        return self._map_rows(X, partial(_decided, model, self._columns.count, finish), model.recipe.degree)
+        return self._feature_names() if model.collinear or model.outcome.imbalance else []
 
     def _feature_names(self) -> list[str]:
         columns, design = self._columns, self._fitted().model.design
         names = [columns.name(place) for place in columns.numeric]
         if design.terms is not None:
             names = design.terms.names(names)
-        elif columns.sparse and design.scattered != columns.count:
-            names = [f"term{index}" for index in range(design.scattered)]
+        elif columns.sparse and design.sparse != columns.count:
+            names = [f"term{index}" for index in range(design.sparse)]
         return names + columns.level_names()
 
     def summary(
         self, X: Any = None, y: Any = None, robust: bool = False, level: float = 0.95, sample_weight: Any = None
     ) -> inference.Summary:
         """Estimates, standard errors, p-values and intervals. Robust errors need the training rows again."""
-        state, rows = self._fitted(), None
-        contrasts = against_commonest(state.model, self._feature_names(), list(self._columns.levels.values()))
-        if robust and X is not None:
+        state, scatter = self._fitted(), None
+        if robust and inference.why_no_inference(state.model) is None:
+            if X is None:
+                raise InputError(
+                    "No model keeps its rows, so robust errors need them again: summary(X, y, robust=True)."
+                )
             rows = self._training_rows(X, y, sample_weight, self._columns, state.labels)[1]
-            rows = rows.map(contrasts.recoded) if contrasts.references else rows
-        with self._working(self._columns, rows or MemorySource([Block(0)])):
-            return inference.summarise(contrasts.model, contrasts.names, rows, robust, level)
+            with self._working(self._columns, rows):
+                scatter = Scatter.of_rows(state.model, rows)
+        return inference.summarise(
+            state.model, self._feature_names(), list(self._columns.levels.values()), level, scatter
+        )
 
     def _is_flat(self) -> bool:
         """Whether `coef_` has one dimension."""
@@ -240,7 +282,7 @@ class LinearEstimator(Estimator):
     @property
     def coef_(self) -> Array:
         """A coefficient for each of `terms_`, in the data's units."""
-        return self._shown[0, 1:] if self._is_flat() else self._shown[:, 1:]
+        return self._editable[0, 1:] if self._is_flat() else self._editable[:, 1:]
 
     @coef_.setter
     def coef_(self, values: Any) -> None:
@@ -248,12 +290,12 @@ class LinearEstimator(Estimator):
 
     @property
     def intercept_(self) -> Any:
-        return self._shown[0, 0] if self._is_flat() else self._shown[:, 0]
+        return self._editable[0, 0] if self._is_flat() else self._editable[:, 0]
 
     @intercept_.setter
     def intercept_(self, values: Any) -> None:
         self._fitted()
-        self._shown[:, 0] = values
+        self._editable[:, 0] = values
 
     @property
     def terms_(self) -> Array:
@@ -263,9 +305,8 @@ class LinearEstimator(Estimator):
     @property
     def collinear_(self) -> list[list[str]]:
         """Groups of terms that depend exactly on one another. A lone one is constant."""
-        groups = self._fitted().model.collinear
-        names: Sequence[str] = self._feature_names() if groups else ()
-        return [[names[feature] for feature in group] for group in groups]
+        names = self._names_to_blame()
+        return [[names[feature] for feature in group] for group in self._state.model.collinear]
 
     @property
     def status_(self) -> str:
@@ -273,12 +314,15 @@ class LinearEstimator(Estimator):
 
     @property
     def diagnosis_(self) -> str:
-        diagnosis, groups = self._fitted().model.diagnosis, self.collinear_
+        groups, sentence = (
+            self.collinear_,
+            diagnosis(self._state.model, self._names_to_blame(), self._state.labels.classes),
+        )
         if not groups or self.status_ != "converged":
-            return diagnosis
+            return sentence
         shown = "; ".join(", ".join(group[:6]) + ", ..." * (len(group) > 6) for group in groups[:4])
         cause = "the least-norm weights for columns that are collinear or constant"
-        return f"{diagnosis[:-1]}, with {cause}: {shown}."
+        return f"{sentence[:-1]}, with {cause}: {shown}."
 
     @property
     def history_(self) -> History:
@@ -293,12 +337,11 @@ class LinearEstimator(Estimator):
         return max(1, len(self.history_.loss) - 1)
 
     def __dir__(self) -> list[str]:
-        fitted = self.__sklearn_is_fitted__()
-        return [
+        """Before a fit, without the properties that need one."""
+        names = super().__dir__()
+        learned = (
             name
-            for name in super().__dir__()
-            if fitted
-            or not isinstance(getattr(type(self), name, None), property)
-            or not name.endswith("_")
-            or name.startswith("_")
-        ]
+            for name in names
+            if re.fullmatch(r"[^_].*_", name) and isinstance(getattr(type(self), name, None), property)
+        )
+        return list(names) if self.__sklearn_is_fitted__() else sorted(set(names).difference(learned))

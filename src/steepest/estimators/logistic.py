@@ -9,8 +9,8 @@ from steepest.errors import InputError
 from steepest.estimators.base import parameters
 from steepest.estimators.families import Classifier
 from steepest.estimators.regressors import Solved
-from steepest.kernels.block import Array
-from steepest.models.recipe import require
+from steepest.native import Array
+from steepest.options.declaration import POSITIVE
 
 
 def l1_share(penalty: str | None, l1_ratio: float | None) -> float:
@@ -24,7 +24,7 @@ def l1_share(penalty: str | None, l1_ratio: float | None) -> float:
 
 def alpha_of(C: float) -> float:
     if np.inf != C:
-        require("C", C, "a positive number", 1e-300)
+        POSITIVE.check("C", C)
     return 1 / C
 
 
@@ -37,13 +37,6 @@ class Logistic(Solved, Classifier):
     dual: bool = False
     intercept_scaling: float = 1
     verbose: int = 0
-
-    def predict_proba(self, X: Any) -> Any:
-        """A column for each of `classes_`."""
-        return self._probabilities(X)
-
-    def predict_log_proba(self, X: Any) -> Any:
-        return self._log_probabilities(X)
 
 
 @parameters

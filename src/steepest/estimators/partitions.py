@@ -1,19 +1,19 @@
-"""Dask arrays and frames as an estimator's rows. Each partition is read where it lies."""
+"""An estimator's rows as a source. Each partition of a Dask array or frame is read where it lies."""
 
+import operator
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-import dask.array
 import numpy as np
 
+from steepest.data import Block, MemorySource, Source, codes_of
+from steepest.data import dask as collections
 from steepest.errors import InputError
-from steepest.estimators.inputs import Part, Reader
-from steepest.kernels.block import Array, Block
-from steepest.sources import dask as collections
-from steepest.sources.source import Source
+from steepest.estimators.inputs import Partition, Reader, here
+from steepest.native import Array
 from steepest.tables.arrays import Columns
 from steepest.tables.frame_columns import is_frame
 
@@ -30,7 +30,7 @@ def _naming(place: int) -> Iterator[None]:
         raise InputError(collections.in_partition(str(error), place)) from None
 
 
-def _read(reader: Reader, place: int, X: Any, y: Any, weights: Any) -> Part | _Misaligned | None:
+def _read(reader: Reader, place: int, X: Any, y: Any, weights: Any) -> Partition | _Misaligned | None:
     if any(np.ndim(values) and len(values) != X.shape[0] for values in (y, weights)):
         return _Misaligned()
     with _naming(place):
@@ -47,10 +47,10 @@ class _Layout:
     uniform: bool = True  # whether every partition has rows, and codes them by these levels and classes
 
     @staticmethod
-    def of(part: Part | _Misaligned | None) -> "list[_Layout | _Misaligned | None]":
-        if not isinstance(part, Part):
-            return [part]
-        return [_Layout(part.columns, part.classes, part.block.pick(np.arange(0)).compact())]
+    def of(part: Partition | _Misaligned | None) -> "_Layout | _Misaligned | None":
+        if not isinstance(part, Partition):
+            return part
+        return _Layout(part.columns, part.classes, part.block.pick(np.arange(0)).compact())
 
     def __add__(self, other: "_Layout") -> "_Layout":
         columns, classes = self.columns.joined(other.columns), self.classes
@@ -61,26 +61,26 @@ class _Layout:
             classes, uniform = np.union1d(classes, other.classes), False
         return _Layout(columns, classes, self.empty, uniform)
 
-    def block(self, part: Part | None) -> Block:
+    def block(self, part: Partition | None) -> Block:
         """A partition's rows, coded by everyone's levels and classes."""
         if part is None:
             return replace(self.empty, levels=self.columns.level_counts)
         block = self.columns.recoded(part.block, part.columns)
         if self.classes is None or part.classes is None:
             return block
-        return replace(block, labels=np.searchsorted(self.classes, part.classes).astype(np.int32)[block.labels])
+        return replace(block, labels=codes_of(part.classes.tolist(), self.classes.tolist())[block.labels])
 
 
-def _own_block(part: Part) -> Block:
-    return part.block
-
-
-def rows(reader: Reader, X: Any, y: Any, weights: Any) -> tuple[Columns, Source[Block], Array | None]:
+def read_rows(reader: Reader, X: Any, y: Any, weights: Any) -> tuple[Columns, Source[Block], Array | None]:
+    """The columns, the rows and the classes that y holds."""
+    if not collections.is_dask(X):
+        columns, block, classes = reader.part(X, here(y), here(weights))
+        return columns, MemorySource.of(block), classes
     if X.ndim != 2:
         raise InputError(f"Expected a 2D array for X, got {X.ndim}D.")
     for measure in (False, True):
         parts = _parts(reader, X, {"y": y, "sample_weight": weights}, measure)
-        found = parts.reduce(_Layout.of)
+        found = parts.gather(_Layout.of)
         if not any(isinstance(layout, _Misaligned) for layout in found):
             break
     else:
@@ -90,7 +90,7 @@ def rows(reader: Reader, X: Any, y: Any, weights: Any) -> tuple[Columns, Source[
         raise InputError("Found 0 sample(s) while a minimum of 1 is required.")
     layout = sum(layouts[1:], layouts[0])
     if layout.uniform and len(layouts) == len(found):
-        return layout.columns, parts.map(_own_block), layout.classes
+        return layout.columns, parts.map(operator.attrgetter("block")), layout.classes
     return layout.columns, parts.map(layout.block).keep(), layout.classes
 
 
@@ -126,8 +126,8 @@ def _levels(names: list[str] | None, place: int, X: Any) -> Columns | None:
 
 def grown(columns: Columns, X: Any) -> Columns:
     """With the levels that these rows bring added at the end of their categories."""
-    if not columns.levels:
-        return columns
+    if not (columns.levels and collections.is_dask(X)):
+        return columns.grown(X)
     parts = collections.computed(partial(_levels, columns.names), collections.partitions(X))
     found = [own for own in parts if own is not None]
     return columns.with_levels(
@@ -141,7 +141,7 @@ def lazily(reader: Reader, work: Callable[[Block], Any], X: Any) -> Any:
     assert columns is not None
     if X.ndim != 2:
         raise InputError(f"Expected a 2D array for X, got {X.ndim}D.")
-    is_array = isinstance(X, dask.array.Array)
+    is_array = hasattr(X, "chunks") and not hasattr(X, "columns")
     X = collections.by_rows(X) if is_array else X
     empty = work(_blank(reader, X if is_array else None))[:0]
     task = partial(_apply, reader, work, empty)

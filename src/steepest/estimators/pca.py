@@ -7,17 +7,17 @@ from typing import Any, Self
 
 import numpy as np
 
+from steepest.data import Block, Design
 from steepest.errors import InputError
-from steepest.estimators.base import parameters
+from steepest.estimators.base import parameters, seed_of
 from steepest.estimators.inputs import here
-from steepest.estimators.seeds import seed_of
 from steepest.estimators.transformer import Transformer, edited
-from steepest.kernels import centres, passes
-from steepest.kernels.block import Array, Block
-from steepest.kernels.rescale import float_type
-from steepest.models import components
-from steepest.models.components import Components
+from steepest.native import Array
+from steepest.objective import passes
 from steepest.tables.arrays import Columns
+from steepest.unsupervised import components, distances
+from steepest.unsupervised.components import Components
+from steepest.unsupervised.scaling import float_type
 
 _METHODS = {
     "auto": "auto",
@@ -35,14 +35,14 @@ def _projected(block: Block, means: Array, vectors: Array) -> Array:
 
 
 def _restored(block: Block, weights: Array) -> Array:
-    return passes.predict(block, centres.own_design(block), weights).astype(float_type(block), copy=False)
+    return passes.predict(block, Design.of(block), weights).astype(float_type(block), copy=False)
 
 
 def _log_densities(block: Block, means: Array, vectors: Array, variances: Array, noise: float) -> Array:
     along, others = components.project(block, means, vectors) ** 2, len(means) - len(vectors)
     total: Array = (along / variances).sum(axis=1) + np.log(variances).sum() + len(means) * math.log(2 * math.pi)
     if others:
-        whole = centres.squared_distances(block, centres.own_design(block), means[None])[:, 0]
+        whole = distances.squared_distances(block, Design.of(block), means[None])[:, 0]
         total += (whole - along.sum(axis=1)) / noise + others * math.log(noise)
     return -total / 2
 
@@ -124,13 +124,13 @@ class PCA(Transformer):
     def transform(self, X: Any) -> Any:
         state = self._fitted()
         vectors = state.vectors / self._spreads(state) if self.whiten else state.vectors
-        return self._each(X, partial(_projected, means=state.moments.means, vectors=vectors))
+        return self._map_rows(X, partial(_projected, means=state.moments.means, vectors=vectors))
 
     def inverse_transform(self, X: Any) -> Any:
         """The rows that these components stand for."""
         state = self._fitted()
         weights = np.ascontiguousarray(np.vstack([state.moments.means, state.vectors * self._spreads(state)]).T)
-        return self._each(X, partial(_restored, weights=weights), Columns(len(state.vectors)))
+        return self._map_rows(X, partial(_restored, weights=weights), Columns(len(state.vectors)))
 
     def get_covariance(self) -> Array:
         """The features' covariance under probabilistic PCA: the components, and even noise beside them."""
@@ -151,7 +151,7 @@ class PCA(Transformer):
             "variances": np.maximum(state.variances, noise),
             "noise": noise,
         }
-        return self._each(X, partial(_log_densities, means=state.moments.means, **model))
+        return self._map_rows(X, partial(_log_densities, means=state.moments.means, **model))
 
     def score(self, X: Any, y: Any = None) -> float:
         return float(here(self.score_samples(X).mean()))

@@ -6,20 +6,16 @@ from typing import Any, Self
 
 import numpy as np
 
+from steepest.data import Block, Design, Terms, polynomial_terms
 from steepest.errors import InputError
 from steepest.estimators.base import parameters
 from steepest.estimators.inputs import sparse_expansion
 from steepest.estimators.transformer import Transformer
-from steepest.kernels import passes
-from steepest.kernels.block import Array, Block
-from steepest.kernels.design import Design
-from steepest.kernels.rescale import float_type
-from steepest.kernels.terms import Terms
-from steepest.models.recipe import require
-from steepest.models.scaling import Ranges
-from steepest.models.setup import polynomial_terms
-from steepest.solvers.problem import require_finite
+from steepest.native import Array
+from steepest.objective import passes, require_finite
+from steepest.options.declaration import Limits
 from steepest.tables.arrays import is_sparse
+from steepest.unsupervised.scaling import Ranges, float_type
 
 
 @dataclass(frozen=True)
@@ -49,10 +45,6 @@ def _expanded(block: Block, expansion: Expansion, order: Any) -> Array:
     return values.astype(float_type(block), order, copy=False)
 
 
-def _check_entries(block: Block) -> None:
-    require_finite(block.sparse and block.sparse.values)
-
-
 @parameters
 class PolynomialFeatures(Transformer):
     """All products of the columns up to a degree. A model's own `degree=` fits them without storing them.
@@ -74,9 +66,8 @@ class PolynomialFeatures(Transformer):
 
     def _degrees(self) -> tuple[int, int]:
         pair: Any = self.degree if np.shape(self.degree) == (2,) else (0, self.degree)
-        require("degree", pair[0], "a whole number from 0, or a rising pair of them", 0, whole=True)
-        require("degree", pair[1], "a whole number from 0, or a rising pair of them", pair[0], whole=True)
-        return int(pair[0]), int(pair[1])
+        limits = Limits("a whole number from 0, or a rising pair of them", 0, whole=True)
+        return limits.check("degree", pair[0]), limits._replace(low=pair[0]).check("degree", pair[1])
 
     def fit(self, X: Any, y: Any = None) -> Self:
         if self.order not in ("C", "F"):
@@ -95,8 +86,8 @@ class PolynomialFeatures(Transformer):
     def transform(self, X: Any) -> Any:
         expansion = self._fitted()
         if not is_sparse(X):
-            return self._each(X, partial(_expanded, expansion=expansion, order=self.order))
-        self._each(X, _check_entries)
+            return self._map_rows(X, partial(_expanded, expansion=expansion, order=self.order))
+        self._map_rows(X, lambda block: require_finite(block.csr and block.csr.values))
         return expansion.for_sparse().transform(X)
 
     @property

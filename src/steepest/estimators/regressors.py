@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import d2_tweedie_score
 
+from steepest.data.dask import is_dask
 from steepest.estimators.base import parameters
 from steepest.estimators.families import Regressor
 from steepest.estimators.inputs import here
-from steepest.models import inference
-from steepest.solvers.descent import GradientDescent
-from steepest.sources.dask import is_dask
+from steepest.linear import inference
+from steepest.options.descent import GradientDescent
 
 
 @parameters
@@ -47,7 +47,7 @@ class _LeastSquares(Solved, Regressor):
         """For an unpenalised fit: each row's lower and upper bound for a new label, as (rows, 2)."""
         model = self._fitted().model
         work = partial(inference.prediction_interval, model, level=level)
-        return self._map_rows(X, work, model.recipe.degree)
+        return self._map_rows(X, work, degree=model.spec.degree)
 
 
 @parameters
@@ -103,18 +103,13 @@ class HuberRegressor(Solved, Regressor):
     epsilon: float = 1.35
     alpha: float = 0.0001
 
-    def _settings(self, classes: int) -> dict[str, Any]:
-        return {"shape": self.epsilon}
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "HuberRegressor":
         super().fit(X, y, sample_weight)
         # A flag for each row would bring a cluster's labels here.
-        self.outliers_ = None if is_dask(X) else self._outliers(X, here(y))
+        self.outliers_ = (
+            None if is_dask(X) else np.abs(self.predict(X) - np.asarray(here(y)).ravel()) > self.epsilon * self.scale_
+        )
         return self
-
-    def _outliers(self, X: Any, y: Any) -> Any:
-        errors = here(self.predict(X))
-        return abs(errors - np.asarray(y, np.float64).ravel()) > self.epsilon * self.scale_
 
     @property
     def scale_(self) -> float:
@@ -131,9 +126,6 @@ class QuantileRegressor(Solved, Regressor):
     quantile: float = 0.5
     alpha: float = 1.0
     solver_options: Any = None
-
-    def _settings(self, classes: int) -> dict[str, Any]:
-        return {"quantile": self.quantile}
 
 
 @parameters

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from steepest.data import LARGEST, Block
 from steepest.errors import InputError
-from steepest.kernels.block import Block
 from steepest.tables.arrays import Columns, first_fault
 
 
@@ -26,7 +26,7 @@ class RowReader:
             if type(x) is not dict:
                 x = as_row(x, columns)
             values = x.tolist() if type(x) is np.ndarray else self._numbers(x)
-            if len(x) == columns.count and math.hypot(*values) < 1e140:
+            if len(x) == columns.count and math.hypot(*values) < LARGEST:
                 return values
         except (KeyError, TypeError, IndexError):
             pass

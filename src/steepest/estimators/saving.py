@@ -3,28 +3,14 @@
 import math
 from dataclasses import fields
 from importlib import import_module
-from typing import Any, Generic, TypeVar
+from typing import Any, cast
 
-import msgspec
 import numpy as np
 
-from steepest.errors import InputError
 from steepest.files import PathLike
-from steepest.models import file
-from steepest.solvers.descent import GradientDescent
+from steepest.modelfile import file
+from steepest.options.descent import GradientDescent
 from steepest.tables.arrays import Columns
-
-State = TypeVar("State")
-
-
-class _Named(msgspec.Struct):
-    estimator: str
-
-
-class _Saved(_Named, Generic[State]):
-    parameters: dict[str, Any]
-    columns: Columns
-    state: State
 
 
 def _plain(value: Any) -> Any:
@@ -56,26 +42,17 @@ def _revived(value: Any) -> Any:
     return makers[kind](_revived(content))
 
 
-def _public_classes() -> Any:
-    return import_module("steepest")
-
-
 def save(path: PathLike, estimator: Any, state: Any) -> None:
-    own = next(cls for cls in type(estimator).__mro__ if cls.__module__.startswith("steepest."))
-    parameters = {name: _plain(getattr(estimator, name)) for name in own._get_param_names()}  # type: ignore[attr-defined]
-    file.save(path, "estimator", _Saved(own.__name__, parameters, estimator._columns, state))
+    own: Any = next(cls for cls in type(estimator).__mro__ if cls.__module__.startswith("steepest."))
+    parameters = {name: _plain(getattr(estimator, name)) for name in own._get_param_names()}
+    content = {"estimator": own.__name__, "parameters": parameters, "columns": estimator._columns, "state": state}
+    file.save(path, "estimator", content)
 
 
-def restore(payload: Any, path: PathLike) -> Any:
-    name = file.decode(payload, _Named, path).estimator
-    cls: Any = getattr(_public_classes(), name, None) if name in _public_classes().__all__ else None
-    if not hasattr(cls, "_state_type"):
-        raise InputError(f"The model file {path} is damaged: there is no estimator called {name!r}.")
-    holder: Any = _Saved
-    saved = file.decode(payload, holder[cls._state_type], path)
-    try:
-        estimator = cls(**{key: _revived(value) for key, value in saved.parameters.items()})
-        estimator._adopt(saved.columns, saved.state)
-    except (TypeError, ValueError, KeyError) as error:
-        raise InputError(f"The model file {path} is damaged: {error}.") from error
+def restore(content: Any) -> Any:
+    public, name = import_module("steepest"), content["estimator"]
+    if not hasattr(cls := name in public.__all__ and getattr(public, name), "_state_type"):
+        raise ValueError(f"there is no estimator called {name!r}")
+    estimator = cast(Any, cls)(**{key: _revived(value) for key, value in content["parameters"].items()})
+    estimator._adopt(file.decode(content["columns"], Columns), file.decode(content["state"], estimator._state_type))
     return estimator

@@ -6,14 +6,14 @@ from typing import Any, Self
 
 import numpy as np
 
+from steepest.data import Block
 from steepest.errors import InputError
 from steepest.estimators.base import parameters
 from steepest.estimators.transformer import Transformer
-from steepest.kernels.block import Array, Block
-from steepest.kernels.rescale import UNBOUNDED, rescale
-from steepest.models.scaling import Moments, Ranges
-from steepest.solvers.problem import require_finite
+from steepest.native import Array
+from steepest.objective import Moments, require_finite
 from steepest.tables.arrays import Columns, is_sparse
+from steepest.unsupervised.scaling import UNBOUNDED, Ranges, rescale
 
 
 class _Scaler(Transformer):
@@ -43,9 +43,9 @@ class _Scaler(Transformer):
 
     def _scaled(self, X: Any, rule: Array, bounds: tuple[float, float]) -> Any:
         if not is_sparse(X):
-            return self._each(X, partial(rescale, rule=rule, bounds=bounds))
+            return self._map_rows(X, partial(rescale, rule=rule, bounds=bounds))
         rows = X.tocsr()
-        values = self._each(rows, partial(_scaled_entries, rule=rule, bounds=bounds))
+        values = self._map_rows(rows, partial(_scaled_entries, rule=rule, bounds=bounds))
         kind = np.float32 if X.dtype == np.float32 else np.float64
         scaled = type(rows)((values.astype(kind, copy=False), rows.indices.copy(), rows.indptr.copy()), X.shape)
         return scaled.tocsc() if X.format == "csc" else scaled
@@ -62,16 +62,16 @@ class _Scaler(Transformer):
 
 
 def _scaled_entries(block: Block, rule: Array, bounds: tuple[float, float]) -> Array:
-    assert block.sparse
+    assert block.csr
     factors = rule[2] / rule[1]
     if (moved := rule[3] != rule[0] * factors).any():
         raise InputError(
             f"Cannot center sparse matrices: the zeros of column {moved.argmax()} would not stay zero. "
             "StandardScaler(with_mean=False) keeps X sparse."
         )
-    require_finite(block.sparse.values)
-    values: Array = factors.take(block.sparse.columns)
-    values *= block.sparse.values
+    require_finite(block.csr.values)
+    values: Array = factors.take(block.csr.columns)
+    values *= block.csr.values
     return values if bounds == UNBOUNDED else values.clip(*bounds, out=values)
 
 

@@ -1,6 +1,5 @@
 """What the estimators that learn without labels share."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,7 @@ from sklearn.base import TransformerMixin
 
 from steepest.errors import InputError
 from steepest.estimators.base import Estimator
-from steepest.kernels.block import Array, Block
+from steepest.native import Array
 from steepest.tables.arrays import Columns
 
 
@@ -24,9 +23,6 @@ class Transformer(TransformerMixin, Estimator):
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
-    def _each(self, X: Any, work: Callable[[Block], Any], columns: Columns | None = None) -> Any:
-        return self._map_rows(X, work, columns=columns)
-
     def _known_columns(self) -> Columns | None:
         return self._columns if self.__sklearn_is_fitted__() else None
 
@@ -36,11 +32,6 @@ class Transformer(TransformerMixin, Estimator):
                 f"Column {columns.name(next(iter(columns.levels)))!r} is a category, and "
                 f"{type(self).__name__} takes only numbers. Choose its columns with a ColumnTransformer."
             )
-
-    def _switch(self, name: str) -> bool:
-        if not isinstance(value := getattr(self, name), int | np.bool_) or value not in (0, 1):
-            raise InputError(f"{name} must be True or False, not {value!r}.")
-        return bool(value)
 
     def _input_names(self, given: Any) -> list[str]:
         """The columns' names for `get_feature_names_out`."""

@@ -15,7 +15,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, ScalarFormatter
 
-from steepest.kernels.block import Array
+from steepest.native import Array
 from steepest.report.page import short
 
 # The first six stay distinct under the common kinds of colour blindness.

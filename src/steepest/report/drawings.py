@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLocator
 
-from steepest.kernels.block import Array
-from steepest.models.linear import LinearModel
+from steepest.linear import LinearModel
+from steepest.native import Array
 from steepest.report.charts import BLUE, GREY, ORANGE, colour, dots, evenly, legend, name_axes
 
 _MOST_POINTS = 400  # of a line
@@ -66,7 +66,7 @@ def _power_of_ten(value: float, _place: int) -> str:
 
 def history(axes: Axes, model: LinearModel) -> None:
     """The loss as training went, or a perceptron's mistakes."""
-    past, step = model.history, "iteration" if model.recipe.descent is None else "epoch"
+    past, step = model.history, "iteration" if model.spec.descent is None else "epoch"
     if past.mistakes is not None and len(past.mistakes):
         curves(axes, [Curve("", past.mistakes, first=1)], step, "mistakes")
         return

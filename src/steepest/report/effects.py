@@ -2,23 +2,24 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from steepest.caching import cached_property
-from steepest.kernels.block import Array
+from steepest.native import Array
 from steepest.report import drawings
 from steepest.report.charts import Chart, chart
 from steepest.report.page import Bar, bars, called, short
 from steepest.workflow import wording
 from steepest.workflow.fitted import Fitted
-from steepest.workflow.reporting import MOST_CLASSES, MOST_COLUMNS, Profile, commonest
+from steepest.workflow.reporting import MOST_CLASSES, MOST_COLUMNS, EffectProfile, commonest
 
 _MOST_BARS = 14
 
 
-class Ranking(NamedTuple):
+class BarCard(NamedTuple):
     """A card of bars."""
 
     title: str
@@ -32,9 +33,10 @@ class Effects:
         self.weights = self._contrasts(self.linear.weights[:, 1:].T).T
         self.curved = self.linear.design.terms is not None
         self.unit = short(wording.weight_unit(fitted), 80)
-        ends = self.linear.design.dense + np.cumsum([0, *(len(c.levels) for c in fitted.cleaning.categories)])
-        self.level_places = [slice(*pair) for pair in zip(ends, ends[1:], strict=False)]
-        self.first_sparse = int(ends[-1])
+        ends = list(
+            accumulate((len(own.levels) for own in fitted.cleaning.categories), initial=self.linear.design.dense)
+        )
+        self.level_places, self.first_sparse = [slice(*pair) for pair in pairwise(ends)], ends[-1]
 
     @staticmethod
     def _contrasts(scores: Array) -> Array:
@@ -54,8 +56,8 @@ class Effects:
             sizes = {name: float(squares[at].sum() ** 0.5) for name, at in self.features.by_column.items()}
         return dict(sorted(sizes.items(), key=lambda pair: -pair[1]))
 
-    def cards(self) -> list[Ranking | Chart]:
-        cards: list[Ranking | Chart] = [*self._overview()]
+    def cards(self) -> list[BarCard | Chart]:
+        cards: list[BarCard | Chart] = [*self._overview()]
         if len(self.weights) > 1 and not self.fitted.sketch.profiles:
             return [*cards, *self._classes()]
         for column in [name for name, size in self.strengths.items() if size > 0]:
@@ -63,7 +65,7 @@ class Effects:
                 cards += [*map(self._card, self._profiles(column)), *self._words(column)]
         return cards
 
-    def _overview(self) -> Iterator[Ranking]:
+    def _overview(self) -> Iterator[BarCard]:
         names = list(self.strengths)[:_MOST_BARS]
         more = len(self.strengths) > len(names)
         among = f" These are the strongest {len(names)} of {len(self.strengths):,}." * more
@@ -78,23 +80,23 @@ class Effects:
             in_label_units = self.features.typical_shares and not self.fitted.label.classes
             moved = "the prediction" if in_label_units else self.unit
             sizes = bars(names, [self.strengths[name] for name in names], signed=False)
-            yield Ranking("Which columns matter", f"How far each typically moves {moved}.{among}", sizes)
+            yield BarCard("Which columns matter", f"How far each typically moves {moved}.{among}", sizes)
         if numbers:
             names, moves = map(list, zip(*sorted(numbers, key=lambda pair: -abs(pair[1])), strict=True))
             caption = f"How {self.unit} changes when one column rises by its standard deviation."
-            yield Ranking("Which way the numbers push", caption + among * only_numbers, bars(names, moves))
+            yield BarCard("Which way the numbers push", caption + among * only_numbers, bars(names, moves))
 
-    def _classes(self) -> Iterator[Ranking]:
+    def _classes(self) -> Iterator[BarCard]:
         for name, own in zip(self.fitted.label.classes[:MOST_CLASSES], self.weights, strict=False):
             moves = own * self.features.spreads
             places = _strongest(moves, 8)
             caption = "How its score changes when a term rises by its standard deviation."
-            yield Ranking(f"Class {name}", caption, bars(self._names(places), moves[places]))
+            yield BarCard(f"Class {name}", caption, bars(self._names(places), moves[places]))
 
     def _names(self, places: Array) -> list[str]:
         return [self.features.names[place] for place in places]
 
-    def _words(self, column: str) -> Iterator[Ranking]:
+    def _words(self, column: str) -> Iterator[BarCard]:
         places = np.array(self.features.by_column[column])
         if len(places := places[places >= self.first_sparse]) < 2 or len(self.weights) > 1:
             return
@@ -106,9 +108,9 @@ class Effects:
             if words:
                 caption = f"The words that do most to {way} {self.unit}, and what each adds."
                 title = f"{short(called(column), 30)}: words {'for' if sign > 0 else 'against'}"
-                yield Ranking(title, caption, bars(words, self.weights[0, telling]))
+                yield BarCard(title, caption, bars(words, self.weights[0, telling]))
 
-    def _profiles(self, column: str) -> Iterator[Profile]:
+    def _profiles(self, column: str) -> Iterator[EffectProfile]:
         """Those that training measured, or for a model with no curves, its levels' weights."""
         yield from (profile for profile in self.fitted.sketch.profiles if profile.column == column)
         for category, places in zip(self.fitted.cleaning.categories, self.level_places, strict=True):
@@ -116,9 +118,9 @@ class Effects:
                 shares, own = self.features.means[places], self.weights[:, places].T
                 codes = commonest(shares)
                 levels = tuple(category.levels[code] for code in codes)
-                yield Profile(category.name, column, (own - shares @ own)[codes], levels=levels)
+                yield EffectProfile(category.name, column, (own - shares @ own)[codes], levels=levels)
 
-    def _card(self, profile: Profile) -> Ranking | Chart:
+    def _card(self, profile: EffectProfile) -> BarCard | Chart:
         changes, classes = self._changes(profile.changes), self.fitted.label.classes
         title, moved = called(profile.name), self.unit if classes else "the prediction"
         caption = f"How it moves {moved} from the average"
@@ -130,7 +132,7 @@ class Effects:
         order = np.argsort(-changes[:, 0] * (profile.name == profile.column), kind="stable")
         count = next(len(each.levels) for each in self.fitted.cleaning.categories if each.name == profile.name)
         caption += f" These are the commonest {len(order)} of {count:,} levels." * (len(order) < count)
-        return Ranking(title, caption, bars([profile.levels[at] for at in order], changes[order, 0]))
+        return BarCard(title, caption, bars([profile.levels[at] for at in order], changes[order, 0]))
 
     def _changes(self, raw: Array) -> Array:
         """Changes of the raw prediction from its mean, as changes of the label where that is a number."""

@@ -8,15 +8,15 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from steepest.files import PathLike
-from steepest.kernels.block import Array
+from steepest.native import Array
 from steepest.report import charts, page
-from steepest.workflow.explore import Clustering, Reduction, View, tables
+from steepest.workflow.explore import Clustering, Projection, Reduction, tables
 
 _MOST_CLUSTERS, _MOST_COLUMNS, _MOST_COMPONENTS = 40, 100, 50
 _LOADING_CARDS, _LOADINGS = 6, 10
 
 
-def write(found: Clustering | Reduction, view: View | None, path: PathLike) -> None:
+def write(found: Clustering | Reduction, view: Projection | None, path: PathLike) -> None:
     """A model that was loaded from a file keeps no rows, and so has no `view`."""
     context = _of_clusters(found) if isinstance(found, Clustering) else _of_components(found)
     if view is not None:
@@ -62,7 +62,7 @@ def _of_components(found: Reduction) -> dict[str, Any]:
     }
 
 
-def _draw_view(axes: Axes, view: View) -> None:
+def _draw_view(axes: Axes, view: Projection) -> None:
     groups, (x, y) = np.unique(view.groups).tolist(), view.points.T
     handles = [charts.dots(axes, x[view.groups == each], y[view.groups == each], each, len(x)) for each in groups]
     charts.name_axes(axes, "component 1", "component 2")

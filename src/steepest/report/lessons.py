@@ -9,19 +9,15 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from steepest.data import Block, MemorySource
 from steepest.errors import InputError
-from steepest.kernels.block import Array, Block
-from steepest.models.linear import LinearModel
-from steepest.models.recipe import Recipe
-from steepest.models.setup import Setup
-from steepest.models.train import train
+from steepest.linear import LinearModel, ModelSpec, Setup, train
+from steepest.native import Array
+from steepest.options.descent import GradientDescent
 from steepest.report import drawings
 from steepest.report.charts import BLUE, GREEN, INK, ORANGE, Draw, colour, dots, evenly, legend, name_axes
 from steepest.report.drawings import Curve
-from steepest.solvers.descent import GradientDescent
-from steepest.solvers.diagnosis import UNBOUNDED_SLOPES, Diagnosis
-from steepest.solvers.textbook import Textbook
-from steepest.sources.memory import MemorySource
+from steepest.solvers import Diagnosis, PlainDescent
 
 _GRID = 400  # points along each side of a map of decisions
 
@@ -31,19 +27,19 @@ class Panel(NamedTuple):
     draw: Draw
 
 
-def descend(recipe: Recipe, rows: Block, rate: float, epochs: int, batch: int | None = None) -> LinearModel:
+def descend(spec: ModelSpec, rows: Block, rate: float, epochs: int, batch: int | None = None) -> LinearModel:
     solver = GradientDescent(rate, batch, epochs, tol=None)
-    return train(replace(recipe, solver=solver), MemorySource([rows]))
+    return train(replace(spec, solver=solver), MemorySource.of(rows))
 
 
-def stable_rate(recipe: Recipe, rows: Block, batch: int | None = None) -> float:
+def stable_rate(spec: ModelSpec, rows: Block, batch: int | None = None) -> float:
     """The largest rate at which the textbook's rule settles."""
     settings = GradientDescent(1.0, batch)
-    setup = Setup(replace(recipe, solver=settings), MemorySource([rows]))
-    problem = setup.problem(recipe.losses()[0])
-    state = Textbook.start(*setup.scaling(recipe.scale), problem.loss.outputs, problem.design.width)
-    if (rate := Diagnosis(problem, settings, state, ()).stable_rate()) is None:
-        raise InputError(f"The {recipe.loss} loss has no largest stable rate on these rows.")
+    setup = Setup(replace(spec, solver=settings), MemorySource.of(rows))
+    problem = setup.problem(spec.losses[0])
+    state = PlainDescent.at(problem.design, problem.weights_of(np.zeros(problem.count)), *setup.scaling(spec.scale))
+    if (rate := Diagnosis(problem, settings, state).stable_rate()) is None:
+        raise InputError(f"The {spec.loss.name} loss has no largest stable rate on these rows.")
     return rate
 
 
@@ -51,33 +47,31 @@ def _rounded(rate: float) -> float:
     return float(f"{rate:.2g}")
 
 
-def rates(recipe: Recipe, rows: Block, epochs: int, chosen: Sequence[float] | None = None) -> list[Curve]:
+def rates(spec: ModelSpec, rows: Block, epochs: int, chosen: Sequence[float] | None = None) -> list[Curve]:
     """Batch descent at the chosen rates, or at one too low, one about right and one too high."""
     if chosen is not None:
-        runs = [(rate, descend(recipe, rows, rate, epochs)) for rate in chosen]
+        runs = [(rate, descend(spec, rows, rate, epochs)) for rate in chosen]
         return [
             Curve(f"{rate:g}: {run.status.replace('_', ' ')}", run.history.loss, colour(at))
             for at, (rate, run) in enumerate(runs)
         ]
     # A loss whose slope is bounded cannot explode, and takes a far higher rate to go visibly wrong.
-    stable, excess = stable_rate(recipe, rows), 1.1 if recipe.loss in UNBOUNDED_SLOPES else 30
+    stable, excess = stable_rate(spec, rows), 30 if spec.loss.bounded else 1.1
     tried = [("too low", 0.005, BLUE), ("about right", 0.4, GREEN), ("too high", excess, ORANGE)]
     found = [(name, _rounded(share * stable), tone) for name, share, tone in tried]
     return [
-        Curve(f"{rate:g}: {name}", descend(recipe, rows, rate, epochs).history.loss, tone) for name, rate, tone in found
+        Curve(f"{rate:g}: {name}", descend(spec, rows, rate, epochs).history.loss, tone) for name, rate, tone in found
     ]
 
 
 def variants(
-    recipe: Recipe, rows: Block, epochs: int, rate: float | None = None, batch: int | None = None
+    spec: ModelSpec, rows: Block, epochs: int, rate: float | None = None, batch: int | None = None
 ) -> tuple[float, list[Curve]]:
     """One rate, and the loss of batch, mini-batch and stochastic descent at it."""
-    rate = _rounded(0.1 * stable_rate(recipe, rows, 1)) if rate is None else rate
+    rate = _rounded(0.1 * stable_rate(spec, rows, 1)) if rate is None else rate
     batch = max(2, min(32, len(rows) // 5)) if batch is None else batch
     kinds = [("batch", None, BLUE), (f"mini-batches of {batch}", batch, GREEN), ("stochastic", 1, ORANGE)]
-    return rate, [
-        Curve(name, descend(recipe, rows, rate, epochs, size).history.loss, tone) for name, size, tone in kinds
-    ]
+    return rate, [Curve(name, descend(spec, rows, rate, epochs, size).history.loss, tone) for name, size, tone in kinds]
 
 
 def together(axes: Axes, lines: Sequence[Curve], among: Sequence[Curve] = ()) -> None:
@@ -89,15 +83,15 @@ def surfaces(
     x: Array, y: Array, names: Sequence[str], epochs: int, rate: float | None = None, path: Array | None = None
 ) -> list[Panel]:
     """Least squares on one or two columns, raw and standardised. `path` is a raw descent already made."""
-    recipe, spreads = Recipe(), x.std(axis=0)
+    spec, spreads = ModelSpec(), x.std(axis=0)
     if not spreads.all():
         raise InputError(f"Column {names[int(spreads.argmin())]!r} is constant, so its weight has no best value.")
     panels = []
     for title, columns, share in (("Raw", x, 0.9), ("Standardised", (x - x.mean(axis=0)) / spreads, 0.35)):
         rows, title = Block(len(y), columns, labels=y), f"{title} column{'s' * (len(names) > 1)}"
         if path is None or columns is not x:
-            own = _rounded(share * stable_rate(recipe, rows)) if rate is None else rate
-            path, title = descend(recipe, rows, own, epochs).history.weights, f"{title}, rate {own:g}"
+            own = _rounded(share * stable_rate(spec, rows)) if rate is None else rate
+            path, title = descend(spec, rows, own, epochs).history.weights, f"{title}, rate {own:g}"
         assert path is not None
         draw = partial(_surface, x=columns, y=y, path=path[:, :2], names=names, to_scale=columns is not x)
         panels.append(Panel(title, draw))
@@ -157,13 +151,14 @@ def regions(
 class Polynomials:
     """Least squares of each degree on some rows of one column, judged on the others."""
 
-    def __init__(self, x: Array, y: Array, highest: int, test_size: float, seed: int) -> None:
-        order, held = np.random.default_rng(seed).permutation(len(x)), max(1, round(test_size * len(x)))
+    def __init__(self, x: Array, y: Array, highest: int, test_size: float, order: Array) -> None:
+        """The rows that come first in the `order` are held out."""
+        held = max(1, round(test_size * len(x)))
         if len(x) - held < 2:
             raise InputError(f"{len(x)} rows are too few to train on some and test on the others.")
         self.x, self.y, self.sides = x, y, (order[held:], order[:held])
-        rows = MemorySource[Block]([replace(self._block(x), labels=y).pick(np.sort(self.sides[0]))])
-        self.models = [train(Recipe(degree=degree), rows) for degree in range(1, highest + 1)]
+        rows = MemorySource.of(replace(self._block(x), labels=y).pick(np.sort(self.sides[0])))
+        self.models = [train(ModelSpec(degree=degree), rows) for degree in range(1, highest + 1)]
 
     def _block(self, x: Array) -> Block:
         """Scaled to the rows' range, so that no power overflows."""

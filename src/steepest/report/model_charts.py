@@ -4,18 +4,19 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from typing import cast
 
 import numpy as np
 
+from steepest.data import Block
 from steepest.errors import InputError
-from steepest.kernels.block import Array, Block
+from steepest.native import Array
 from steepest.report import drawings, lessons
 from steepest.report.charts import Chart, chart
 from steepest.report.page import called
-from steepest.workflow import wording
+from steepest.text import counted
 from steepest.workflow.fitted import Fitted
 from steepest.workflow.reporting import matrix
-from steepest.workflow.scoring import labels_of
 
 _MOST_EPOCHS = 200  # of the runs made for comparison
 _DEGREES = 9
@@ -24,12 +25,12 @@ _ENOUGH_ROWS = 15  # to try every degree on
 
 def of_training(fitted: Fitted) -> list[Chart]:
     linear, found = fitted.linear, []
-    if not fitted.updates and (len(linear.history.loss) > 2 or linear.recipe.descent):
+    if not fitted.updates and (len(linear.history.loss) > 2 or linear.spec.descent):
         counted = "Loss" if linear.history.mistakes is None else "Mistakes"
-        title = f"{counted} by {'iteration' if linear.recipe.descent is None else 'epoch'}"
+        title = f"{counted} by {'iteration' if linear.spec.descent is None else 'epoch'}"
         caption = f"Status: {linear.status.replace('_', ' ')}."
         found.append(chart(title, caption, partial(drawings.history, model=linear)))
-    if (rows := _rows(fitted)) is not None and linear.recipe.descent and rows.dense_width:
+    if (rows := _rows(fitted)) is not None and linear.spec.descent and rows.dense_width:
         found += [*_if_possible(_comparisons(fitted, rows)), *_if_possible(_surfaces(fitted, rows))]
     return found
 
@@ -51,7 +52,7 @@ def _if_possible(charts: Iterator[Chart]) -> Iterator[Chart]:
 def _rows(fitted: Fitted, columns: tuple[int, ...] = ()) -> Block | None:
     """Training rows, if any are at hand, and if they are made of one of these counts of numbers alone."""
     rows = None if fitted.updates else fitted.sketch.rows
-    if rows is None or (columns and (rows.scattered_width or rows.dense_width not in columns)):
+    if rows is None or (columns and (rows.sparse_width or rows.dense_width not in columns)):
         return None
     return rows
 
@@ -61,29 +62,29 @@ def _names(fitted: Fitted) -> list[str]:
 
 
 def _epochs(fitted: Fitted) -> int:
-    descent = fitted.linear.recipe.descent
-    return min(max(descent.epochs, 10), _MOST_EPOCHS) if descent and descent.by_hand else 30
+    descent = fitted.linear.spec.descent
+    return min(max(descent.epochs, 10), _MOST_EPOCHS) if descent and descent.fixed_rate else 30
 
 
 def _comparisons(fitted: Fitted, rows: Block) -> Iterator[Chart]:
-    recipe, epochs = fitted.linear.recipe, min(_epochs(fitted), 50)
-    sample = wording.counted(len(rows), "training row")
-    if recipe.descent and recipe.descent.by_hand:
-        lines = lessons.rates(recipe, rows, epochs)
+    spec, epochs = fitted.linear.spec, min(_epochs(fitted), 50)
+    sample = counted(len(rows), "training row")
+    if spec.descent and spec.descent.fixed_rate:
+        lines = lessons.rates(spec, rows, epochs)
         caption = f"Batch descent on {sample}, with the columns scaled as in this run."
         yield chart("Other learning rates", caption, partial(lessons.together, lines=lines))
-    rate, lines = lessons.variants(replace(recipe, scale="standard"), rows, epochs)
+    rate, lines = lessons.variants(replace(spec, scale="standard"), rows, epochs)
     caption = f"On {sample}, standardised, at a rate of {rate:g}. Small batches take more, noisier steps."
     yield chart("Batch, mini-batch and stochastic", caption, partial(lessons.together, lines=lines))
 
 
 def _surfaces(fitted: Fitted, rows: Block) -> Iterator[Chart]:
-    linear, recipe, x = fitted.linear, fitted.linear.recipe, matrix(rows)
-    plain = recipe.loss == "squared" and not recipe.alpha and recipe.degree == 1 and recipe.classes <= 2
+    linear, spec, x = fitted.linear, fitted.linear.spec, matrix(rows)
+    plain = spec.loss.is_quadratic and not spec.alpha and spec.degree == 1 and spec.classes <= 2
     if not plain or _rows(fitted, (1, 2)) is None or rows.weights is not None:
         return
-    own = recipe.scale == "none" and recipe.descent is not None and recipe.descent.by_hand
-    path, labels = linear.history.weights if own else None, labels_of(rows).astype(np.float64)
+    own = spec.scale == "none" and spec.descent is not None and spec.descent.fixed_rate
+    path, labels = linear.history.weights if own else None, rows.y.astype(np.float64)
     raw, scaled = lessons.surfaces(x, labels, _names(fitted), _epochs(fitted), path=path)
     rings = "Each ring joins weights of equal loss" + ", at their best intercept" * (x.shape[1] == 2)
     yield chart(raw.title, f"{rings}. The path is {'this run' if own else 'batch descent'}.", raw.draw)
@@ -94,10 +95,12 @@ def _polynomials(fitted: Fitted) -> Iterator[Chart]:
     rows = _rows(fitted, columns=(1,))
     if rows is None or fitted.label.classes or len(rows) < _ENOUGH_ROWS:
         return
-    fits = lessons.Polynomials(matrix(rows)[:, 0], labels_of(rows).astype(np.float64), _DEGREES, 0.3, 0)
+    fits = lessons.Polynomials(
+        matrix(rows)[:, 0], rows.y.astype(np.float64), _DEGREES, 0.3, np.argsort(-cast(Array, rows.units))
+    )
     yield chart(
         "Polynomials, for comparison",
-        f"Fitted to 70% of {wording.counted(len(rows), 'training row')}, and tested on the rest.",
+        f"Fitted to 70% of {counted(len(rows), 'training row')}, and tested on the rest.",
         partial(fits.fits, degrees=(1, 3, _DEGREES), names=(*_names(fitted), called(fitted.label.name))),
     )
     yield chart("Error by degree", "Training error always falls. Where test error rises, it overfits.", fits.errors)
@@ -142,6 +145,6 @@ def _regions(fitted: Fitted) -> Iterator[Chart]:
         return fitted.linear.predict(Block(len(points), points))
 
     draw = partial(
-        lessons.regions, predict=predict, x=matrix(rows), codes=labels_of(rows), names=_names(fitted), classes=classes
+        lessons.regions, predict=predict, x=matrix(rows), codes=rows.y, names=_names(fitted), classes=classes
     )
     yield chart("Decision regions", "The class that the model gives each point, under training rows.", draw)

@@ -7,12 +7,13 @@ import numpy as np
 
 from steepest.errors import InputError
 from steepest.files import PathLike
-from steepest.kernels.block import Array
+from steepest.native import Array
 from steepest.report import model_charts, page
 from steepest.report.effects import Effects
+from steepest.text import number
 from steepest.workflow import wording
 from steepest.workflow.fitted import Fitted
-from steepest.workflow.wording import metric, number
+from steepest.workflow.wording import metric
 
 _VERDICTS = {
     "good": ("good", "It beats the baseline"),
@@ -26,7 +27,7 @@ _MOST_TERMS = 200
 _MOST_CLASSES = 10  # side by side
 
 
-class Table(NamedTuple):
+class PageTable(NamedTuple):
     """The arguments of the `table` macro."""
 
     name: str
@@ -86,10 +87,10 @@ def _headline(fitted: Fitted) -> list[tuple[str, str, str]]:
     ]
 
 
-def _scores(fitted: Fitted) -> Table:
+def _scores(fitted: Fitted) -> PageTable:
     header, *rows = wording.score_table(fitted.label, wording.named_scores(fitted.assessment))
     rows = [[_capital(name), *cells] for name, *cells in rows]
-    return Table("Scores", ["Metric", *map(_capital, header[1:])], rows, "<" + ">" * len(header))
+    return PageTable("Scores", ["Metric", *map(_capital, header[1:])], rows, "<" + ">" * len(header))
 
 
 def _slips(classes: tuple[str, ...], confusion: Array) -> list[page.Bar]:
@@ -104,7 +105,7 @@ def _slips(classes: tuple[str, ...], confusion: Array) -> list[page.Bar]:
     ]
 
 
-def _weights(fitted: Fitted) -> tuple[Table, str]:
+def _weights(fitted: Fitted) -> tuple[PageTable, str]:
     """The strongest terms, with their errors where those are honest, and what to know when reading them."""
     linear, names = fitted.linear, ("intercept", *fitted.features.names)
     places = [0, *(1 + np.argsort(-fitted.features.influence(linear), kind="stable")[:_MOST_TERMS])]
@@ -116,7 +117,7 @@ def _weights(fitted: Fitted) -> tuple[Table, str]:
         outputs = list(fitted.label.classes[:_MOST_CLASSES]) if len(linear.weights) > 1 else ["Weight"]
         note += f" Only the first {_MOST_CLASSES} classes are shown." * (len(outputs) < len(linear.weights))
         rows = [[names[at], *map(number, linear.in_data_units[: len(outputs), at])] for at in places]
-        return Table("Weights", ["Term", *outputs], rows, "<" + ">" * len(outputs)), f"{note} {reason}"
+        return PageTable("Weights", ["Term", *outputs], rows, "<" + ">" * len(outputs)), f"{note} {reason}"
     places = [0, *(1 + np.argsort(found.p_value[1:], kind="stable")[:_MOST_TERMS])]
     note += f" These are the surest {_MOST_TERMS} of {len(found.term) - 1:,}." * (len(places) < len(found.term))
     rows = [
@@ -128,4 +129,4 @@ def _weights(fitted: Fitted) -> tuple[Table, str]:
         ]
         for at in places
     ]
-    return Table("Weights", ["Term", "Weight", "95% interval", "p-value"], rows, "<>>>"), note
+    return PageTable("Weights", ["Term", "Weight", "95% interval", "p-value"], rows, "<>>>"), note

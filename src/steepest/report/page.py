@@ -10,6 +10,7 @@ from markupsafe import Markup
 
 from steepest import __version__
 from steepest.files import PathLike, replacing
+from steepest.text import counted, number
 from steepest.workflow import wording
 
 _LONGEST_TEXT = 2000  # with the limits on rows, this bounds a page's size
@@ -27,7 +28,7 @@ class Bar(NamedTuple):
 
 def bars(names: Sequence[str], values: Any, signed: bool = True) -> list[Bar]:
     return [
-        Bar(name, float(value), "+" * bool(signed and value > 0) + wording.number(float(value), 3))
+        Bar(name, float(value), "+" * bool(signed and value > 0) + number(float(value), 3))
         for name, value in zip(names, values, strict=True)
     ]
 
@@ -58,9 +59,7 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(
-        short=short, called=called, amount=wording.amount, number=wording.number, counted=wording.counted
-    )
+    environment.filters.update(short=short, called=called, amount=wording.amount, number=number, counted=counted)
     environment.globals["version"] = __version__
     return environment
 

@@ -1,15 +1,14 @@
 """Exactly collinear features: naming them, and picking the least-norm weights among equal fits."""
 
-from functools import partial
-
 import numpy as np
 
-from steepest.kernels import passes
-from steepest.kernels.block import Array, Block
-from steepest.kernels.design import Design
-from steepest.kernels.factor import Factor, inner
-from steepest.solvers.gram import Gram
-from steepest.sources.source import Source
+from steepest.data import Block, Design, Source
+from steepest.native import Array, Cholesky, inner
+from steepest.objective import Gram, passes
+
+DEPENDENT = 1e-12  # of a column's sum of squares: if earlier columns leave no more, floats cannot tell it from a mix
+_NEGLIGIBLE = 1e-20  # of a null vector's squared length: a feature with a smaller part in it has none
+_NOTHING = 1e-26  # of its features' sums of squares: what double rounding leaves of a null vector's predictions
 
 
 def null_vectors(dependent: Array, regressions: Array, squares: Array, noise: Array) -> Array:
@@ -21,14 +20,14 @@ def null_vectors(dependent: Array, regressions: Array, squares: Array, noise: Ar
     null = -regressions
     null[np.arange(len(dependent)), dependent] = 1
     parts = null**2 * squares
-    rounding = np.maximum(1e-20 * parts.sum(axis=1), 100 * (null**2 * noise).sum(axis=1))
+    rounding = np.maximum(_NEGLIGIBLE * parts.sum(axis=1), 100 * (null**2 * noise).sum(axis=1))
     negligible = parts <= rounding[:, None]
     negligible[:, 0] = negligible[np.arange(len(dependent)), dependent] = False
     null[negligible] = 0
     return null
 
 
-def null_of_factor(factor: Factor, matrix: Array, noise: Array) -> Array:
+def null_of_factor(factor: Cholesky, matrix: Array, noise: Array) -> Array:
     dependent, size = factor.dependent, factor.size
     regressions = factor.solve(matrix[dependent, :size])
     return null_vectors(dependent, regressions, matrix.diagonal()[:size], noise[:size])
@@ -37,18 +36,14 @@ def null_of_factor(factor: Factor, matrix: Array, noise: Array) -> Array:
 def holds_on_rows(null: Array, gram: Gram, source: Source[Block], design: Design) -> bool:
     """Whether these weights really predict nothing. A Gram matrix in floats shows only half the digits."""
     squares, noise = gram.high.diagonal()[: gram.width], gram.data_noise()[: gram.width]
-    allowed = (null**2 * (1e-26 * squares + noise)).sum(axis=1)
+    allowed = (null**2 * (_NOTHING * squares + noise)).sum(axis=1)
     if not (null**2 * squares).any():
         return True
     # One irregular mix of them stands for all.
     mix = (1.5 + np.cos(np.arange(len(null)) ** 2.0)) / np.sqrt(np.where(allowed > 0, allowed, 1))
     weights = np.einsum("i,ij->j", mix, null)[None]
-    return bool(source.reduce(partial(_squared_predictions, design=design, weights=weights)) <= 6 * len(null))
-
-
-def _squared_predictions(block: Block, design: Design, weights: Array) -> float:
-    values = passes.predict(block, design, weights)[:, 0]
-    return inner(values, values if block.weights is None else values * block.own(block.weights))
+    squared = source.reduce(lambda block: inner(passes.predict(block, design, weights)[:, 0] ** 2, block.row_weights))
+    return squared <= 6 * len(null)
 
 
 def least_norm_step(weights: Array, null: Array, design: Design) -> Array:

@@ -1,39 +1,38 @@
-"""Smooth losses: Newton's method, which between fresh Hessians turns into L-BFGS on top of the last one.
+"""Newton's method with a line search, for: minimise the mean of a smooth loss + sum(l2 * w**2) / 2.
 
-Passes over the rows are the cost. A Hessian is taken only when the steps that it would save cost more.
+Passes over the rows are the cost, so a Hessian is taken only when the steps that it would save cost more. In between,
+the steps are L-BFGS, preconditioned by the last Hessian. With an L1 penalty or bounds, each step stays within one
+orthant (OWL-QN).
 """
 
 import math
 from collections import deque
-from collections.abc import Callable
-from typing import NamedTuple
+from itertools import pairwise
 
 import numpy as np
 
-from steepest.kernels.block import Array
-from steepest.kernels.factor import inner
-from steepest.kernels.passes import Products
-from steepest.solvers.curvature import Metric, diagonal_plan, metric_at, richest_plan
-from steepest.solvers.problem import NO_PRODUCTS, Point, Problem, require_finite
+from steepest.native import Array, inner
+from steepest.objective import NO_PRODUCTS, Point, Problem, Products, require_finite
+from steepest.solvers.preconditioner import Preconditioner, diagonal_plan, preconditioner_at, richest_plan
+from steepest.solvers.result import TINY, Outcome, Solution, Tolerance
 
-_MEMORY = 12
-_CHEAP = 1.0  # a Hessian that costs at most this many passes is taken at every step
-# Losses whose curvature comes from a few rows, and changes quickly.
-PATCHY = ("huber", "fixed_huber", "quantile", "epsilon_insensitive", "hinge", "squared_hinge", "modified_huber",
-          "squared_epsilon_insensitive")  # fmt: skip
-_IN_LABEL_UNITS = {"squared": 0.5, "squared_epsilon_insensitive": 0.5, "fixed_huber": 0.5, "huber": 1.0}
-
-
-class Tolerance(NamedTuple):
-    """Stop when standardised weights are within `weights` of the optimum, or the objective within `gain`."""
-
-    weights: float = 3e-7
-    gain: float = 0.0
+_MEMORY = 12  # pairs of L-BFGS
+# In passes over the rows: a Hessian this cheap is taken at every step, for a smooth loss and for a patchy one.
+_SMOOTH_HESSIAN, PATCHY_HESSIAN = 1.0, 6.0
+_ARMIJO = 1e-4  # the share of the promised gain that a step must make: the usual one
+# These are shares of the objective.
+_SUM_ERROR = 4e-15  # by which rounding in a pass can raise it
+ROUNDING = 1e-16  # a smaller gain cannot be seen in a float
+_NOTHING = 1e-20  # a smaller gain ends the search at once, with no second step to confirm it
+NEAR = 1e-9  # a gain that may be left at convergence: with the weights' tolerance, it guards against flat directions
+_QUADRATIC = 1e-7  # the same while each step squares the error
+_EXACT_FIT = 1e-8  # of the first objective: what stands in for one that falls to zero
+_RUNAWAY = 1e-10  # of the first step's gain: if gains still shrink evenly by then, there is no optimum
 
 
 def line_search(
     problem: Problem, point: Point, direction: Array, slope: float, products: Products,
-    project: Callable[[Array], Array] | None = None,
+    orthant: tuple[Array, Array] | None = None,
 ) -> tuple[Point, float] | None:  # fmt: skip
     """The first point along a direction that gains enough, and the share of the direction taken."""
     # No objective is negative, so a step that promises much more than is left must overshoot.
@@ -42,44 +41,35 @@ def line_search(
         length = min(length, 0.8 * point.x[-1] / -direction[-1])
     for _ in range(40):
         x = point.x + direction if length == 1 else point.x + length * direction
-        trial = problem.at(project(x) if project else x, products)
+        trial = problem.at(x.clip(*orthant) if orthant else x, products)
         excess = trial.value - point.value - length * slope
-        if excess <= -(1 - 1e-4) * length * slope + 4e-15 * point.value:
+        if excess <= -(1 - _ARMIJO) * length * slope + _SUM_ERROR * point.value:
             return trial, length
         shorter = -0.5 * slope * length / excess if math.isfinite(excess) else 0.0
         length *= min(max(shorter, 0.1), 0.6)
-        if -slope * length < 1e-16 * point.value:
+        if -slope * length < ROUNDING * point.value:
             break
     return None
 
 
 def label_unit(problem: Problem, value: float) -> float:
     """The size of a prediction error, from the objective: weights count as standardised against it."""
-    power = _IN_LABEL_UNITS.get(problem.loss.name)
-    return 1.0 if power is None else float(value**power)
-
-
-def steepest_slope(problem: Problem, point: Point) -> Array:
-    """The gradient with an L1 penalty's part, which at zero is whatever cancels the most of it."""
-    below, above = problem.slopes
-    rising, falling = point.gradient + above, point.gradient - below
-    at_zero = np.minimum(rising, 0) + np.maximum(falling, 0)
-    return np.where(point.x > 0, rising, np.where(point.x < 0, falling, at_zero))
+    return float(value ** (1 / problem.loss.degree)) if problem.loss.degree else 1.0
 
 
 class Newton:
-    """A stepper. With an L1 penalty or a sign constraint it keeps each step within one orthant."""
-
     def __init__(
-        self, problem: Problem, x: Array, tolerance: Tolerance, metric: Metric | None = None,
+        self, problem: Problem, x: Array, tolerance: Tolerance, preconditioner: Preconditioner | None = None,
         floor: Array | float = 0.0,
     ) -> None:  # fmt: skip
         self.problem, self.tolerance, self.floor = problem, tolerance, floor
-        self.plan = diagonal_plan(problem) if problem.kinked else richest_plan(problem)
-        self.always = self.plan.whole and self.plan.cost <= (_CHEAP if problem.loss.name not in PATCHY else 6)
-        if self.always and (metric is None or self.plan.cost < 0.3):
+        self.plan = diagonal_plan(problem) if not problem.penalty.is_smooth else richest_plan(problem)
+        self.always = self.plan.whole and self.plan.cost <= (
+            PATCHY_HESSIAN if problem.loss.is_patchy else _SMOOTH_HESSIAN
+        )
+        if self.always and (preconditioner is None or self.plan.cost < 0.3):
             first = self.plan
-        elif metric is None:
+        elif preconditioner is None:
             first = (
                 self.plan if self.plan.cost <= (12 if problem.source.shape.levels else 4) else diagonal_plan(problem)
             )
@@ -94,41 +84,51 @@ class Newton:
         self.converged = self.unbounded = False
         self.rich = first is None or first is self.plan
         self.fresh = first is self.plan and self.plan.whole
-        self._adopt(metric if first is None and metric else metric_at(problem, self.point, floor), True)
+        self._adopt(
+            preconditioner if first is None and preconditioner else preconditioner_at(problem, self.point, floor), True
+        )
 
-    def _adopt(self, metric: Metric, measure: bool) -> None:
-        self.metric, self.age, self.scaling = metric, 0, 1.0
+    def solution(self, losses: list[float]) -> Solution:
+        outcome = Outcome("too_slow", "runaway") if self.unbounded else Outcome.of(self.converged)
+        seen = self.preconditioner
+        moments = np.array([seen.means, seen.variances])
+        return Solution.of(
+            self.problem, self.x, outcome, losses, "newton", moments=moments, singular=seen.nearly_singular
+        )
+
+    def _adopt(self, preconditioner: Preconditioner, measure: bool) -> None:
+        self.preconditioner, self.age, self.scaling = preconditioner, 0, 1.0
         if measure:
-            spread = np.sqrt(metric.variances)
+            spread = np.sqrt(preconditioner.variances)
             spread[0] = 1
             self.spread = np.maximum(self.spread, self.problem.per_unknown(spread))
             self.spread[self.problem.count :] = 1
 
     def _direction(self, gradient: Array) -> Array:
         if not self.pairs:
-            return -self.metric.solve(gradient)
+            return -self.preconditioner.solve(gradient)
         rest, amounts = gradient.copy(), []
         for step, change, curvature in reversed(self.pairs):
             amounts.append(inner(step, rest) / curvature)
             rest -= amounts[-1] * change
-        direction = self.metric.solve(rest) * self.scaling
+        direction = self.preconditioner.solve(rest) * self.scaling
         for (step, change, curvature), amount in zip(self.pairs, reversed(amounts), strict=True):
             direction += (amount - inner(change, direction) / curvature) * step
         return -direction
 
     def step(self) -> bool:
         problem, point = self.problem, self.point
-        gradient, project = point.gradient, None
-        if problem.kinked:
-            gradient = steepest_slope(problem, point)
+        penalty, orthant = problem.x_penalty, None
+        gradient = point.gradient if penalty.is_smooth else penalty.subgradient(point.x, point.gradient)
         direction = self._direction(gradient)
-        if problem.kinked:
-            direction, project = _within_orthant(problem, point.x, gradient, direction)
+        if not penalty.is_smooth:
+            direction[penalty.is_held(point.x) & (direction * gradient >= 0)] = 0
+            orthant = penalty.orthant(np.where(point.x != 0, np.sign(point.x), -np.sign(gradient)))
         slope = inner(gradient, direction)
         self.gains.append(-slope / 2)
         size = float(np.abs(direction * self.spread).max())
         if self._is_done(size):
-            self.x = project(point.x + direction) if project else point.x + direction
+            self.x = np.clip(point.x + direction, *orthant) if orthant else point.x + direction
             if problem.fits_scale and self.x[-1] <= 0:
                 self.x = point.x
             self.loss, self.converged = max(point.value + min(slope, 0) / 2, 0.0), True
@@ -137,7 +137,7 @@ class Newton:
             self.unbounded = True
             return True
         refresh = self.always or self._wants_hessian(size)
-        found = line_search(problem, point, direction, slope, self.plan.products if refresh else NO_PRODUCTS, project)
+        found = line_search(problem, point, direction, slope, self.plan.products if refresh else NO_PRODUCTS, orthant)
         if found is None:
             return self._recover()
         self._move(*found, refresh)
@@ -148,64 +148,63 @@ class Newton:
         self.x, self.loss, self.fresh = new.x, new.value, refresh and self.plan.whole
         self.age += 1 if length > 0.3 else 4
         if refresh:
-            self._adopt(metric_at(self.problem, new, self.floor), not self.always)
+            self._adopt(preconditioner_at(self.problem, new, self.floor), not self.always)
             self.rich = True
         if self.fresh:
             self.pairs.clear()
             return
         step, change = new.x - old.x, new.gradient - old.gradient
-        if self.problem.kinked:
+        if not self.problem.penalty.is_smooth:
             change *= step != 0
         if (curvature := inner(step, change)) > 0:
             self.pairs.append((step, change, curvature))
-            self.scaling = curvature / max(inner(change, self.metric.solve(change)), 1e-300)
+            self.scaling = curvature / max(inner(change, self.preconditioner.solve(change)), TINY)
 
     def _rate(self) -> float:
         """By what factor the distance to the optimum has lately shrunk in each step."""
         back = min(3, len(self.gains) - 1, max(self.age, 1))
         if not back or self.gains[-1 - back] <= 0:
             return 1.0
-        return float(min(max(self.gains[-1] / self.gains[-1 - back], 1e-20) ** (0.5 / back), 1.0))
+        return float(min(max(self.gains[-1] / self.gains[-1 - back], _NOTHING) ** (0.5 / back), 1.0))
 
     def _worth(self) -> float:
         """The objective's size. An exact fit has none, so it keeps a little of what it started with."""
-        return max(self.point.value, 1e-8 * self.first if self.problem.loss.name in _IN_LABEL_UNITS else 0.0)
+        return max(self.point.value, _EXACT_FIT * self.first if self.problem.loss.degree else 0.0)
 
     def _is_done(self, size: float) -> bool:
         gain, value = self.gains[-1], self._worth()
         trusted = self.fresh or (self.rich and self.plan.whole)
         # Rounding sets a floor, most of all along collinear columns, where it alone drives the steps.
-        if len(self.gains) > 1 and max(self.gains[-2 if self.fresh else -12 :]) <= 1e-16 * value:
+        if len(self.gains) > 1 and max(self.gains[-2 if self.fresh else -12 :]) <= ROUNDING * value:
             return True
-        if not gain > 1e-20 * value or (
+        if not gain > _NOTHING * value or (
             gain <= self.tolerance.gain * (1 if trusted else 0.02) and (trusted or self.age)
         ):
             return True
         allowed = self.tolerance.weights * label_unit(self.problem, value)
-        if size * size > allowed * label_unit(self.problem, value) or gain > 1e-7 * value:
+        if size * size > allowed * label_unit(self.problem, value) or gain > _QUADRATIC * value:
             return False
-        if self.fresh and self.problem.loss.name not in PATCHY:
+        if self.fresh and not self.problem.loss.is_patchy:
             # Each step squares the error, and the gain shows that the steps have begun to do so.
             return size * self._rate() <= allowed and self._rate() < 0.3
         # The last step is still taken, so what is left is the sum of those that would follow.
         rate = min(max(self._rate(), 0.02), 0.9)
-        return 1.2 * size * rate / (1 - rate) <= allowed and gain <= 1e-9 * value
+        return 1.2 * size * rate / (1 - rate) <= allowed and gain <= NEAR * value
 
     def _runs_away(self) -> bool:
         """With no optimum, each step gains a steady share of the last one's gain, forever."""
-        if self.problem.loss.name not in ("logistic", "softmax", "poisson") or len(self.gains) < 8:
+        if not self.problem.loss.separation or len(self.gains) < 8:
             return False
-        if self.problem.penalised or self.gains[-1] > 1e-10 * self.gains[0]:
+        if self.problem.penalty.shrinks or self.gains[-1] > _RUNAWAY * self.gains[0]:
             return False
-        recent = self.gains[-6:]
-        steady = all(0.2 < after / before < 0.6 for before, after in zip(recent, recent[1:], strict=False))
-        return (steady and self.fresh) or self.point.value < 1e-8 * self.gains[0]
+        steady = all(0.2 < after / before < 0.6 for before, after in pairwise(self.gains[-6:]))
+        return (steady and self.fresh) or self.point.value < _EXACT_FIT * self.gains[0]
 
     def _wants_hessian(self, size: float) -> bool:
         if not self.plan.products.head:
             return self.age >= 4 + len(self.gains) // 3
         allowed = self.tolerance.weights * label_unit(self.problem, self._worth())
-        left = math.log(max(size / max(allowed, 1e-300), 1.0)) / max(-math.log(self._rate()), 1e-3)
+        left = math.log(max(size / max(allowed, TINY), 1.0)) / max(-math.log(self._rate()), 1e-3)
         if self.tolerance.gain:
             left = min(
                 left, math.log(max(self.gains[-1] / self.tolerance.gain, 1.0)) / max(-2 * math.log(self._rate()), 1e-3)
@@ -217,20 +216,10 @@ class Newton:
     def _recover(self) -> bool:
         """No gain along the direction: try once more from a fresh Hessian, then accept that this is the floor."""
         if self.fresh or (self.age == 0 and not self.pairs and self.point.products is self.plan.products):
-            self.converged = self.gains[-1] <= max(1e-9 * self.point.value, 1e-14 * self.first)
+            self.converged = self.gains[-1] <= max(NEAR * self.point.value, 100 * ROUNDING * self.first)
             return True
         self.point = self.problem.at(self.x, self.plan.products)
-        self._adopt(metric_at(self.problem, self.point, self.floor), True)
+        self._adopt(preconditioner_at(self.problem, self.point, self.floor), True)
         self.pairs.clear()
         self.rich, self.fresh = True, self.plan.whole
         return False
-
-
-def _within_orthant(
-    problem: Problem, x: Array, gradient: Array, direction: Array
-) -> tuple[Array, Callable[[Array], Array]]:
-    below, above = problem.slopes
-    cornered = below + above > 0
-    signs = np.where(x != 0, np.sign(x), -np.sign(gradient))
-    direction = np.where(cornered & (x == 0) & (direction * signs <= 0), 0.0, direction)
-    return direction, lambda moved: np.where(cornered & (moved * signs < 0), 0.0, moved)

@@ -1,115 +1,112 @@
-"""The optimum of any loss and penalty, with its outcome."""
+"""The optimum of any loss plus any penalty: the choice of method, and of the weights among equally good ones."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import cast
 
 import numpy as np
 
-from steepest.kernels import passes
-from steepest.kernels.block import Array
-from steepest.kernels.factor import Factor
-from steepest.kernels.losses import KINKED
-from steepest.kernels.passes import Products
-from steepest.solvers import collinear, wide
-from steepest.solvers.approach import STEP_LIMIT, Reached, Watch, curvature_floor, descend, moments, opening
-from steepest.solvers.continuation import through_roundings, with_scale
-from steepest.solvers.curvature import HEAD_LIMIT, hessian
-from steepest.solvers.gram import Gram
-from steepest.solvers.loop import History, Outcome
-from steepest.solvers.newton import PATCHY, Newton, Tolerance
-from steepest.solvers.problem import Problem, Solution
+from steepest.data import CSR, Block
+from steepest.native import Array, Cholesky
+from steepest.objective import Gram, Problem, passes
+from steepest.solvers import collinear, dual
+from steepest.solvers.collinear import DEPENDENT
+from steepest.solvers.preconditioner import HEAD_LIMIT
+from steepest.solvers.result import STEP_LIMIT, Solution, Tolerance, Watch
+from steepest.solvers.smooth import descend, hessian_floor, initialise
+from steepest.solvers.smoothing import smoothing_continuation, with_scale
 
-STANDARD_ERROR_LIMIT = 500  # features up to which a fit keeps the Hessian for its standard errors
-_DEFAULT = Tolerance()
+_FLAT_FLOOR = 1e-10  # curvature that keeps the Hessian of a patchy loss invertible where no row gives it any
+_WIDE = 50_000  # sparse columns from which the weights, not the rows, can be the cost of a step
+_EVERY_ROW = 1e-12  # how near to one the shares of a category's levels must add up if every row has a level
 
 
-def reach(
-    problem: Problem,
-    start: Array | None = None,
-    tolerance: Tolerance = _DEFAULT,
-    limit: int = STEP_LIMIT,
-    watch: Watch | None = None,
-) -> Reached:
-    with np.errstate(all="ignore"):
-        if watch is None and start is None and (spanned := wide.in_row_span(problem)) is not None:
-            # Rounding in the rows' products can leave something to do, so this is only the start.
-            start = spanned[1](reach(spanned[0], None, tolerance, limit).x)
-        if problem.loss.name in KINKED and not problem.loss.scale:
-            return through_roundings(problem, start, tolerance, limit, watch)
-        if problem.fits_scale:
-            return with_scale(problem, start, tolerance, limit, watch)
-        floor = curvature_floor(problem, 1e-10) if problem.loss.name in PATCHY else 0.0
-        x, metric = opening(problem, start, floor)
-        return descend(problem, x, tolerance, limit, metric, floor, watch)
-
-
-def minimise(
-    problem: Problem,
-    start: Array | None = None,
-    tolerance: Tolerance = _DEFAULT,
-    limit: int = STEP_LIMIT,
-    watch: Watch | None = None,
+@np.errstate(all="ignore")
+def solve(
+    problem: Problem, start: Array | None, tolerance: Tolerance, limit: int = STEP_LIMIT, watch: Watch | None = None
 ) -> Solution:
-    reached = reach(problem, start, tolerance, limit, watch)
-    weights, stepper = problem.weights_of(reached.x).copy(), reached.stepper
-    name = "newton" if isinstance(stepper, Newton) else "coordinate"
-    solution = Solution(weights, _outcome(problem, reached), History(np.array(reached.losses)), name)
-    solution.scale = float(reached.x[-1]) if problem.fits_scale else 0.0
-    if isinstance(stepper, Newton):
-        solution.moments = np.array([stepper.metric.means, stepper.metric.variances])
-        if stepper.metric.nearly_singular and not problem.kinked:
-            _settle_ties(problem, solution)
-    if problem.loss.name == "softmax":
-        weights = solution.weights
-        if not problem.kinked:
-            weights -= weights.mean(axis=0)
+    if watch is None and start is None and (spanned := dual.in_row_span(problem)) is not None:
+        # Rounding in the rows' products can leave something to do, so this is only the start.
+        start = spanned[1](solve(spanned[0], None, tolerance, limit).x)
+    if problem.loss.smoothness == "kinked" and not problem.loss.scale:
+        return smoothing_continuation(problem, start, tolerance, limit, watch)
+    if problem.fits_scale:
+        return with_scale(problem, start, tolerance, limit, watch)
+    floor = hessian_floor(problem, _FLAT_FLOOR) if problem.loss.is_patchy else 0.0
+    x, preconditioner = initialise(problem, start, floor)
+    return descend(problem, x, tolerance, limit, preconditioner, floor, watch)
+
+
+def identified(problem: Problem, solution: Solution) -> Solution:
+    """Of weights that predict alike, those that the normal equation would give, and for a softmax centred ones."""
+    weights, groups, is_smooth = solution.weights.copy(), [], problem.penalty.is_smooth
+    if solution.singular and is_smooth and len(null := _null_vectors(problem)):
+        if len(set(problem.penalty.l2[1:][null[:, 1:].any(axis=0)])) == 1:
+            weights += collinear.least_norm_step(weights, null, problem.design)
+        groups = collinear.groups(null)
+    if problem.loss.outputs > 1:
+        weights -= weights.mean(axis=0) * is_smooth
         weights[:, 0] -= problem.design.moved(weights, 0.0)[:, 0].mean()
-    elif _has_standard_errors(problem, reached):
-        solution.curvature = _curvature(problem, solution.weights.ravel())
-    return solution
+    return replace(solution, weights=weights, collinear=groups)
 
 
-def _has_standard_errors(problem: Problem, reached: Reached) -> bool:
-    unconstrained = not problem.penalised and not problem.positive and reached.converged
-    return unconstrained and problem.loss.name in ("logistic", "poisson") and problem.count <= STANDARD_ERROR_LIMIT + 1
-
-
-def _curvature(problem: Problem, x: Array) -> Array:
-    return hessian(problem, problem.at(x, Products.full(problem.design))) * problem.total_weight
-
-
-def _settle_ties(problem: Problem, solution: Solution) -> None:
-    """Where features are exactly collinear, move to the least-norm weights, as the normal equation does."""
+def _null_vectors(problem: Problem) -> Array:
     design, source = problem.design, problem.source
     if design.width <= HEAD_LIMIT and source.shape.rows >= design.width // 4:
         gram = Gram.of(source, design, passes.NO_LABELS)
         gram.high[0, 0] *= problem.intercept
-        null = collinear.null_of_factor(Factor(gram.high, 1e-12), gram.high, gram.data_noise())
+        null = collinear.null_of_factor(Cholesky(gram.high, DEPENDENT), gram.high, gram.data_noise())
         null = null[0 if problem.intercept else 1 :]
-        if not len(null) or not collinear.holds_on_rows(null, gram, source, design):
-            return
-    elif problem.intercept and source.shape.levels:
-        # Too wide to search. Each category's levels add up to the intercept, if every row has one.
-        ends, counts = 1 + design.dense + np.cumsum(source.shape.levels), moments(problem)[0]
-        null = np.zeros((len(ends), design.width))
-        for vector, end, levels in zip(null, ends, source.shape.levels, strict=True):
-            if abs(counts[end - levels : end].sum() - 1) < 1e-12:
-                vector[0], vector[end - levels : end] = -1, counts[end - levels : end] > 0
-    else:
-        return
-    if len(set(problem.l2[1:][null[:, 1:].any(axis=0)])) == 1:
-        solution.weights += collinear.least_norm_step(solution.weights, null, design)
-    solution.collinear = collinear.groups(null)
+        return null if len(null) and collinear.holds_on_rows(null, gram, source, design) else null[:0]
+    # Too wide to search. Each category's levels add up to the intercept, if every row has one.
+    levels = source.shape.levels * problem.intercept
+    null, shares = np.zeros((len(levels), design.width)), problem.moments()[0]
+    for vector, own in zip(null, design.level_places(levels), strict=True):
+        if abs(shares[own].sum() - 1) < _EVERY_ROW:
+            vector[0], vector[own] = -1, shares[own] > 0
+    return null
 
 
-def _outcome(problem: Problem, reached: Reached) -> Outcome:
-    steps = len(reached.losses) - 1
-    if reached.converged:
-        return Outcome("converged", f"Reached the optimum in {steps} iteration{'s' * (steps != 1)}.")
-    if isinstance(reached.stepper, Newton) and reached.stepper.unbounded:
-        if problem.loss.name == "poisson":
-            cause = "Some rows with a count of zero are perfectly separable from the rest"
-        elif reached.losses[-1] < 1e-6 * reached.losses[0]:
-            cause = "The classes are perfectly separable"
-        else:
-            cause = "Some rows are perfectly separable from the other classes"
-        remedy = "so without a penalty the weights grow forever and no optimum exists; add a penalty (C or alpha)."
-        return Outcome("too_slow", f"{cause}, {remedy}")
-    return Outcome("too_slow", f"Stopped short of the optimum after {steps} iterations; raise max_iter or the penalty.")
+def on_used_columns(
+    problem: Problem, start: Array | None, run: Callable[[Problem, Array | None], Solution]
+) -> Solution:
+    """`run(problem, start)` without the sparse columns that no row uses, which hashing makes by the million."""
+    shape, design = problem.source.shape, problem.design
+    width = shape.sparse_width - sum(shape.levels)
+    if width < _WIDE or shape.entries > 5 * width:
+        return run(problem, start)
+    used = problem.source.reduce(lambda block: np.bincount(cast(CSR, block.csr).columns, minlength=width)) > 0
+    if not 0 < used.mean() < 0.5:
+        return run(problem, start)
+    kept = np.flatnonzero(np.concatenate([np.ones(design.width - width, bool), used]))
+    rows = problem.source.map(partial(_renumbered, places=np.cumsum(used, dtype=np.int32) - 1)).keep()
+    narrow = Problem(
+        rows,
+        replace(design, sparse=len(kept) - 1 - design.dense),
+        problem.loss,
+        problem.penalty.take(kept),
+        problem.intercept,
+    )
+    found = run(
+        narrow, None if start is None else np.append(problem.weights_of(start)[:, kept], start[problem.count :])
+    )
+
+    def widened(values: Array) -> Array:
+        wide = np.zeros((len(values), design.width))
+        wide[:, kept] = values
+        return wide
+
+    return replace(
+        found,
+        design=design,
+        weights=widened(found.weights),
+        moments=None if found.moments is None else widened(found.moments),
+        collinear=[(kept[np.add(group, 1)] - 1).tolist() for group in found.collinear],
+        history=replace(found.history, weights=None),
+    )
+
+
+def _renumbered(block: Block, places: Array) -> Block:
+    assert block.csr is not None
+    return replace(block, csr=block.csr._replace(columns=places[block.csr.columns], width=int(places[-1]) + 1))

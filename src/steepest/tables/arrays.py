@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 
 from steepest.caching import cached_property
+from steepest.data import CSR, LARGEST, Block, codes_of
 from steepest.errors import InputError
-from steepest.kernels.block import Array, Block, Sparse
-from steepest.kernels.sweep import KINDS
+from steepest.native import KINDS, Array
 from steepest.tables.frame_columns import Coded, is_frame, read_frame
 
 Level = str | int | float | bool
-_LARGEST = 1e140  # sums of squares of larger numbers can overflow
 
 
 def numbers(values: Any, name: str) -> Array:
@@ -55,7 +54,7 @@ def _matrix_block(X: Any) -> Block:
         raise InputError(f"X has {rows.shape[1]:,} columns; the limit is 2,147,483,647.")
     parts = zip((rows.indptr, rows.indices, numbers(rows.data, "X")), (np.int64, np.int32, np.float64), strict=True)
     starts, columns, values = (np.ascontiguousarray(part, kind) for part, kind in parts)
-    return Block(rows.shape[0], sparse=Sparse(starts, columns, values, rows.shape[1]))
+    return Block(rows.shape[0], csr=CSR(starts, columns, values, rows.shape[1]))
 
 
 def _in_order(levels: Sequence[Level]) -> list[Level]:
@@ -75,7 +74,7 @@ class Columns:
     def of(X: Any) -> "tuple[Columns, Block]":
         if not is_frame(X):
             block = _matrix_block(X)
-            return Columns(block.dense_width + block.scattered_width, sparse=block.sparse is not None), block
+            return Columns(block.dense_width + block.sparse_width, sparse=block.csr is not None), block
         names, contents = read_frame(X)
         if isinstance(contents, np.ndarray):
             return Columns(len(names or contents.T), names), _matrix_block(contents)
@@ -97,7 +96,7 @@ class Columns:
                 "so X must be a frame that has it as one."
             )
         block = _matrix_block(contents)
-        self._require_count(block.dense_width + block.scattered_width, owner)
+        self._require_count(block.dense_width + block.sparse_width, owner)
         return block
 
     def grown(self, X: Any) -> "Columns":
@@ -133,8 +132,7 @@ class Columns:
         return replace(block, codes=tuple(codes), levels=self.level_counts)
 
     def _coded(self, place: int, own: Coded) -> Array:
-        known = self.codes[place]
-        return np.array([known.get(level, -1) for level in own.levels], np.int32).take(own.codes)
+        return codes_of(own.levels, self.codes[place]).take(own.codes)
 
     @cached_property
     def codes(self) -> dict[int, dict[Level, int]]:
@@ -181,9 +179,9 @@ class Columns:
         for index, place in enumerate(places):
             if (found := first_fault(block.column(index))) is not None:
                 return f"Column {self._shown(place)} has {found[1]} in row {found[0]}."
-        if block.sparse and (found := first_fault(block.sparse.values)) is not None:
-            row = np.searchsorted(block.sparse.starts, found[0], "right") - 1
-            return f"Column {self._shown(int(block.sparse.columns[found[0]]))} has {found[1]} in row {row}."
+        if block.csr and (found := first_fault(block.csr.values)) is not None:
+            row = np.searchsorted(block.csr.starts, found[0], "right") - 1
+            return f"Column {self._shown(int(block.csr.columns[found[0]]))} has {found[1]} in row {row}."
         if block.labels is not None and (found := first_fault(block.labels.ravel())) is not None:
             return f"The label y has {found[1]} in row {found[0] // block.targets}."
         return None
@@ -193,12 +191,12 @@ class Columns:
 
 
 def first_fault(values: Array) -> tuple[int, str] | None:
-    bad = ~(np.abs(values, dtype=np.float64) <= _LARGEST)
+    bad = ~(np.abs(values, dtype=np.float64) <= LARGEST)
     if not bad.any():
         return None
     value = float(values[place := int(bad.argmax())])
     if np.isfinite(value):
-        return place, f"a value too large to square ({value:.3g}; the limit is {_LARGEST:g})"
+        return place, f"a value too large to square ({value:.3g}; the limit is {LARGEST:g})"
     return place, "a missing value (NaN)" if np.isnan(value) else "an infinite value (infinity)"
 
 
@@ -210,7 +208,7 @@ def weights_of(sample_weight: Any, rows: int) -> Array | None:
         weights = np.full(rows, weights)
     if weights.shape != (rows,):
         raise InputError(f"sample_weight has shape {weights.shape}, but X has {rows} rows.")
-    if not (weights.min() >= 0 and weights.max() <= _LARGEST):
+    if not (weights.min() >= 0 and weights.max() <= LARGEST):
         row, what = first_fault(weights) or (int(weights.argmin()), f"a negative weight ({float(weights.min()):g})")
         raise InputError(f"sample_weight has {what} in row {row}; weights must be zero or more.")
     return weights

@@ -9,7 +9,8 @@ import numpy as np
 import polars as pl
 
 from steepest.caching import cached_property
-from steepest.kernels.block import Array, Sparse
+from steepest.data import CSR
+from steepest.native import Array
 from steepest.tables import cells
 
 Form = Literal["number", "date", "time"]
@@ -115,7 +116,7 @@ class Batch:
     unit: str = "line"  # what a place in the file is called
     span: int = 0  # how many lines the batch covers, empty ones included
     lines: Array | None = None  # each row's line within the batch, unless they are 0, 1, 2...
-    sparse: Sparse | None = None  # the entries of a LIBSVM file
+    csr: CSR | None = None  # the entries of a LIBSVM file
     skipped: Mapping[str, int] = field(default_factory=dict)  # lines that are not rows, by what they are
     categories: frozenset[str] = frozenset()  # the columns whose type says that they are
     index: int = 0  # the batch's place in the table

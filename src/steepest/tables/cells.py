@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import polars as pl
 
-from steepest.kernels.block import Array
+from steepest.native import Array
 
 PADDING = "\0 \t\r\n\u00a0\u2007\u2009\u202f\u3000\u200b\ufeff"
 _SPREADSHEET_ERRORS = ("#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!")

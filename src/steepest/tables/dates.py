@@ -8,7 +8,7 @@ import re
 import numpy as np
 import polars as pl
 
-from steepest.kernels.block import Array
+from steepest.native import Array
 from steepest.tables.cells import PADDING, bare
 
 DAY = 86_400

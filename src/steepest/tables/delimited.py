@@ -8,14 +8,16 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from steepest.kernels.block import Array
+from steepest.native import Array
+from steepest.options.spelling import spelt
 from steepest.tables import grid, layout
 from steepest.tables.batch import Batch
-from steepest.tables.names import fold, is_unnamed, shown
+from steepest.tables.names import fold, is_unnamed
 from steepest.tables.plan import MAX_CELL, BadPiece
 from steepest.tables.records import Dialect, Record, lines_of
 from steepest.tables.spans import Lines
 from steepest.tables.text import utf8
+from steepest.text import shown
 
 Rows = tuple[pl.DataFrame, Array | None]  # and the line of each, unless they are 0, 1, 2...
 
@@ -179,7 +181,9 @@ class TextPiece(Lines):
                 )
             elif len(cells) < needed and not self.scheme.lenient:
                 advice = (
-                    "The file may have been cut short" if at_cut else "If the rest are gaps, pass --bad-cells missing"
+                    "The file may have been cut short"
+                    if at_cut
+                    else f"If the rest are gaps, pass {spelt('bad_cells', 'missing')}"
                 )
                 raise self._fault(
                     line, f"{len(cells)} of {width} cells: column {shown(names[len(cells)])} has none. {advice}"

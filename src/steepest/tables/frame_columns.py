@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from steepest.errors import InputError
-from steepest.kernels.block import Array
+from steepest.native import Array
 
 _FRAMES = {"pandas": ("DataFrame",), "polars": ("DataFrame", "LazyFrame"), "pyarrow": ("Table", "RecordBatch")}
 _SHORT = 4096  # rows: up to here, one copy is cheaper than a view of each column

@@ -11,9 +11,10 @@ import polars as pl
 
 from steepest.errors import InputError
 from steepest.tables.batch import Batch, Column, Numbers, Words
-from steepest.tables.names import by_position, distinct, fold, shown
+from steepest.tables.names import by_position, distinct, fold
 from steepest.tables.plan import PIECE_CELLS, Plan
 from steepest.tables.spans import Span
+from steepest.text import shown
 
 NAME = "the table"
 _AS_THEY_ARE = (pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.UInt8)

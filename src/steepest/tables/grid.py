@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import polars as pl
 
-from steepest.kernels.block import Array
+from steepest.native import Array
 from steepest.tables import cells
 from steepest.tables.batch import Column, Numbers, Words
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from itertools import groupby, pairwise
 
 from steepest.tables import cells, dates, numbers
-from steepest.tables.names import fold, shown
+from steepest.tables.names import fold
 from steepest.tables.options import ReadOptions
+from steepest.text import shown
 
 Row = Sequence[str]
 EMPTY, NUMBER, DATE, WORD = "", "number", "date", "word"

@@ -7,17 +7,18 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from steepest.data import CSR
 from steepest.errors import InputError
-from steepest.kernels.block import Array, Sparse
+from steepest.native import Array
 from steepest.tables import grid
 from steepest.tables.batch import Batch, Column, Numbers
-from steepest.tables.names import shown
 from steepest.tables.plan import PIECE_BYTES, Plan
 from steepest.tables.profile import Profile
-from steepest.tables.reading import Reading, Verdict
+from steepest.tables.reading import Judgement, Reading
 from steepest.tables.spans import Lines, Span
 from steepest.tables.table import Table
 from steepest.tables.text import utf8
+from steepest.text import shown
 
 LABEL = "1"
 DENSE_WIDTH = 300  # up to here, the columns are like any others
@@ -63,7 +64,7 @@ class PairsPiece(Lines):
                 f"{self.place(line)}: {shown(tokens[entry])} is not an index "
                 f"(at most {MAX_INDEX:,}), a colon and a finite number."
             )
-        sparse = Sparse(starts, indices.astype(np.int32), values, int(indices.max(initial=0)) + 1)
+        sparse = CSR(starts, indices.astype(np.int32), values, int(indices.max(initial=0)) + 1)
         columns = grid.columns_of(labels.to_frame(), [LABEL], [] if LABEL in as_words else [0], ".")
         return Batch(len(rows), columns, self.span.name, "line", len(lines), places, sparse)
 
@@ -89,18 +90,18 @@ def widened(table: Table) -> Table:
         names=(LABEL, *names),
         batches=table.batches.map(partial(_as_columns, indices=indices.astype(np.int64))).keep(),
         profiles={**table.profiles, **dict.fromkeys(names, Profile(table.rows, table.rows, table.rows, table.rows))},
-        verdicts={**table.verdicts, **dict.fromkeys(names, Verdict(Reading("number")))},
+        verdicts={**table.verdicts, **dict.fromkeys(names, Judgement(Reading("number")))},
         sparse_width=0,
     )
 
 
 def _indices_used(batch: Batch) -> Array:
-    return np.unique(batch.sparse.columns) if batch.sparse else np.zeros(0, np.int32)
+    return np.unique(batch.csr.columns) if batch.csr else np.zeros(0, np.int32)
 
 
 def _as_columns(batch: Batch, indices: Array) -> Batch:
-    assert batch.sparse
-    starts, columns, values, _ = batch.sparse
+    assert batch.csr
+    starts, columns, values, _ = batch.csr
     rows = np.repeat(np.arange(batch.rows), np.diff(starts))
     known = np.isin(columns, indices)
     matrix = np.zeros((len(indices), batch.rows))
@@ -108,4 +109,4 @@ def _as_columns(batch: Batch, indices: Array) -> Batch:
     dense: dict[str, Column] = {
         name_of(index): Numbers(row, 0) for index, row in zip(indices.tolist(), matrix, strict=True)
     }
-    return replace(batch, columns={**batch.columns, **dense}, sparse=None)
+    return replace(batch, columns={**batch.columns, **dense}, csr=None)

@@ -6,6 +6,8 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 
 from steepest.errors import InputError
+from steepest.options.spelling import spelt
+from steepest.text import listed, shown
 
 MAX_COLUMNS = 100_000
 _INVISIBLE = re.compile("[\ufeff\u200b\x00-\x08\x0e-\x1b\x7f]")
@@ -59,17 +61,6 @@ def numbered(stems: Sequence[str]) -> tuple[str, ...]:
     return tuple(names)
 
 
-def shown(cell: object, most: int = 60) -> str:
-    """A cell or name, quoted, short and safe to print."""
-    text = str(cell)
-    return repr(text if len(text) <= most else text[: most - 3] + "...")
-
-
-def listed(names: Sequence[str], most: int = 12) -> str:
-    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(map(shown, names[:most])) + rest
-
-
 class Finder:
     """Finds columns by name, whatever the case or padding."""
 
@@ -99,7 +90,9 @@ class Finder:
         names = list(self._names)
         near = difflib.get_close_matches(fold(wanted), list(self._folded)[:5000], 1)
         if tuple(names) == by_position(len(names)):
-            advice = f"It has no header, so its columns are 1 to {len(names)}; if it has one, pass --header."
+            advice = (
+                f"It has no header, so its columns are 1 to {len(names)}; if it has one, pass {spelt('header', True)}."
+            )
         elif near:
             advice = f"Did you mean {shown(self._folded[near[0]][0])}?"
         else:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from steepest.kernels.block import Array
+from steepest.native import Array
 from steepest.tables.cells import PADDING, bare
 
 _SIGNS = "$€£¥₹₩₽₺₪₫₱₦฿¢"

@@ -1,55 +1,46 @@
-"""What a user may say about how a table is read."""
+"""How a table is read: what its user says, and what the caller knows."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, replace
+from typing import Any
 
 from steepest.caching import cached_property
-from steepest.errors import InputError
+from steepest.options.commands import CleanOptions, FormatOptions
 from steepest.tables import cells
+from steepest.tables.names import split_names
 
-KINDS = ("number", "category", "text", "date", "ignored")
 
+class ReadOptions(FormatOptions):
+    """Columns match whatever their case."""
 
-@dataclass(frozen=True)
-class ReadOptions:
-    """Each of the first fields is the command's option of that name. Columns match whatever their case."""
-
-    sheet: str | int | None = None  # --sheet: a name, or a number counted from 1
-    missing: tuple[str, ...] = ()  # --missing: more spellings of a missing cell
-    kinds: Mapping[str, str] = field(default_factory=dict)  # --kind COLUMN=KIND
-    header: bool | None = None  # --header / --no-header
-    separator: str | None = None  # --separator: one character, "tab" or "space"
-    encoding: str | None = None  # --encoding
-    decimal: str | None = None  # --decimal point|comma
-    dates: str | None = None  # --dates day-first|month-first
-    bad_cells: str = "refuse"  # --bad-cells refuse|missing
-
+    _: KW_ONLY
     expected: tuple[str, ...] = ()  # columns that the caller will ask for, which helps to find the header
     label: str | None = None  # checked against the header at once, not after a long read
     by_position: bool = False  # `expected` come from a table that had no header
-    verbatim: tuple[str, ...] = ()  # columns to hold exactly as written: those of --keep
+    verbatim: tuple[str, ...] = ()  # columns to hold exactly as written
     sparse: bool | None = None  # whether a LIBSVM file stays sparse; by default its width decides
 
-    def __post_init__(self) -> None:
-        _check("--decimal", self.decimal, ("point", "comma"))
-        _check("--dates", self.dates, ("day-first", "month-first"))
-        _check("--bad-cells", self.bad_cells, ("refuse", "missing"))
-        for name, kind in self.kinds.items():
-            _check(f"--kind {name}=", kind, KINDS)
-        if self.separator not in (None, "tab", "space", "\\t") and len((self.separator or "").encode()) != 1:
-            raise InputError(f"--separator takes one character, 'tab' or 'space', not {self.separator!r}.")
+    @staticmethod
+    def saved_as(options: FormatOptions, keep: Sequence[str] = (), **known: Any) -> "ReadOptions":
+        """`keep` names columns to carry along as they were written."""
+        given = {name: getattr(options, name) for name in FormatOptions.declared}
+        return ReadOptions(**given | known, verbatim=(*keep, *split_names(keep)))
+
+    def expecting(self, options: CleanOptions) -> "ReadOptions":
+        """With help to find the header which holds these columns."""
+        named = options.label, options.weight, options.split_by, options.group, *options.features, *options.ignore
+        expected = tuple(str(name) for name in (*named, *self.kinds) if name is not None)
+        return replace(self, expected=expected, label=None if options.label is None else str(options.label))
+
+    @property
+    def kinds(self) -> Mapping[str, str]:
+        return self.kind or {}
 
     @cached_property
     def missing_keys(self) -> tuple[str, ...]:
-        spellings = self.missing if isinstance(self.missing, tuple | list) else [self.missing]
-        return tuple(cells.keys_of([str(spelling) for spelling in spellings]))
+        return tuple(cells.keys_of(list(self.missing)))
 
     @property
     def mark(self) -> str | None:
         """The decimal mark, if the user gave one."""
         return {"point": ".", "comma": ",", None: None}[self.decimal]
-
-
-def _check(option: str, value: str | None, choices: tuple[str, ...]) -> None:
-    if value is not None and value not in choices:
-        raise InputError(f"{option} takes {', '.join(choices[:-1])} or {choices[-1]}, not {value!r}.")

@@ -5,7 +5,7 @@ from typing import BinaryIO
 
 import polars as pl
 
-from steepest.kernels.block import Array
+from steepest.native import Array
 from steepest.tables import numbers
 from steepest.tables.names import distinct
 

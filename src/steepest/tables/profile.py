@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 import polars as pl
 
-from steepest.kernels.block import Array
+from steepest.native import Array
 from steepest.tables import cells, dates, numbers
 from steepest.tables.batch import Column, Numbers, Words
 

@@ -1,6 +1,7 @@
 """Step 1, get: a file, a glob or a frame becomes a `Table`."""
 
 import math
+import operator
 import threading
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -9,35 +10,53 @@ from functools import partial
 from itertools import accumulate
 from typing import Any, NamedTuple
 
+from steepest import progress
+from steepest.data import Source
+from steepest.data.dask import is_dask, numbered_partitions
+from steepest.data.spill import SpillSource
 from steepest.errors import InputError
-from steepest.sources.dask import is_dask, numbered_partitions
-from steepest.sources.source import Source
-from steepest.sources.spill import SpillSource
+from steepest.options.spelling import spelt
 from steepest.tables import formats, frames, libsvm
 from steepest.tables.batch import Batch
 from steepest.tables.names import Finder, check_width, fold, is_unnamed
 from steepest.tables.options import ReadOptions
 from steepest.tables.plan import BadPiece, Piece, Plan
 from steepest.tables.profile import Profile
-from steepest.tables.reading import Habits, Verdict, decide
+from steepest.tables.reading import Habits, Judgement, decide
 from steepest.tables.table import Table
+from steepest.text import counted
 
 Spread = Callable[[Sequence[Any]], Source[Any]]
-Progress = Callable[[int, int, int], None]
 
 
-def read_table(
-    table: Any, options: ReadOptions | None = None, spread: Spread | None = None, progress: Progress | None = None
-) -> Table:
-    """Read a path, a glob, a list of paths, "-" (standard input) or a frame.
+def read_table(table: Any, options: ReadOptions | None = None, spread: Spread | None = None) -> Table:
+    """Read a table, and work out how the cells of each of its columns are spelt.
 
-    A frame that lives elsewhere comes as a `Source` of `(0, first part), (1, second part), ...`.
+    Parameters
+    ----------
+    table : path, glob, list of paths, "-" for standard input, or frame
+        A frame that lives elsewhere comes as a `Source` of `(0, first part), (1, second part), ...`.
+    options : ReadOptions, optional
+        The reading options of `steepest.fit`.
+    spread : callable, optional
+        Turns a list of picklable tasks into a source of them, and so decides where the rows are read and kept. By
+        default that is here, spilling to disk past a budget.
 
-    `spread` turns a list of picklable tasks into a source of them, and so decides where the rows are read
-    and kept: by default here, spilling to disk past a budget. Without it, `progress(rows, bytes done,
-    bytes in all)` is called after each piece, from any thread, one call at a time.
+    Returns
+    -------
+    Table
+        For `steepest.workflow.cleaning.prepare`. It has the columns' `names` and the count of `rows`.
+
+    Examples
+    --------
+    >>> from steepest.tables.read import read_table
+    >>> _ = Path("flats.csv").write_text("Size;Rent\\n54,5;1900\\n80;1700\\n")
+    >>> table = read_table("flats.csv")
+    >>> table.names, table.rows
+    (('Size', 'Rent'), 2)
     """
     options = options or ReadOptions()
+    progress.announce("Reading")
     table = numbered_partitions(table) if is_dask(table) else table
     if isinstance(table, Source):
         return _read([Plan(frames.NAME, [])], table.map(frames.numbered_piece), frames.NAME, (), options)
@@ -50,12 +69,12 @@ def read_table(
 
     def read(plans: list[Plan]) -> Table:
         pieces = [piece for plan in plans for piece in plan.pieces]
-        meter = _Meter(progress, sum(piece.size for piece in pieces)) if progress and not spread else None
+        meter = None if spread else _Meter(sum(piece.size for piece in pieces))
         return _read(plans, (spread or SpillSource)(list(enumerate(pieces))), name, tuple(paths), options, meter)
 
     plans = formats.plan_all(files, options, careful=False)
     if options.label is not None and plans[0].names and len(plans[0].pieces) + len(plans) > 2 and not plans[0].label:
-        Finder(plans[0].names, name).find(options.label, "--label")
+        Finder(plans[0].names, name).find(options.label, spelt("label"))
     try:
         return read(plans)
     except BadPiece:
@@ -67,25 +86,24 @@ def read_table(
 
 
 class _Meter:
-    def __init__(self, progress: Progress, total: int) -> None:
-        self._progress, self._total = progress, total
-        self._lock = threading.Lock()
+    def __init__(self, total: int) -> None:
+        self._total, self._lock = total, threading.Lock()
         self.rows = self.done = 0
 
     def add(self, rows: int, size: int) -> None:
         with self._lock:
             self.rows, self.done = self.rows + rows, self.done + size
-            self._progress(self.rows, self.done, self._total)
+            progress.rows(self.rows, self.done, self._total)
 
 
-class _Extent(NamedTuple):
+class _Stretch(NamedTuple):
     rows: int
     span: int
 
 
 @dataclass
 class _Summary:
-    extents: list[_Extent]  # one for each batch
+    extents: list[_Stretch]  # one for each batch
     profiles: dict[str, Profile]
     skipped: Counter[str]
     sparse_width: int
@@ -108,12 +126,8 @@ def _parse(
         profiles[name].declared = profiles[name].filled
     if meter:
         meter.add(batch.rows, piece.size)
-    width = batch.sparse.width if batch.sparse else 0
-    return batch, _Summary([_Extent(batch.rows, batch.span)], profiles, Counter(batch.skipped), width)
-
-
-def _summary_of(parsed: tuple[Batch, _Summary]) -> _Summary:
-    return parsed[1]
+    width = batch.csr.width if batch.csr else 0
+    return batch, _Summary([_Stretch(batch.rows, batch.span)], profiles, Counter(batch.skipped), width)
 
 
 def _placed(parsed: tuple[Batch, _Summary], first_rows: Sequence[int], first_lines: Sequence[int]) -> Batch:
@@ -135,7 +149,7 @@ def _read(
     while True:
         parse = partial(_parse, as_words=as_words, missing=options.missing_keys, meter=meter)
         parsed = pieces.map(parse).keep()
-        summary = parsed.reduce(_summary_of)
+        summary = parsed.reduce(operator.itemgetter(1))
         habits = Habits.of(summary.profiles, marks, plans[0].usual_mark)
         verdicts = _decide(summary.profiles, habits, name, options)
         if (misread := _misread(plans, summary.profiles, verdicts)) <= as_words:
@@ -176,7 +190,7 @@ def _notes(plans: list[Plan], skipped: Counter[str], table: str) -> tuple[str, .
     notes = [note for plan in plans for note in plan.notes]
     if len(notes) > 6:
         notes[5:] = [f"Skipped lines in {len(notes) - 5:,} more places."]
-    return (*notes, *(f"Skipped {n:,} {what}{'s' * (n > 1)} in {table}." for what, n in skipped.items()))
+    return (*notes, *(f"Skipped {counted(n, what)} in {table}." for what, n in skipped.items()))
 
 
 def _first_lines(plans: list[Plan], summary: _Summary) -> list[int]:
@@ -188,13 +202,13 @@ def _first_lines(plans: list[Plan], summary: _Summary) -> list[int]:
     return lines
 
 
-def _decide(profiles: dict[str, Profile], habits: Habits, name: str, options: ReadOptions) -> dict[str, Verdict]:
+def _decide(profiles: dict[str, Profile], habits: Habits, name: str, options: ReadOptions) -> dict[str, Judgement]:
     finder = Finder(profiles, name)
     kinds = {finder.get(column): kind for column, kind in options.kinds.items()}
     return {column: decide(profile, habits, options, kinds.get(column)) for column, profile in profiles.items()}
 
 
-def _misread(plans: list[Plan], profiles: dict[str, Profile], verdicts: dict[str, Verdict]) -> frozenset[str]:
+def _misread(plans: list[Plan], profiles: dict[str, Profile], verdicts: dict[str, Judgement]) -> frozenset[str]:
     """The columns of which some text was taken for numbers on sight, wrongly as it turns out."""
     marks = {plan.quick_mark for plan in plans if plan.quick_mark}
     readings = ((column, verdicts[column].reading) for column, profile in profiles.items() if profile.ready)

@@ -8,17 +8,18 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from steepest.kernels.block import Array
+from steepest.native import Array
+from steepest.options.spelling import spelt
 from steepest.tables import cells, dates, numbers
 from steepest.tables.batch import Column, Form, Numbers, Words
-from steepest.tables.names import listed, shown
 from steepest.tables.options import ReadOptions
 from steepest.tables.profile import MOST_STRAYS, Profile
+from steepest.text import listed, shown
 
 STRAY_SHARE = 0.1  # of a column's cells may be words, and it is still a column of numbers or dates
 
 
-class Reading(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+class Reading(msgspec.Struct, frozen=True):
     """How to read a column's cells. A model saves it, to read new tables by."""
 
     form: Literal["number", "date", "time", "words", "empty"]
@@ -87,7 +88,7 @@ class Reading(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fi
         return Numbers.of(values, form), bad if bad.any() else None
 
 
-class Verdict(NamedTuple):
+class Judgement(NamedTuple):
     """A column's reading, with what a user should hear if the column is used."""
 
     reading: Reading
@@ -114,7 +115,7 @@ class Habits(NamedTuple):
         return Habits(frozenset(found), frozenset(orders), usual_mark)
 
 
-def decide(profile: Profile, habits: Habits, options: ReadOptions, kind: str | None = None) -> Verdict:
+def decide(profile: Profile, habits: Habits, options: ReadOptions, kind: str | None = None) -> Judgement:
     """Read a column as `kind`, or as its cells suggest."""
     form, missing = _form(profile), options.missing_keys
     if kind == "date":
@@ -125,7 +126,7 @@ def decide(profile: Profile, habits: Habits, options: ReadOptions, kind: str | N
     if form in ("words", "empty"):
         is_close = strays and profile.numbers >= 0.8 * profile.filled and profile.variety > 20
         remark = f"is mostly numbers, but holds {strays} too, so it was not read as numbers" if is_close else ""
-        return Verdict(Reading(form, missing=missing), remark=remark)
+        return Judgement(Reading(form, missing=missing), remark=remark)
     forgiving = bool(strays) and len(profile.strays) > MOST_STRAYS
     mark, doubt = _mark(profile, habits, options) if form == "number" else (".", "")
     day_first, doubt = _order(profile, habits, options) if form == "date" else (None, doubt)
@@ -139,7 +140,7 @@ def decide(profile: Profile, habits: Habits, options: ReadOptions, kind: str | N
         missing=missing + profile.strays * (bool(strays) and not forgiving),
     )
     remark = strays and f"holds {strays} among its {form}s; such cells were read as missing"
-    return Verdict(reading, doubt, remark, bool(options.mark or habits.marks or _marks(profile)))
+    return Judgement(reading, doubt, remark, bool(options.mark or habits.marks or _marks(profile)))
 
 
 def _is_most(count: int, profile: Profile) -> bool:
@@ -178,7 +179,7 @@ def _mark(profile: Profile, habits: Habits, options: ReadOptions) -> tuple[str, 
         return ".", ""
     return ".", (
         f"holds numbers such as {shown(profile.example)}, whose mark could stand for decimals or for "
-        "thousands. Pass --decimal point or --decimal comma"
+        f"thousands. Pass {spelt('decimal', 'point')} or {spelt('decimal', 'comma')}"
     )
 
 
@@ -195,5 +196,5 @@ def _order(profile: Profile, habits: Habits, options: ReadOptions) -> tuple[bool
         return True, ""
     return None, (
         f"holds dates such as {shown(profile.example)}, where the day or the month could come first. "
-        "Pass --dates day-first or --dates month-first"
+        f"Pass {spelt('dates', 'day-first')} or {spelt('dates', 'month-first')}"
     )

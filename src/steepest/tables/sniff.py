@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import islice
 
 from steepest.errors import InputError
+from steepest.options.spelling import spelt
 from steepest.tables import layout, numbers
 from steepest.tables.delimited import Scheme, TextPiece, tabbed
 from steepest.tables.footer import footer_length
@@ -161,7 +162,7 @@ def _refuse_odd_header(file: str, records: Sequence[Record], body: Body) -> None
     if layout.filled(cells) > max(1, body.width // 2) and len(cells) != body.width and cells[0][:1] not in "#@%":
         raise InputError(
             f"{file}, line {line + 1}: the header has {len(cells)} cells, but the rows under it have "
-            f"{body.width}. If that line is a title, pass --no-header."
+            f"{body.width}. If that line is a title, pass {spelt('header', False)}."
         )
 
 

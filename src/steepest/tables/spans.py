@@ -12,8 +12,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import IO, Any
 
+from steepest.data.spill import temporary_space
 from steepest.errors import InputError
-from steepest.sources.spill import temporary_space
 from steepest.tables.plan import PIECE_BYTES
 
 _COMPRESSED = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zXZ\x00": "lzma"}

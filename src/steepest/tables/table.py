@@ -4,13 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from steepest.caching import cached_property
+from steepest.data import Source
 from steepest.errors import InputError
-from steepest.sources.source import Source
 from steepest.tables.batch import Batch
-from steepest.tables.names import Finder, fold, shown, split_names
+from steepest.tables.names import Finder, fold, split_names
 from steepest.tables.options import ReadOptions
 from steepest.tables.profile import Profile
-from steepest.tables.reading import Habits, Reading, Verdict, decide
+from steepest.tables.reading import Habits, Judgement, Reading, decide
+from steepest.text import shown
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class Table:
     rows: int  # wholly empty rows do not count
     batches: Source[Batch]
     profiles: Mapping[str, Profile]
-    verdicts: Mapping[str, Verdict]
+    verdicts: Mapping[str, Judgement]
     habits: Habits
     options: ReadOptions
     has_header: bool = True
@@ -52,9 +53,9 @@ class Table:
             raise self.doubt(name, verdict)
         return verdict.reading
 
-    def verdict_as(self, name: str, kind: str) -> Verdict:
+    def verdict_as(self, name: str, kind: str) -> Judgement:
         """How to read a column whose kind is known."""
         return decide(self.profiles[name], self.habits, self.options, kind)
 
-    def doubt(self, name: str, verdict: Verdict) -> InputError:
+    def doubt(self, name: str, verdict: Judgement) -> InputError:
         return InputError(f"In {self.name}, column {shown(name)} {verdict.doubt}.")

@@ -5,6 +5,7 @@ import io
 import re
 
 from steepest.errors import InputError
+from steepest.options.spelling import spelt
 from steepest.tables.spans import Span, Spool
 
 # Given a free choice, a Western file with one accented letter comes out as Baltic or Chinese. So other
@@ -73,7 +74,7 @@ def _rewritten(span: Span, encoding: str, target: str, spool: Spool) -> Span:
         stream = io.TextIOWrapper(span.open(), encoding)
         return spool.copy(span.name, iter(lambda: stream.read(1 << 20).encode(target), b""))
     except LookupError as error:
-        raise InputError(f"--encoding: {encoding!r} is not the name of an encoding.") from error
+        raise InputError(f"{spelt('encoding')}: {encoding!r} is not the name of an encoding.") from error
     except UnicodeError as error:
         raise InputError(f"{span.name} is binary, cut short, or not {encoding} text: {error}.") from error
 

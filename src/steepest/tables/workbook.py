@@ -6,13 +6,15 @@ from typing import Any
 import polars as pl
 
 from steepest.errors import InputError
+from steepest.options.spelling import spelt
 from steepest.tables import grid, layout, numbers
 from steepest.tables.batch import Batch
 from steepest.tables.footer import footer_length
-from steepest.tables.names import by_position, distinct, fold, listed, shown
+from steepest.tables.names import by_position, distinct, fold
 from steepest.tables.options import ReadOptions
 from steepest.tables.plan import Plan
 from steepest.tables.spans import Span
+from steepest.text import listed, shown
 
 _ROWS = 300
 
@@ -47,7 +49,10 @@ def plan(span: Span, options: ReadOptions) -> Plan:
     footer = tail[len(tail) - footer_length(tail, body) :]
     notes = layout.notes(span.name, rows, header, start, footer)
     if others:
-        notes = (f"Read sheet {shown(sheet)} of {span.name}; --sheet chooses among {listed(others)}.", *notes)
+        notes = (
+            f"Read sheet {shown(sheet)} of {span.name}; {spelt('sheet', ...)} chooses among {listed(others)}.",
+            *notes,
+        )
     numeric = frozenset(place for place, kind in enumerate(body.types) if kind in (layout.NUMBER, layout.EMPTY))
     if options.mark == "," or any(numbers.marks_of(cell) == "," for row in body.sample for cell in row):
         # Beside text with decimal commas, only a cell that is stored as a number surely has a decimal point.

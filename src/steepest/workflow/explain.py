@@ -2,16 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 
 import numpy as np
 
 from steepest.caching import cached_property
-from steepest.kernels import passes
-from steepest.kernels.block import Array, Block
-from steepest.kernels.passes import Products
-from steepest.models.linear import LinearModel
-from steepest.sources.source import Source
+from steepest.data import Block, Source
+from steepest.linear import LinearModel
+from steepest.native import Array
+from steepest.objective import IDENTITY, Moments, passes
 from steepest.tables.names import numbered
 from steepest.workflow.cleaning import Cleaning
 from steepest.workflow.improve import Improvement
@@ -49,12 +47,8 @@ class Features:
             dense = len(cleaning.dense)
             made = [tuple(dict.fromkeys(columns[factor.place][0] for factor in term)) for term in terms.terms]
             names, columns = [*terms.names(names), *names[dense:]], [*made, *columns[dense:]]
-        work = partial(passes.add_up, design=linear.design, products=Products(moments=True))
-        moments = rows.reduce(work).moments[0]
-        with np.errstate(all="ignore"):
-            means, squares = np.nan_to_num(moments[:, 1:] / moments[0, 0])
-            spreads = np.nan_to_num(np.sqrt(np.maximum(squares - means**2, 0)))
-        features = Features(tuple(numbered(list(names))), tuple(columns), means, spreads)
+        moments = Moments.of(rows, linear.design)
+        features = Features(tuple(numbered(list(names))), tuple(columns), moments.offsets, np.sqrt(moments.variances))
         if linear.design.terms is None or linear.status == "diverged":
             return features
         sizes = np.abs(shares(rows.sample(_TYPICAL_ROWS), predictor, features)[:, 1:]).mean(axis=0)
@@ -105,19 +99,19 @@ def shares(block: Block, predictor: Predictor, features: Features) -> Array:
     class's score less the mean score.
     """
     linear, centre = predictor.linear, features.centre(predictor.linear)
-    if linear.recipe.classes > 2:
+    if linear.spec.classes > 2:
         found, predicted = np.empty((len(block), 1 + len(features.by_column))), linear.predict(block)
         for code in np.unique(predicted):
             rows, weights = predicted == code, linear.weights[code] - linear.weights.mean(axis=0)
             found[rows, 0] = centre[code] - centre.mean()
             found[rows, 1:] = features.raw_shares(block.pick(rows), linear, weights)
-        return np.asarray(found * predictor.sharpness)
+        return np.asarray(found * predictor.inverse_temperature)
     own = features.raw_shares(block, linear, linear.weights[0])
-    if predictor.is_classifier:
-        base = np.full(len(block), centre[0] - linear.recipe.threshold)
-        return np.asarray(np.column_stack([base, own]) * predictor.sharpness)
+    if linear.spec.classes:
+        base = np.full(len(block), centre[0] - linear.spec.loss.threshold)
+        return np.asarray(np.column_stack([base, own]) * predictor.inverse_temperature)
     base = predictor.values(centre[None])[0]
-    if predictor.transform or linear.recipe.loss == "poisson":
+    if predictor.transform or linear.spec.loss.link is not IDENTITY:
         own *= _slopes(predictor, centre[0], own.sum(axis=1))[:, None]
     return np.column_stack([np.full(len(block), base), own])
 

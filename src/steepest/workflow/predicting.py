@@ -6,13 +6,16 @@ import numpy as np
 import polars as pl
 
 from steepest.caching import cached_property
+from steepest.data import Block
 from steepest.errors import InputError
-from steepest.kernels.block import Array, Block
-from steepest.models.recipe import require
+from steepest.native import Array
+from steepest.options.declaration import INNER_SHARE, SHARE
+from steepest.options.spelling import spelt
 from steepest.tables.output import Cells
-from steepest.workflow import bands, explain
+from steepest.workflow import explain
 from steepest.workflow.cleaning import Part
 from steepest.workflow.fitted import Fitted
+from steepest.workflow.testing import conformal
 
 
 @dataclass(frozen=True)
@@ -27,14 +30,14 @@ class Predicting:
     def __post_init__(self) -> None:
         classes = len(self.fitted.label.classes)
         if self.threshold is not None:
-            require("--threshold", self.threshold, "a probability from 0 to 1", 0, 1)
+            SHARE.check(spelt("threshold"), self.threshold)
             if classes != 2:
                 found = f"has {classes}" if classes else "predicts a number"
-                raise InputError(f"--threshold is for a model with two classes, and this one {found}.")
+                raise InputError(f"{spelt('threshold')} is for a model with two classes, and this one {found}.")
         if self.level is not None:
-            require("The level of --interval", self.level, "between 0 and 1, such as 0.95", 1e-300, 1 - 1e-16)
+            INNER_SHARE.check("level", self.level)
             if classes:
-                raise InputError("--interval is for regression. A classifier gives probabilities instead.")
+                raise InputError(f"{spelt('interval')} is for regression. A classifier gives probabilities instead.")
 
     @cached_property
     def names(self) -> list[str]:
@@ -57,8 +60,8 @@ class Predicting:
         return self.fitted.predictor.probabilities(self.fitted.predictor.raw(block))
 
     def bounds(self, block: Block) -> Array:
-        assert self.fitted.band and self.level
-        return bands.bounds(block, self.fitted.predictor, self.fitted.band, self.level, self.fitted.searched)
+        assert self.fitted.conformal and self.level
+        return conformal.bounds(block, self.fitted.predictor, self.fitted.conformal, self.level, self.fitted.searched)
 
     def shares(self, block: Block) -> Array:
         return explain.shares(block, self.fitted.predictor, self.fitted.features)

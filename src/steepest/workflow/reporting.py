@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from steepest.kernels.block import Array, Block
-from steepest.models.linear import LinearModel
-from steepest.solvers.loop import PATH_LIMIT
-from steepest.sources.source import Source
+from steepest.data import Block, Source
+from steepest.linear import LinearModel
+from steepest.native import Array
+from steepest.solvers import PATH_LIMIT
 from steepest.workflow.cleaning import Cleaning
 from steepest.workflow.explain import Features
 
@@ -22,7 +22,7 @@ _EDGES = np.linspace(0.01, 0.99, 33)  # as shares of the rows
 
 
 @dataclass(frozen=True, eq=False)
-class Profile:
+class EffectProfile:
     """How the raw prediction differs from its average along one number, or among one category's levels."""
 
     name: str
@@ -39,7 +39,7 @@ class Profile:
 
 @dataclass(eq=False)
 class Sketch:
-    profiles: tuple[Profile, ...] = ()  # of the strongest columns, where weights alone would not show them
+    profiles: tuple[EffectProfile, ...] = ()  # of the strongest columns, where weights alone would not show them
 
     def __post_init__(self) -> None:
         # A sample of a narrow table, for pictures that train again. It is no field, so it is never saved.
@@ -52,7 +52,7 @@ class Sketch:
     def of(train: Source[Block], cleaning: Cleaning, linear: LinearModel, features: Features) -> "Sketch":
         shares = features.typical_shares if len(linear.weights) <= MOST_CLASSES else {}
         inputs = len(cleaning.feature_names)
-        teaches = inputs <= 2 or (linear.recipe.descent is not None and linear.design.width <= PATH_LIMIT)
+        teaches = inputs <= 2 or (linear.spec.descent is not None and linear.design.width <= PATH_LIMIT)
         if not (shares or teaches):
             return Sketch()
         rows, strongest = train.sample(_ROWS), sorted(shares, key=lambda name: -shares[name])[:MOST_COLUMNS]
@@ -71,16 +71,16 @@ def commonest(shares: Array) -> Array:
     return np.sort(np.argsort(-shares, kind="stable")[: min(MOST_LEVELS, np.count_nonzero(shares))])
 
 
-def _profiles(rows: Block, cleaning: Cleaning, linear: LinearModel, columns: list[str]) -> Iterator[Profile]:
+def _profiles(rows: Block, cleaning: Cleaning, linear: LinearModel, columns: list[str]) -> Iterator[EffectProfile]:
     for place, feature in enumerate(cleaning.dense):
         if feature.column in columns and feature.role != "flag":
             points, changes = _along(rows, linear, place)
             if len(points) > 1:
-                yield Profile(feature.name, feature.column, changes, points)
+                yield EffectProfile(feature.name, feature.column, changes, points)
     for place, (name, column, levels) in enumerate(cleaning.categories):
         if column in columns and len(linear.weights) == 1:
             codes, changes = _among(rows, linear, place)
-            yield Profile(name, column, changes, levels=tuple(levels[code] for code in codes))
+            yield EffectProfile(name, column, changes, levels=tuple(levels[code] for code in codes))
 
 
 def _along(rows: Block, linear: LinearModel, place: int) -> tuple[Array, Array]:

@@ -6,12 +6,11 @@ from functools import partial
 
 import numpy as np
 
-from steepest.kernels.block import Array, Block
-from steepest.models.metrics import ClassBaseline
-from steepest.sources.joined import joined
-from steepest.sources.source import Source
+from steepest.data import Block, Fold, Independence, Source, joined
+from steepest.native import Array
 from steepest.workflow.predictor import Predictor
-from steepest.workflow.scoring import Fold, score, thinned
+from steepest.workflow.testing.metrics import ClassBaseline
+from steepest.workflow.testing.scoring import score
 
 ROUNDS = (0.2, 0.4, 0.6, 0.8)  # the share of each class's unlabelled rows that each round trusts
 SAY = 2.0  # the most that all the guesses weigh against the true labels; more makes a model overconfident
@@ -35,6 +34,7 @@ class SelfTrainer:
     learn: Learn
     unlabelled: Source[Block]
     baseline: ClassBaseline
+    independence: Independence
 
     def __call__(self, labelled: Source[Block]) -> Predictor:
         return self._rounds(labelled, self.learn(labelled))[0]
@@ -45,26 +45,25 @@ class SelfTrainer:
             return SelfTraining(False, 0, None, None)
         plain = [(self.learn(outside), inside) for outside, inside in folds]
         taught = [self._rounds(outside, first) for (outside, _), (first, _) in zip(folds, plain, strict=True)]
-        before = score(plain, self.baseline).values
-        after = score(
-            [(last, inside) for (last, _), (_, inside) in zip(taught, folds, strict=True)], self.baseline
-        ).values
+        before = score(plain, self.baseline, self.independence).values
+        runs = [(last, fold.validation) for (last, _), fold in zip(taught, folds, strict=True)]
+        after = score(runs, self.baseline, self.independence).values
         accuracy, log_loss = ((before[name], after[name]) for name in ("accuracy", "log_loss"))
         kept = accuracy[1] >= accuracy[0] and log_loss[1] <= log_loss[0]
         return SelfTraining(kept, taught[0][1], accuracy, log_loss)
 
     def _rounds(self, labelled: Source[Block], predictor: Predictor) -> tuple[Predictor, int]:
+        unlabelled = self.independence.no_later(self.unlabelled, labelled)
         for share in ROUNDS:
-            guess = partial(_guessed, predictor=predictor, least=self._least_margins(predictor, share))
-            guessed = self.unlabelled.map(guess).keep()
+            guess = partial(_guessed, predictor=predictor, least=self._least_margins(unlabelled, predictor, share))
+            guessed = unlabelled.map(guess).keep()
             trust = min(1.0, SAY * labelled.shape.weight / max(guessed.shape.weight, 1e-300))
-            predictor = self.learn(joined(labelled, guessed.map(partial(_discounted, trust=trust))))
+            predictor = self.learn(joined(labelled, guessed.map(partial(Block.weighted, factors=trust))))
         return predictor, guessed.shape.rows
 
-    def _least_margins(self, predictor: Predictor, share: float) -> Array:
+    def _least_margins(self, rows: Source[Block], predictor: Predictor, share: float) -> Array:
         """How sure a guess of each class must be. Classes keep their shares, or one would take all."""
-        work = partial(_listed_guesses, predictor=predictor)
-        classes, margins = np.hstack(thinned(self.unlabelled, _JUDGED_ROWS).reduce(work))
+        classes, margins = np.hstack(rows.thinned(_JUDGED_ROWS).gather(partial(_guesses, predictor=predictor)))
         least = np.full(len(self.baseline.shares), np.inf)
         for code, prior in enumerate(self.baseline.shares):
             own = np.sort(margins[classes == code])
@@ -79,16 +78,8 @@ def _guesses(block: Block, predictor: Predictor) -> tuple[Array, Array]:
     return logs.argmax(axis=1), np.diff(np.sort(logs, axis=1)[:, -2:], axis=1)[:, 0]
 
 
-def _listed_guesses(block: Block, predictor: Predictor) -> list[Array]:
-    return [np.array(_guesses(block, predictor))]
-
-
 def _guessed(block: Block, predictor: Predictor, least: Array) -> Block:
     classes, margins = _guesses(block, predictor)
     labels = np.zeros(block.stored, np.int32)
     labels[block.own(np.arange(block.stored))] = classes
     return replace(block, labels=labels).pick(margins >= least[classes])
-
-
-def _discounted(block: Block, trust: float) -> Block:
-    return replace(block, weights=trust * (np.ones(block.stored) if block.weights is None else block.weights))

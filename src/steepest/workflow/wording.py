@@ -2,14 +2,15 @@
 
 import math
 
-from steepest.models.metrics import Scores
-from steepest.tables.names import listed
+from steepest.linear import reason
+from steepest.objective import IDENTITY
+from steepest.text import counted, listed, number
 from steepest.workflow.cleaning import Label, Rows
-from steepest.workflow.figures import number as number
 from steepest.workflow.fitted import Fitted, Update
 from steepest.workflow.improve import Improvement
-from steepest.workflow.scoring import Assessment
 from steepest.workflow.self_train import SelfTraining
+from steepest.workflow.testing.metrics import Scores
+from steepest.workflow.testing.scoring import Assessment
 
 METRICS = {
     "r2": "R²",
@@ -21,13 +22,6 @@ METRICS = {
     "auc": "AUC",
     "precision": "precision",
     "recall": "recall",
-}
-_MODELS = {
-    "linear": "Least squares",
-    "elasticnet": "Elastic net",
-    "lasso": "Lasso",
-    "perceptron": "Perceptron",
-    "adaline": "Adaline",
 }
 _SOLVERS = {
     "exact": "exact",
@@ -49,22 +43,15 @@ def metric(name: str, value: float | None) -> str:
     return f"{round(value, 3) + 0.0:.3f}" if name in ("r2", "auc") and value > -100 else number(value)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def set_aside(rows: Rows) -> list[str]:
     return [f"{count:,} set aside ({reason})" for reason, count in rows.set_aside.items()]
 
 
 def rows_sentence(fitted: Fitted) -> str:
     origin, rows = fitted.origin, fitted.origin.rows
-    how = {
-        "random": "at random",
-        "stratified": "at random within each class",
-        "time": f"as the latest by {origin.split_column}",
-        "group": f"in whole groups of {origin.split_column}",
-    }[origin.split]
+    kind, how = origin.independence.kind, "at random" + " within each class" * bool(fitted.label.classes)
+    others = {"time": f"as the latest by {origin.independence.column}", "groups": f"in whole {origin.independence}"}
+    how = others.get(kind, how + " with their copies" * (kind == "copies"))
     tested = f"{rows.test:,} held out {how}" if rows.test else "none held out"
     if origin.test_table:
         tested = f"{rows.test:,} to test on from {origin.test_table}"
@@ -81,18 +68,16 @@ def task_sentence(fitted: Fitted) -> str:
 
 
 def model_name(fitted: Fitted) -> str:
-    recipe = fitted.linear.recipe
-    if recipe.model == "quantile":
-        return f"Quantile regression at {recipe.shape:g}"
-    return _MODELS.get(recipe.model, f"{recipe.model.capitalize()} regression")
+    spec = fitted.linear.spec
+    return spec.kind.title + f" at {spec.loss.parameter:g}" * (spec.loss.parameter_name in spec.kind.options)
 
 
 def model_sentence(fitted: Fitted) -> str:
-    recipe = fitted.linear.recipe
+    spec = fitted.linear.spec
     sentence = f"{model_name(fitted)} of {target(fitted)} on {counted(len(fitted.features.names), 'term')}"
-    if recipe.alpha:
-        sentence += f", with alpha = {recipe.alpha:.3g}"
-        sentence += f" on {_SCALES[recipe.scale]}" * (fitted.linear.design.dense > 0)
+    if spec.alpha:
+        sentence += f", with alpha = {spec.alpha:.3g}"
+        sentence += f" on {_SCALES[spec.scale]}" * (fitted.linear.design.dense > 0)
         sentence += ", chosen by cross-validation" * fitted.alpha_searched
     if fitted.class_weights:
         weights = zip(fitted.label.classes[:8], fitted.class_weights, strict=False)
@@ -109,17 +94,17 @@ def target(fitted: Fitted) -> str:
 
 def weight_unit(fitted: Fitted) -> str:
     """What the weights add up to."""
-    recipe, classes = fitted.linear.recipe, fitted.label.classes
+    spec, classes = fitted.linear.spec, fitted.label.classes
     if len(classes) > 2:
         return "each class's score"
     if classes:
-        return f"the {'log odds' if recipe.loss == 'logistic' else 'score'} of class {classes[1]}"
-    return f"log({target(fitted)})" if recipe.loss == "poisson" else target(fitted)
+        return spec.loss.link.formula.format(f"{'the score of ' * (spec.loss.link is IDENTITY)}class {classes[1]}")
+    return spec.loss.link.formula.format(target(fitted))
 
 
 def solver_sentence(fitted: Fitted) -> str:
     linear = fitted.linear
-    return f"Solver: {_SOLVERS.get(linear.solver, linear.solver)}, because {linear.reason}."
+    return f"Solver: {_SOLVERS.get(linear.solver, linear.solver)}, because {reason(linear)}."
 
 
 def update_sentence(update: Update) -> str:

@@ -2,31 +2,30 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from msgspec import structs
 
+from steepest.data import Independence
 from steepest.errors import InputError
-from steepest.kernels.block import Array
+from steepest.options.commands import FormatOptions
+from steepest.options.spelling import spelt
 from steepest.tables.batch import Batch
-from steepest.tables.names import listed, shown, split_names
 from steepest.tables.options import ReadOptions
-from steepest.tables.read import Progress, Spread, read_table
+from steepest.tables.read import Spread, read_table
 from steepest.tables.reading import Reading
 from steepest.tables.table import Table
-from steepest.workflow.cleaning.features import Made
+from steepest.text import listed, shown
+from steepest.workflow.cleaning.cleaning import Cleaning
+from steepest.workflow.cleaning.features import FeatureBuilder
 from steepest.workflow.cleaning.label import UNLABELLED, Label
-from steepest.workflow.cleaning.rows import Checks, Cleaned, Part, Rows, Targets, Weight
+from steepest.workflow.cleaning.rows import TEST, Checks, Cleaned, Part, Rows, Targets, Weight
 from steepest.workflow.cleaning.rules import AnyRule, Category, Ignored, Number, Pairs, Text
-from steepest.workflow.split import TEST
+from steepest.workflow.cleaning.sides import UnitsOf, divide
 
-if TYPE_CHECKING:
-    from steepest.workflow.cleaning.cleaning import Cleaning
-
-Reader = TypeVar("Reader", bound=Number | Category | Text | Label)
+ColumnRule = TypeVar("ColumnRule", bound=Number | Category | Text | Label)
 _KINDS = {"number": "number", "date": "date", "time": "date", "words": "category", "empty": "category"}
 _PHRASES = (  # for the fields of `Checks`
     "of a level that training saw seldom or never",
@@ -37,37 +36,46 @@ _PHRASES = (  # for the fields of `Checks`
 
 
 def read_new(
-    cleaning: "Cleaning",
-    source: Any,
-    options: ReadOptions,
-    labelled: bool,
-    keep: Sequence[str],
-    spread: Spread | None,
-    progress: Progress | None,
-) -> Cleaned:
+    cleaning: Cleaning, source: Any, options: FormatOptions, keep: Sequence[str] = (), spread: Spread | None = None,
+    labelled: Independence | None = None,
+) -> Cleaned:  # fmt: skip
+    """Read and clean anything that `read_table` takes. Every fault is raised here, before any output.
+
+    For testing and updating, the table needs the label, and `labelled` says what was independent in training. Weights,
+    groups and times are then used if it has them.
+    """
     if labelled and cleaning.label is None:
         raise InputError("This model has no label to test or learn from.")
-    table = read_table(source, _options(cleaning, options, keep), spread, progress)
-    names = _match(cleaning, table, labelled)
-    kept = tuple(table.find_all(keep, "--keep"))
-    adapted = _adapted(cleaning, table, names)
-    work = partial(_clean, cleaning=adapted, kept=kept, refuse=options.bad_cells == "refuse")
-    parts = table.batches.map(work).keep()
-    row_counts, counts = parts.reduce(_accounts, _merge_accounts)
+    readings, pairs = _readings(cleaning), any(isinstance(rule, Pairs) for rule in cleaning.rules)
+    # Without a header, it is not known which column is which until they have been counted.
+    kinds = {name: _KINDS[reading.form] for name, reading in readings.items() if cleaning.has_header}
+    known = {"kind": kinds, "expected": tuple(readings), "by_position": not cleaning.has_header, "sparse": pairs}
+    table = read_table(source, ReadOptions.saved_as(options, keep, **known), spread)
+    names, kept = _match(cleaning, table, bool(labelled)), tuple(table.find_all(keep, spelt("keep")))
+    adapted, refuse = _adapted(cleaning, table, names), options.bad_cells == "refuse"
+    independence, units = Independence(), None
+    if labelled:
+        by = labelled.column and table.finder.get(labelled.column)
+        features = [(rule.name, rule.reading) for rule in adapted.used if isinstance(rule, Number | Category | Text)]
+        targets = partial(Targets.of, label=adapted.label, weight=adapted.weight, refuse=refuse)
+        told = Independence(labelled.kind, by) if by and not table.verdicts[by].doubt else independence
+        independence, units = divide(table, told, features, adapted.label, targets, 0, 0)
+    parts = table.batches.map(partial(_clean, cleaning=adapted, kept=kept, refuse=refuse, units=units)).keep()
+    row_counts, cell_counts = zip(*parts.gather(lambda part: (Rows.count(part.sides), part.counts)), strict=True)
+    rows, counts = Rows.of(np.sum(row_counts, axis=0)), sum(cell_counts, Counter[tuple[str, str]]())
     checks = {
         name: Checks(*(counts[found, what] for what in Checks._fields))
         for name, found in names.items()
         if counts and any(counts[found, what] for what in Checks._fields)
     }
-    rows = Rows.of(row_counts)
-    if labelled and not rows.test:
-        assert cleaning.label
+    if labelled and cleaning.label and not rows.test:
         classes = f" that is one of {listed(cleaning.label.classes)}" if cleaning.label.classes else ""
         raise InputError(f"No row of {table.name} has a label in column {shown(cleaning.label.name)}{classes}.")
-    return Cleaned(table, parts, kept, rows, checks, (*table.notes, *_rescalings(adapted), *_sentences(checks)))
+    warnings = (*table.notes, *_rescalings(adapted), *_sentences(checks))
+    return Cleaned(table, parts, kept, rows, checks, warnings, independence)
 
 
-def _readings(cleaning: "Cleaning") -> dict[str, Reading]:
+def _readings(cleaning: Cleaning) -> dict[str, Reading]:
     readers = [*cleaning.used, cleaning.label, cleaning.weight]
     return {
         reader.name: reader.reading
@@ -76,24 +84,7 @@ def _readings(cleaning: "Cleaning") -> dict[str, Reading]:
     }
 
 
-def _options(cleaning: "Cleaning", options: ReadOptions, keep: Sequence[str]) -> ReadOptions:
-    readings = _readings(cleaning)
-    # Without a header, it is not known which column is which until they have been counted.
-    kinds = {name: _KINDS[reading.form] for name, reading in readings.items() if cleaning.has_header}
-    verbatim = (*([keep] if isinstance(keep, str) else map(str, keep)), *split_names(keep))
-    sparse = any(isinstance(rule, Pairs) for rule in cleaning.rules)
-    return replace(
-        options,
-        kinds=kinds,
-        expected=tuple(readings),
-        label=None,
-        by_position=not cleaning.has_header,
-        verbatim=verbatim,
-        sparse=sparse,
-    )
-
-
-def _match(cleaning: "Cleaning", table: Table, labelled: bool) -> dict[str, str]:
+def _match(cleaning: Cleaning, table: Table, labelled: bool) -> dict[str, str]:
     """The table's name for each column that the cleaning reads."""
     needed = [rule.name for rule in cleaning.used if not isinstance(rule, Pairs)]
     label = [cleaning.label.name] if cleaning.label else []
@@ -112,7 +103,7 @@ def _match(cleaning: "Cleaning", table: Table, labelled: bool) -> dict[str, str]
     return names
 
 
-def _by_position(cleaning: "Cleaning", table: Table, needed: list[str], label: list[str]) -> dict[str, str]:
+def _by_position(cleaning: Cleaning, table: Table, needed: list[str], label: list[str]) -> dict[str, str]:
     """Without names, a table has the training table's columns, perhaps less the label or the ignored ones."""
     every = [rule.name for rule in cleaning.rules]
     used = {*needed, *label}
@@ -128,10 +119,10 @@ def _by_position(cleaning: "Cleaning", table: Table, needed: list[str], label: l
     return dict(zip(fitting[0], table.names, strict=True))
 
 
-def _adapted(cleaning: "Cleaning", table: Table, names: Mapping[str, str]) -> "Cleaning":
+def _adapted(cleaning: Cleaning, table: Table, names: Mapping[str, str]) -> Cleaning:
     """The cleaning under the table's names, reading cells as the table spells them."""
 
-    def adapt(reader: Reader) -> Reader:
+    def adapt(reader: ColumnRule) -> ColumnRule:
         name = names[reader.name]
         reading = _reading(reader.reading, table, name)
         if isinstance(reader, Number) and reading.form == "number":
@@ -172,18 +163,15 @@ def _scale(rule: Number, table: Table, name: str, reading: Reading) -> float:
     """A workbook holds 25% as 0.25. If only one table has the signs, the range shows whether they matter."""
     if rule.reading.percent == table.verdict_as(name, "number").reading.percent:
         return 1.0
-    largest = table.batches.reduce(partial(_largest, name=name, reading=reading), max)
+    sizes = table.batches.map(lambda batch: np.abs(reading.numbers(batch.column(name))[0].values))
+    largest = sizes.reduce(lambda own: float(np.fmax.reduce(own, initial=0)), max)
     trained = max(abs(rule.low), abs(rule.high))
     if rule.reading.percent:
         return 100.0 if 0 < 100 * largest <= 2 * trained and largest < max(rule.low, trained / 50) else 1.0
     return 0.01 if largest > 2 * trained >= largest / 100 or trained <= 1 else 1.0
 
 
-def _largest(batch: Batch, name: str, reading: Reading) -> float:
-    return float(np.fmax.reduce(np.abs(reading.numbers(batch.column(name))[0].values), initial=0))
-
-
-def _rescalings(cleaning: "Cleaning") -> list[str]:
+def _rescalings(cleaning: Cleaning) -> list[str]:
     return [
         f"Column {shown(name)} holds {'fractions' if reading.scale > 1 else 'percentages'}, "
         f"which were read as {'percentages' if reading.scale > 1 else 'fractions'}, as in training."
@@ -192,23 +180,12 @@ def _rescalings(cleaning: "Cleaning") -> list[str]:
     ]
 
 
-def _clean(batch: Batch, cleaning: "Cleaning", kept: Sequence[str], refuse: bool) -> Part:
-    made = Made(batch.rows, refuse, watch=True)
-    targets = Targets.of(batch, cleaning.label, cleaning.weight, made)
-    slots = np.where(targets.slots == 0, TEST if cleaning.label else UNLABELLED, targets.slots).astype(np.int8)
-    block = cleaning.block(batch, targets, made)
-    return Part(block, slots, [batch.column(name).texts() for name in kept], made.counts, batch.first_row)
-
-
-Accounts = tuple[Array, Counter[tuple[str, str]]]
-
-
-def _accounts(part: Part) -> Accounts:
-    return Rows.count(part.slots), part.counts
-
-
-def _merge_accounts(one: Accounts, other: Accounts) -> Accounts:
-    return one[0] + other[0], one[1] + other[1]
+def _clean(batch: Batch, cleaning: Cleaning, kept: Sequence[str], refuse: bool, units: UnitsOf | None) -> Part:
+    builder = FeatureBuilder(batch.rows, refuse, watch=True)
+    targets = Targets.of(batch, cleaning.label, cleaning.weight, refuse, builder)
+    targets = targets._replace(units=units(batch, targets) if units else None)
+    targets.sides[targets.sides == 0] = TEST if cleaning.label else UNLABELLED
+    return cleaning.part(batch, targets, [batch.column(name).texts() for name in kept], builder)
 
 
 def _sentences(checks: Mapping[str, Checks]) -> list[str]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from steepest.kernels.block import Array
+from steepest.native import Array
 from steepest.tables.batch import Numbers
 from steepest.tables.dates import DAY
 

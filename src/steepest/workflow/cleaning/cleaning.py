@@ -1,24 +1,22 @@
 """The cleaning that a model saves."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import msgspec
+import polars as pl
 
 from steepest.caching import cached_property
-from steepest.kernels.block import Block
+from steepest.data import Block
 from steepest.tables.batch import Batch
 from steepest.tables.names import numbered
-from steepest.tables.options import ReadOptions
-from steepest.tables.read import Progress, Spread
-from steepest.workflow.cleaning.features import ColumnReport, Feature, Levels, Made
+from steepest.workflow.cleaning.features import ColumnReport, Feature, FeatureBuilder, Levels
 from steepest.workflow.cleaning.label import Label
-from steepest.workflow.cleaning.rows import Cleaned, Targets, Weight
+from steepest.workflow.cleaning.rows import Part, Targets, Weight
 from steepest.workflow.cleaning.rules import AnyRule, Ignored, Pairs
 
 
-class Cleaning(msgspec.Struct, frozen=True, dict=True, omit_defaults=True, forbid_unknown_fields=True):
-    """How a table's rows become blocks. Decoding it with msgspec checks it."""
+class Cleaning(msgspec.Struct, frozen=True, dict=True):
+    """How a table's rows become blocks."""
 
     rules: tuple[AnyRule, ...]  # for every column in order; the label's and the weight's are `Ignored`
     label: Label | None = None
@@ -74,27 +72,10 @@ class Cleaning(msgspec.Struct, frozen=True, dict=True, omit_defaults=True, forbi
             ColumnReport(rule.name, kinds.get(rule.name, rule.kind), rule.missing, rule.done()) for rule in self.rules
         ]
 
-    def block(self, batch: Batch, targets: Targets, made: Made) -> Block:
+    def part(self, batch: Batch, targets: Targets, kept: Sequence[pl.Series], builder: FeatureBuilder) -> Part:
         for rule in self.used:
-            rule.make(batch, made)
+            rule.make(batch, builder)
         levels = tuple(len(category.levels) for category in self.categories)
-        dense, codes = tuple(made.dense), tuple(made.codes)
-        return Block(batch.rows, dense, codes, levels, made.sparse(), targets.labels, targets.weights)
-
-    def read(
-        self,
-        table: Any,
-        options: ReadOptions | None = None,
-        *,
-        labelled: bool = False,
-        keep: Sequence[str] = (),
-        spread: Spread | None = None,
-        progress: Progress | None = None,
-    ) -> Cleaned:
-        """Read and clean anything that `read_table` takes. Every fault is raised here, before any output.
-
-        With `labelled`, for testing and updating, the table needs the label; weights are used if it has them.
-        """
-        from steepest.workflow.cleaning.apply import read_new
-
-        return read_new(self, table, options or ReadOptions(), labelled, keep, spread, progress)
+        features = tuple(builder.dense), tuple(builder.codes), levels, builder.sparse()
+        block = Block(batch.rows, *features, targets.labels, targets.weights, units=targets.units)
+        return Part(block, targets.sides, kept, builder.counts, batch.first_row)

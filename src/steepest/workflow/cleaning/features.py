@@ -6,7 +6,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from steepest.kernels.block import Array, Sparse
+from steepest.data import CSR
+from steepest.native import Array
 
 
 class Feature(NamedTuple):
@@ -44,7 +45,7 @@ class Entries(NamedTuple):
 
 
 @dataclass
-class Made:
+class FeatureBuilder:
     """The features of one batch, as each column's rule adds its own."""
 
     rows: int
@@ -64,10 +65,10 @@ class Made:
         self.entries.append(entries._replace(columns=entries.columns + self.width))
         self.width += width
 
-    def sparse(self) -> Sparse | None:
+    def sparse(self) -> CSR | None:
         if not self.entries:
             return None
         rows, columns, values = map(np.concatenate, zip(*self.entries, strict=True))
         order = np.argsort(rows, kind="stable") if self.entries[1:] else slice(None)
         starts = np.append(0, np.cumsum(np.bincount(rows, minlength=self.rows)))
-        return Sparse(starts, columns[order].astype(np.int32), values[order].astype(np.float64), self.width)
+        return CSR(starts, columns[order].astype(np.int32), values[order].astype(np.float64), self.width)

@@ -8,25 +8,25 @@ import msgspec
 import numpy as np
 
 from steepest.errors import InputError
-from steepest.kernels.block import Array
+from steepest.native import Array
+from steepest.options.commands import CleanOptions
+from steepest.options.spelling import spelt
 from steepest.tables import cells
 from steepest.tables.batch import Batch
-from steepest.tables.names import listed, shown
 from steepest.tables.profile import Profile
 from steepest.tables.reading import Reading
 from steepest.tables.table import Table
-from steepest.workflow.cleaning.features import Made
-from steepest.workflow.cleaning.options import CleanOptions
+from steepest.text import listed, shown
+from steepest.workflow.cleaning.features import FeatureBuilder
 from steepest.workflow.cleaning.rules import level_keys, level_order, places_in, read_numbers
 from steepest.workflow.cleaning.tally import Tally
 
 MAX_CLASSES = 1000
 UNLABELLED, OTHER_CLASS = -2, -3
 _FEW_CLASSES = 20  # so few are believed, whatever they look like
-_FOR_A_NUMBER = "For a number, leave out --task classification, and any --model or option for classifiers."
 
 
-class Label(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+class Label(msgspec.Struct, frozen=True):
     name: str
     task: Literal["regression", "classification"]
     reading: Reading
@@ -54,16 +54,16 @@ class Label(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
         numbers = np.array(self.classes, np.float64)
         return numbers.astype(np.int64) if (numbers % 1 == 0).all() and np.abs(numbers).max() < 2**53 else numbers
 
-    def encode(self, batch: Batch, made: Made | None = None) -> tuple[Array, Array | None]:
+    def encode(self, batch: Batch, builder: FeatureBuilder | None = None) -> tuple[Array, Array | None]:
         """Each row's number or class, and unless every row has one, 0 or the reason why it has none."""
         if self.task == "regression":
-            column = read_numbers(batch, self.name, self.reading, made)
+            column = read_numbers(batch, self.name, self.reading, builder)
             if not column.gaps:
                 return column.values, None
             gaps = np.isnan(column.values)
             return np.where(gaps, 0, column.values), gaps * np.int8(UNLABELLED)
         words = (
-            read_numbers(batch, self.name, self.reading, made)
+            read_numbers(batch, self.name, self.reading, builder)
             if self.reading.form == "number"
             else batch.column(self.name)
         ).words()
@@ -76,7 +76,7 @@ class Label(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
 
 
 def learn_label(table: Table, options: CleanOptions) -> Label:
-    name = table.find(options.label, "--label")
+    name = table.find(options.label, spelt("label"))
     reading = table.reading(name)
     where = f"In {table.name}, the label {shown(name)}"
     if reading.form == "empty":
@@ -101,7 +101,7 @@ def _check_numbers(batch: Batch, name: str, reading: Reading) -> int:
         row = int(bad.argmax())
         raise InputError(
             f"{batch.place(row)}: the label {shown(name)} is {shown(batch.cell(name, row))}, but regression "
-            "needs a number. If that stands for a gap, pass it to --missing."
+            f"needs a number. If that stands for a gap, pass it to {spelt('missing', ...)}."
         )
     return 0
 
@@ -149,13 +149,13 @@ def _classes(table: Table, name: str, reading: Reading, options: CleanOptions) -
     if not tally.is_whole or len(keys) > min(MAX_CLASSES, max(_FEW_CLASSES, tally.counts.sum() // 2)):
         raise _too_many(where, table.profiles[name])
     if reading.form == "number" and len(keys) > _FEW_CLASSES and any(level_order(key)[0] % 1 for key in keys):
-        raise InputError(f"{where} has {len(keys):,} values with fractions, so it is a quantity. {_FOR_A_NUMBER}")
+        raise InputError(f"{where} has {len(keys):,} values with fractions, so it is a quantity. {_for_a_number()}")
     if len(keys) < 2:
         raise InputError(f"{where} needs two classes, but has only {listed([found[key] for key in keys]) or 'gaps'}.")
     if options.positive is not None:
         positive = among(keys, cells.keys_of([str(options.positive)])[0])
         if len(keys) > 2 and asked:
-            raise InputError("--positive names one of two classes, but --classes has more.")
+            raise InputError(f"{spelt('positive')} names one of two classes, but {spelt('classes')} has more.")
         if len(keys) > 2:
             classes = f"not {found[positive]}", found[positive]
             return Label(name, "classification", reading, classes, ("", positive), bool(aliases), True)
@@ -163,12 +163,17 @@ def _classes(table: Table, name: str, reading: Reading, options: CleanOptions) -
     return Label(name, "classification", reading, tuple(found[key] for key in keys), tuple(keys), bool(aliases))
 
 
+def _for_a_number() -> str:
+    task = spelt("task", "classification")
+    return f"For a number, leave out {task}, and any {spelt('model')} or option for classifiers."
+
+
 def _too_many(where: str, profile: Profile) -> InputError:
     advice = "Is it the right column?"
     if not profile.strays:
-        advice = _FOR_A_NUMBER
+        advice = _for_a_number()
     elif 2 * profile.numbers > profile.filled:
-        advice = f"If it holds numbers, pass its words ({listed(profile.strays[:3])}) to --missing."
+        advice = f"If it holds numbers, pass its words ({listed(profile.strays[:3])}) to {spelt('missing', ...)}."
     return InputError(
         f"{where} has too many different values for classes: there can be {MAX_CLASSES:,}, "
         f"with two rows for each. {advice}"
@@ -176,7 +181,7 @@ def _too_many(where: str, profile: Profile) -> InputError:
 
 
 def _asked(classes: Sequence[str], found: dict[str, str]) -> list[str]:
-    """The keys of --classes. An entry is split at its commas, unless it is a class as it stands."""
+    """The keys of the classes asked for. An entry is split at its commas, unless it is a class as it stands."""
     entries = [str(entry) for entry in ([classes] if isinstance(classes, str) else classes)]
     whole = zip(entries, cells.keys_of(entries), strict=True)
     return [key for entry, own in whole for key in ([own] if own in found else cells.keys_of(entry.split(",")))]

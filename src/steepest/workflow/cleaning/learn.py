@@ -9,14 +9,15 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 import polars as pl
 
+from steepest.data import CSR, Source
 from steepest.errors import InputError
-from steepest.kernels.block import Array
-from steepest.sources.source import Source
+from steepest.native import Array
 from steepest.tables import cells
 from steepest.tables.batch import Batch, Numbers
 from steepest.tables.dates import DAY
-from steepest.tables.names import fold, is_unnamed, shown
+from steepest.tables.names import fold, is_unnamed
 from steepest.tables.reading import Reading
+from steepest.text import shown
 from steepest.workflow.cleaning import calendar, survey, tally
 from steepest.workflow.cleaning.rows import Targets
 from steepest.workflow.cleaning.rules import (
@@ -52,11 +53,11 @@ class Placed(NamedTuple):
 
     @property
     def train(self) -> Array | None:
-        chosen = self.targets.slots >= 0
+        chosen = self.targets.sides >= 0
         return None if chosen.all() else np.flatnonzero(chosen)
 
 
-class Wish(NamedTuple):
+class ColumnSpec(NamedTuple):
     """What is known of a column before its training rows are seen."""
 
     name: str
@@ -66,53 +67,50 @@ class Wish(NamedTuple):
     reason: str = ""  # why it is not a feature, if it is not
 
 
-def learn(placed: Source[Placed], wishes: Sequence[Wish], rows: int, has_header: bool) -> list[AnyRule]:
+def learn(placed: Source[Placed], specs: Sequence[ColumnSpec], rows: int, has_header: bool) -> list[AnyRule]:
     """`rows` is the number of training rows."""
-    found = placed.reduce(partial(_survey, wishes=wishes), _add_each)
-    identifiers = _identifiers(placed, wishes, has_header)
+    found = placed.reduce(partial(_survey, specs=specs), _add_each)
+    identifiers = _identifiers(placed, specs, has_header)
     rules: dict[str, AnyRule] = {}
     texts = []
-    for wish, seen in zip(wishes, found, strict=True):
-        reason = wish.reason or "an identifier" * (wish.name in identifiers)
-        if reason or wish.reading.form == "empty":
-            rules[wish.name] = Ignored(wish.name, seen if isinstance(seen, int) else seen.missing, reason or "empty")
+    for spec, seen in zip(specs, found, strict=True):
+        reason = spec.reason or "an identifier" * (spec.name in identifiers)
+        if reason or spec.reading.form == "empty":
+            rules[spec.name] = Ignored(spec.name, seen if isinstance(seen, int) else seen.missing, reason or "empty")
         elif isinstance(seen, Extent):
-            rules[wish.name] = _number(wish, seen, rows)
-        elif (rule := _category(wish, seen, rows)) is not None:
-            rules[wish.name] = rule
+            rules[spec.name] = _number(spec, seen, rows)
+        elif (rule := _category(spec, seen, rows)) is not None:
+            rules[spec.name] = rule
         else:
-            rules[wish.name] = Ignored(wish.name, seen.missing, "text in which no word recurs")
-            texts.append(wish)
+            rules[spec.name] = Ignored(spec.name, seen.missing, "text in which no word recurs")
+            texts.append(spec)
     if texts:
         # Beside other columns, rare words would only add noise.
         least = 2 if all(isinstance(rule, Ignored) for rule in rules.values()) else 5
-        for wish, counts in zip(texts, placed.reduce(partial(_count_words, wishes=texts), _add_each), strict=True):
+        counted_words = placed.map(lambda own: [survey.count_words(own.batch, *spec[:2], own.train) for spec in texts])
+        for spec, counts in zip(texts, counted_words.reduce(list, _add_each), strict=True):
             if vocabulary := _vocabulary(counts, least, rows):
-                rules[wish.name] = Text(wish.name, rules[wish.name].missing, wish.reading, vocabulary)
+                rules[spec.name] = Text(spec.name, rules[spec.name].missing, spec.reading, vocabulary)
     return list(rules.values())
 
 
 def learn_pairs(placed: Source[Placed], width: int) -> list[AnyRule]:
-    indices = np.flatnonzero(placed.reduce(partial(_indices_used, width=width), operator.or_))
+    def used(own: Placed) -> Array:
+        csr = cast(CSR, own.batch.csr)
+        return np.bincount(csr.columns[own.targets.sides[csr.owners] == 0], minlength=width) > 0
+
+    indices = np.flatnonzero(placed.reduce(used, operator.or_))
     return [Pairs("index:value", 0, tuple(indices.tolist()))] if len(indices) else []
-
-
-def _indices_used(placed: Placed, width: int) -> Array:
-    sparse = placed.batch.sparse
-    assert sparse
-    used = np.zeros(width, bool)
-    used[sparse.columns[np.repeat(placed.targets.slots >= 0, np.diff(sparse.starts))]] = True
-    return used
 
 
 def _add_each(one: list[Any], other: list[Any]) -> list[Any]:
     return list(map(operator.add, one, other))
 
 
-def _survey(placed: Placed, wishes: Sequence[Wish]) -> list[Any]:
+def _survey(placed: Placed, specs: Sequence[ColumnSpec]) -> list[Any]:
     batch, train = placed.batch, placed.train
     found: list[Any] = []
-    for name, reading, _, _, reason in wishes:
+    for name, reading, _, _, reason in specs:
         column = batch.column(name)
         if reason or reading.form == "empty":
             found.append(
@@ -125,10 +123,6 @@ def _survey(placed: Placed, wishes: Sequence[Wish]) -> list[Any]:
     return found
 
 
-def _count_words(placed: Placed, wishes: Sequence[Wish]) -> list[tally.Tally]:
-    return [survey.count_words(placed.batch, wish.name, wish.reading, placed.train) for wish in wishes]
-
-
 def _vocabulary(counts: tally.Tally, least: int, rows: int) -> tuple[str, ...]:
     whole = counts.added_up()
     useful = (whole.counts >= least) & (whole.counts < rows)
@@ -136,33 +130,32 @@ def _vocabulary(counts: tally.Tally, least: int, rows: int) -> tuple[str, ...]:
     return tuple(sorted(word for _, word in ranked[:MAX_WORDS]))
 
 
-def _identifiers(placed: Source[Placed], wishes: Sequence[Wish], has_header: bool) -> set[str]:
+def is_named_like_identifier(name: str) -> bool:
+    return bool(_IDENTIFIER.search(name)) or is_unnamed(name)
+
+
+def _identifiers(placed: Source[Placed], specs: Sequence[ColumnSpec], has_header: bool) -> set[str]:
     """The columns of unique numbers that are named like an identifier, or not at all."""
-    inputs = [wish for wish in wishes if not wish.reason]
-    numeric = [wish.name for wish in inputs if wish.reading.form == "number" and not (wish.kind or wish.insisted)]
+    inputs = [spec for spec in specs if not spec.reason]
+    numeric = [spec.name for spec in inputs if spec.reading.form == "number" and not (spec.kind or spec.insisted)]
     if has_header:
         # Beside `votes_yes`, the end of `votes_no` does not stand for "number".
-        answers = {fold(wish.name)[:-3] + "no" for wish in wishes if fold(wish.name).endswith("yes")}
-        named = [name for name in numeric if _IDENTIFIER.search(name) or is_unnamed(name)]
-        suspects = [name for name in named if fold(name) not in answers]
+        answers = {fold(spec.name)[:-3] + "no" for spec in specs if fold(spec.name).endswith("yes")}
+        suspects = [name for name in numeric if is_named_like_identifier(name) and fold(name) not in answers]
     else:
         suspects = [name for name in numeric[:1] if name == "1" and len(inputs) > 2]
     if not suspects or len(inputs) == 1:
         return set()
-    rows, *columns = placed.reduce(partial(_first_rows, names=suspects), _side_by_side)
+    rows, *columns = np.hstack(placed.gather(partial(_first_rows, names=suspects)))
     return {name for name, values in zip(suspects, columns, strict=True) if _is_identifier(values, rows, has_header)}
 
 
 def _first_rows(placed: Placed, names: Sequence[str]) -> Array:
     """The numbers of the first training rows, and under them the columns' values."""
     batch = placed.batch
-    rows = np.flatnonzero(placed.targets.slots[: max(0, _FIRST_ROWS - batch.first_row)] >= 0)
+    rows = np.flatnonzero(placed.targets.sides[: max(0, _FIRST_ROWS - batch.first_row)] >= 0)
     columns = (cast(Numbers, batch.column(name)) for name in names)
     return np.array([rows + batch.first_row, *(column.values[rows] for column in columns)], np.float64)
-
-
-def _side_by_side(one: Array, other: Array) -> Array:
-    return np.hstack([one, other])
 
 
 def _is_identifier(values: Array, rows: Array, is_named: bool) -> bool:
@@ -177,8 +170,8 @@ def _is_identifier(values: Array, rows: Array, is_named: bool) -> bool:
     return is_named or counts_rows or bool(known.max() >= 1e6 and known.min() > 0)
 
 
-def _number(wish: Wish, seen: Extent, rows: int) -> AnyRule:
-    name, reading = wish.name, wish.reading
+def _number(spec: ColumnSpec, seen: Extent, rows: int) -> AnyRule:
+    name, reading = spec.name, spec.reading
     if not seen.count or (seen.low == seen.high and seen.count == rows):
         return Ignored(name, seen.missing, "constant" if seen.count else "empty")
     low, high, gap_share = float(seen.low), float(seen.high), 1 - seen.count / rows
@@ -196,20 +189,20 @@ def _number(wish: Wish, seen: Extent, rows: int) -> AnyRule:
     return Date(name, seen.missing, reading, low, high, mean, gap_share, origin, terms)
 
 
-def _category(wish: Wish, seen: Variety, rows: int) -> AnyRule | None:
+def _category(spec: ColumnSpec, seen: Variety, rows: int) -> AnyRule | None:
     """None for text."""
-    name = wish.name
+    name = spec.name
     counts = seen.tally.added_up() if len(seen.tally.keys) > 1000 else seen.tally
     different = counts.keys.n_unique() if counts.is_whole else seen.filled
     wordiness = seen.words / max(seen.filled, 1)
     is_varied = different > max(seen.filled / 2, 10)
-    if wish.kind == "text" or (
-        not wish.kind and ((is_varied and wordiness >= 2) or (different > 200 and wordiness >= 5))
+    if spec.kind == "text" or (
+        not spec.kind and ((is_varied and wordiness >= 2) or (different > 200 and wordiness >= 5))
     ):
         return None
-    if not counts.is_whole and wish.kind:
+    if not counts.is_whole and spec.kind:
         raise InputError(f"Column {shown(name)} has too many levels for a category. The limit is {tally.MOST:,}.")
-    if not counts.is_whole or (different > 0.9 * seen.filled > 2 and not (wish.kind or wish.insisted)):
+    if not counts.is_whole or (different > 0.9 * seen.filled > 2 and not (spec.kind or spec.insisted)):
         return Ignored(name, seen.missing, "an identifier")
     found = counts.by_key()
     if is_truth := cells.is_truth([key for key in found if key]):
@@ -219,7 +212,7 @@ def _category(wish: Wish, seen: Variety, rows: int) -> AnyRule | None:
             found[cells.TRUTHS.get(key, key)] = total + count, usual
     if len(found) < 2:
         return Ignored(name, seen.missing, "constant" if seen.filled else "empty")
-    least = 1 if wish.kind else min(2 + rows // 1000, 5)
+    least = 1 if spec.kind else min(2 + rows // 1000, 5)
     ranked = sorted(found, key=lambda key: (key != "", -found[key][0], key))
     common = [key for key in ranked[:MAX_LEVELS] if found[key][0] >= least or not key]
     if len(common) >= len(found) - 1 or (not common and len(found) <= 10):
@@ -228,4 +221,4 @@ def _category(wish: Wish, seen: Variety, rows: int) -> AnyRule | None:
         return Ignored(name, seen.missing, "every value is rare")
     keys = tuple(sorted(common, key=lambda key: (key == "", level_order(key))))
     levels = tuple(found[key][1] if key else GAP for key in keys)
-    return Category(name, seen.missing, wish.reading, keys, levels, len(found) - len(keys), is_truth)
+    return Category(name, seen.missing, spec.reading, keys, levels, len(found) - len(keys), is_truth)

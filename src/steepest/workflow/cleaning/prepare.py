@@ -4,139 +4,159 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
+from typing import cast
 
 import numpy as np
 from msgspec import structs
 
 from steepest.caching import cached_property
+from steepest.data import UNITS, Block, Independence, Source
 from steepest.errors import InputError
-from steepest.kernels.block import Array, Block
-from steepest.sources.source import Source
+from steepest.native import Array
+from steepest.options.commands import CleanOptions
+from steepest.options.spelling import spelt
 from steepest.tables.batch import Batch
-from steepest.tables.names import listed, shown
 from steepest.tables.reading import Reading
 from steepest.tables.table import Table
-from steepest.workflow import split
-from steepest.workflow.cleaning import giveaway
+from steepest.text import listed, shown
+from steepest.workflow.cleaning import leakage
 from steepest.workflow.cleaning.cleaning import Cleaning
-from steepest.workflow.cleaning.features import Made
-from steepest.workflow.cleaning.label import Label, learn_label
-from steepest.workflow.cleaning.learn import Placed, Wish, learn, learn_pairs
-from steepest.workflow.cleaning.options import CleanOptions
-from steepest.workflow.cleaning.rows import Part, Rows, Targets, Weight
+from steepest.workflow.cleaning.features import FeatureBuilder
+from steepest.workflow.cleaning.label import UNLABELLED, Label, learn_label
+from steepest.workflow.cleaning.learn import ColumnSpec, Placed, is_named_like_identifier, learn, learn_pairs
+from steepest.workflow.cleaning.rows import TEST, Part, Rows, Targets, Weight
 from steepest.workflow.cleaning.rules import read_numbers
-from steepest.workflow.cleaning.sides import Slots, TargetsOf, choose_split
+from steepest.workflow.cleaning.sides import TargetsOf, UnitsOf, divide
+
+USUAL_TEST_SIZE = 0.2
 
 
 @dataclass(frozen=True)
 class Prepared:
-    """The result of step 2. Its sources all pick rows from one kept set of blocks, without copying them."""
+    """The result of step 2. Its sources all pick rows from one kept set of blocks, without copying them.
+
+    Attributes
+    ----------
+    cleaning : Cleaning
+        What was learned of each column. `cleaning.feature_names` lists the features.
+    rows : Rows
+        How many were `read`, and how many are to `train` and to `test` on.
+    independence : Independence
+        Whether rows, copies, groups or blocks of time were kept apart.
+    parts : Source
+        Every row that was read, in order.
+    leaking_columns : tuple of str
+        Those that all but give the label away.
+    warnings : tuple of str
+        Sentences about skipped lines, words read as gaps, and such columns.
+
+    Examples
+    --------
+    See `prepare`.
+    """
 
     cleaning: Cleaning
     rows: Rows
-    split: str  # "random", "stratified", "time" or "group"
-    split_column: str | None
-    parts: Source[Part]  # every row that was read, in order
-    giveaways: tuple[str, ...]  # columns
-    warnings: tuple[str, ...]  # sentences: skipped lines, words read as gaps, giveaways
+    independence: Independence
+    parts: Source[Part]
+    leaking_columns: tuple[str, ...]
+    warnings: tuple[str, ...]
 
     @cached_property
     def train(self) -> Source[Block]:
-        return self.parts.map(_train)
+        """The training rows."""
+        return self.parts.map(lambda part: part.where(part.sides == 0))
 
     @cached_property
     def test(self) -> Source[Block]:
-        return self.parts.map(_test)
+        """The held-out rows."""
+        return self.parts.map(lambda part: part.where(part.sides == TEST))
 
     @cached_property
     def labelled(self) -> Source[Block]:
-        """Training and test rows together, for --refit."""
-        return self.parts.map(Part.labelled)
+        """Training and held-out rows together."""
+        return self.parts.map(lambda part: part.where(part.sides >= TEST))
 
     @cached_property
     def unlabelled(self) -> Source[Block]:
-        """The rows that have no label, for --self-train."""
-        return self.parts.map(Part.unlabelled)
-
-    @cached_property
-    def everything(self) -> Source[Block]:
-        """Every row that was read, in order."""
-        return self.parts.map(Part.whole)
-
-    def folded(self, folds: int) -> Source[tuple[Block, Array]]:
-        """The training blocks, each with the fold of each of its rows, for a summary per fold in one pass.
-
-        Folds are stratified, or keep groups whole, or are runs of time, as the split is. With few rows or
-        groups a fold may be empty.
-        """
-        return self.parts.map(partial(_folded, folds=folds))
-
-    def fold(self, number: int, folds: int) -> tuple[Source[Block], Source[Block]]:
-        """The training rows outside one fold, and those inside it."""
-        sides = partial(_side_of_fold, number=number, folds=folds)
-        return self.parts.map(partial(sides, inside=False)), self.parts.map(partial(sides, inside=True))
-
-
-def _train(part: Part) -> Block:
-    return part.where(part.slots >= 0)
-
-
-def _test(part: Part) -> Block:
-    return part.where(part.slots == split.TEST)
-
-
-def _folded(part: Part, folds: int) -> tuple[Block, Array]:
-    return _train(part), split.fold_of(part.slots[part.slots >= 0], folds)
-
-
-def _side_of_fold(part: Part, number: int, folds: int, inside: bool) -> Block:
-    return part.where((part.slots >= 0) & ((split.fold_of(part.slots, folds) == number) == inside))
+        """The rows that have no label."""
+        return self.parts.map(lambda part: replace(part.where(part.sides == UNLABELLED), labels=None))
 
 
 def prepare(table: Table, options: CleanOptions, keep: Sequence[str] = ()) -> Prepared:
     """Split a table, learn its cleaning from the training rows, and clean every row.
 
-    With no label and `test_size=0`, all rows are training rows. To carry the columns `keep` along exactly
-    as written, read the table with them as `verbatim`. Drop the table afterwards, to free its rows.
+    Parameters
+    ----------
+    table : Table
+        From `steepest.tables.read.read_table`. Drop it afterwards, to free its rows.
+    options : CleanOptions
+        With no label and `test_size=0`, all rows are training rows.
+    keep : sequence of str, default ()
+        Columns to carry along. They are exactly as written if the table was read with them as `verbatim`.
+
+    Returns
+    -------
+    Prepared
+
+    Examples
+    --------
+    >>> from steepest.tables.read import read_table
+    >>> from steepest.workflow.cleaning import CleanOptions, prepare
+    >>> prepared = prepare(read_table(houses), CleanOptions(label="price"))
+    >>> prepared.cleaning.feature_names, prepared.rows.train, prepared.rows.test
+    (['size', 'town=north', 'town=south'], 160, 40)
     """
     label = None if options.label is None else learn_label(table, options)
-    weight = _weight(table, options, label)
-    refuse = table.options.bad_cells == "refuse"
-    targets = partial(_targets, label=label, weight=weight, refuse=refuse)
-    how, by, slots = choose_split(table, options, label, targets)
+    weight, refuse = _weight(table, options, label), table.options.bad_cells == "refuse"
+    targets, told = partial(Targets.of, label=label, weight=weight, refuse=refuse), Independence()
+    if by := options.group or options.split_by:
+        by = table.find(by, spelt("group" if options.group else "split_by"))
+        told = Independence("groups" if options.group or table.reading(by).form in ("words", "empty") else "time", by)
+    specs = _column_specs(table, options, label, weight, by if told.kind == "groups" else None)
+    features = [
+        (spec.name, spec.reading) for spec in specs if not spec.reason and not is_named_like_identifier(spec.name)
+    ]
+    share = USUAL_TEST_SIZE if options.test_size is None else options.test_size
+    independence, units = divide(table, told, features, label, targets, share, options.seed)
     untrained: list[str] = []
     if by and label and label.classes:
-        label, untrained = _trained_classes(table, label, targets, slots)
+        label, untrained = _trained_classes(table, label, targets, units)
         targets = partial(targets, label=label)
-    wishes = _wishes(table, options, label, weight, by if how == "group" else None)
-    kept = table.find_all(keep, "--keep")
+    kept = table.find_all(keep, spelt("keep"))
     placed = table.batches.map(
-        partial(_place, targets=targets, slots=slots, wishes=wishes, kept=kept, refuse=refuse)
+        partial(_place, targets=targets, units=units, specs=specs, kept=kept, refuse=refuse)
     ).keep()
-    rows = Rows.of(placed.reduce(_count_rows))
+    rows = Rows.of(placed.reduce(lambda own: Rows.count(own.targets.sides)))
     if rows.train < 2:
         usable = "row" if rows.read == 1 else f"usable row{'s' * (rows.train != 1)} of {rows.read:,}"
         raise InputError(f"{table.name} has {rows.train} {usable} to train on. A model needs at least 2.")
-    if by and options.test_size and not rows.test:
+    if by and share and not rows.test:
         raise InputError(f"Cannot split {table.name} by {shown(by)}: it needs at least two different values.")
-    rules = learn(placed, wishes, rows.train, table.has_header)
+    rules = learn(placed, specs, rows.train, table.has_header)
     if table.sparse_width:
         rules += learn_pairs(placed, table.sparse_width)
     cleaning = Cleaning(tuple(rules), label, weight, table.has_header)
     if not cleaning.used:
         reasons = [f"{shown(column.name)} is {column.done}" for column in cleaning.columns[:8]]
         raise InputError(f"{table.name} has no column to learn from: {', '.join(reasons)}.")
-    parts = placed.map(partial(_clean, cleaning=cleaning)).keep()
-    stride = -(-rows.read // giveaway.ROWS)
-    sample = Block.stack(parts.reduce(partial(_sample, stride=stride))) if label else Block(0)
-    giveaways = giveaway.giveaways(cleaning, sample)
-    warnings = (*table.notes, *untrained, *_remarks(table, wishes, label), *giveaway.warnings(giveaways))
-    return Prepared(cleaning, rows, how, by, parts, giveaways, warnings)
+    parts = placed.map(lambda own: cleaning.part(*own, FeatureBuilder(own.batch.rows, True, watch=False))).keep()
+    leaking = leakage.leaking_columns(cleaning, parts, rows.read)
+    warnings = (*table.notes, *untrained, *_remarks(table, specs, label), *leakage.warnings(leaking))
+    return Prepared(cleaning, rows, independence, parts, leaking, warnings)
 
 
-def _trained_classes(table: Table, label: Label, targets: TargetsOf, slots: Slots) -> tuple[Label, list[str]]:
+def _trained_classes(table: Table, label: Label, targets: TargetsOf, units: UnitsOf) -> tuple[Label, list[str]]:
     """Without the classes that a split by time or group holds out whole, since they would shape the weights."""
-    train, test = table.batches.reduce(partial(_count_sides, targets=targets, slots=slots, classes=len(label.classes)))
+    count = len(label.classes)
+
+    def by_side(batch: Batch) -> Array:
+        found = targets(batch)
+        return np.bincount(
+            (cast(Array, found.labels) + count * (units(batch, found) >= UNITS))[found.sides == 0], minlength=2 * count
+        )
+
+    train, test = table.batches.reduce(by_side).reshape(2, count)
     known = train > 0
     if known.all() or known.sum() < 2 or (test.any() and not test[known].any()):
         return label, []
@@ -148,44 +168,31 @@ def _trained_classes(table: Table, label: Label, targets: TargetsOf, slots: Slot
     return structs.replace(label, classes=classes, keys=keys), [sentence]
 
 
-def _count_sides(batch: Batch, targets: TargetsOf, slots: Slots, classes: int) -> Array:
-    """The rows of each class: for training, then held out."""
-    found = targets(batch)
-    assert found.labels is not None
-    usable = found.slots == 0
-    cells = found.labels[usable] + classes * (slots(batch, found, usable) == split.TEST)
-    return np.bincount(cells, minlength=2 * classes).reshape(2, classes)
-
-
 def _weight(table: Table, options: CleanOptions, label: Label | None) -> Weight | None:
     if options.weight is None:
         return None
-    name = table.find(options.weight, "--weight")
+    name = table.find(options.weight, spelt("weight"))
     if label and name == label.name:
-        raise InputError(f"Column {shown(name)} cannot be both --label and --weight.")
+        raise InputError(f"Column {shown(name)} cannot be both {spelt('label')} and {spelt('weight')}.")
     reading = table.reading(name)
     return Weight(name, reading if reading.form == "number" else Reading("number", missing=reading.missing))
 
 
-def _targets(batch: Batch, label: Label | None, weight: Weight | None, refuse: bool) -> Targets:
-    return Targets.of(batch, label, weight, Made(batch.rows, refuse, watch=False))
-
-
-def _wishes(
+def _column_specs(
     table: Table, options: CleanOptions, label: Label | None, weight: Weight | None, group: str | None
-) -> list[Wish]:
-    kinds = {table.find(name, "--kind"): kind for name, kind in table.options.kinds.items()}
-    features = set(table.find_all(options.features, "--features"))
+) -> list[ColumnSpec]:
+    kinds = {table.find(name, spelt("kind")): kind for name, kind in table.options.kinds.items()}
+    features = set(table.find_all(options.features, spelt("features")))
     ignored = {
-        *table.find_all(options.ignore, "--ignore"),
+        *table.find_all(options.ignore, spelt("ignore")),
         *(name for name, kind in kinds.items() if kind == "ignored"),
     }
     roles = {role.name: what for role, what in ((label, "the label"), (weight, "the rows' weights")) if role}
     if both := sorted(features & ignored):
-        raise InputError(f"{listed(both)} cannot be in both --features and --ignore.")
+        raise InputError(f"{listed(both)} cannot be in both {spelt('features')} and {spelt('ignore')}.")
     if label and label.name in ignored:
         raise InputError(f"The label {shown(label.name)} cannot be ignored.")
-    wishes = []
+    specs = []
     for name in table.names:
         reason = roles.get(name, "")
         if not reason and (name in ignored or (features and name not in features)):
@@ -195,50 +202,31 @@ def _wishes(
         reading = table.verdicts[name].reading if reason else table.reading(name)
         if label and name == label.name:
             reading = label.reading
-        wishes.append(Wish(name, reading, kinds.get(name), name in features, reason))
-    return wishes
+        specs.append(ColumnSpec(name, reading, kinds.get(name), name in features, reason))
+    return specs
 
 
 def _place(
-    batch: Batch, targets: TargetsOf, slots: Slots, wishes: Sequence[Wish], kept: Sequence[str], refuse: bool
+    batch: Batch, targets: TargetsOf, units: UnitsOf, specs: Sequence[ColumnSpec], kept: Sequence[str], refuse: bool
 ) -> Placed:
     found = targets(batch)
-    usable = found.slots == 0 if found.slots.any() else slice(None)
-    found.slots[usable] = slots(batch, found, usable)
-    strict, lenient = (Made(batch.rows, choice, watch=False) for choice in (refuse, False))
+    found = found._replace(units=(own := units(batch, found)))
+    found.sides[(found.sides == 0) & (own >= UNITS)] = TEST
+    strict, lenient = (FeatureBuilder(batch.rows, choice, watch=False) for choice in (refuse, False))
     columns = {
-        wish.name: read_numbers(batch, wish.name, wish.reading, lenient if wish.reason else strict)
-        for wish in wishes
-        if wish.reading.form != "words"
+        spec.name: read_numbers(batch, spec.name, spec.reading, lenient if spec.reason else strict)
+        for spec in specs
+        if spec.reading.form != "words"
     }
     texts = [batch.column(name).texts() for name in kept]
     return Placed(replace(batch, columns={**batch.columns, **columns}), found, texts)
 
 
-def _count_rows(placed: Placed) -> Array:
-    return Rows.count(placed.targets.slots)
-
-
-def _clean(placed: Placed, cleaning: Cleaning) -> Part:
-    batch, targets, kept = placed
-    return Part(
-        cleaning.block(batch, targets, Made(batch.rows, True, watch=False)),
-        targets.slots,
-        kept,
-        first_row=batch.first_row,
-    )
-
-
-def _sample(part: Part, stride: int) -> list[Block]:
-    rows = np.arange(-part.first_row % stride, len(part.slots), stride)
-    return [replace(part.block, sparse=None).pick(rows[part.slots[rows] >= 0]).compact()]
-
-
-def _remarks(table: Table, wishes: Sequence[Wish], label: Label | None) -> list[str]:
+def _remarks(table: Table, specs: Sequence[ColumnSpec], label: Label | None) -> list[str]:
     sentences = []
-    for name, reading, _, _, reason in wishes:
+    for name, reading, _, _, reason in specs:
         if (remark := table.verdicts[name].remark) and (not reason or (label and name == label.name)):
-            kind, more = ("number", " --bad-cells missing") if reading.form == "words" else ("category", "")
-            option = f"--kind {shown(f'{name}={kind}', 200)}{more}"
+            option = spelt("kind", {name: "number" if reading.form == "words" else "category"})
+            option += f" and {spelt('bad_cells', 'missing')}" * (reading.form == "words")
             sentences.append(f"Column {shown(name)} {remark}. If that is wrong, pass {option}.")
     return sentences

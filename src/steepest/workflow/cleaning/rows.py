@@ -2,26 +2,25 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from steepest.caching import cached_property
+from steepest.data import Block, Independence, Source
 from steepest.errors import InputError
-from steepest.kernels.block import Array, Block
-from steepest.sources.source import Source
+from steepest.native import Array
 from steepest.tables.batch import Batch
-from steepest.tables.names import shown
 from steepest.tables.reading import Reading
 from steepest.tables.table import Table
-from steepest.workflow.cleaning.features import Made
+from steepest.text import shown
+from steepest.workflow.cleaning.features import FeatureBuilder
 from steepest.workflow.cleaning.label import OTHER_CLASS, UNLABELLED, Label
 from steepest.workflow.cleaning.rules import read_numbers
-from steepest.workflow.split import TEST
 
-NO_WEIGHT = -4
+TEST, NO_WEIGHT = -1, -4
 _REASONS = {UNLABELLED: "no label", OTHER_CLASS: "another class", NO_WEIGHT: "no weight"}
 
 
@@ -35,20 +34,24 @@ class Targets(NamedTuple):
 
     labels: Array | None
     weights: Array | None
-    slots: Array  # int8: from `split`, or below TEST the reason why the row is set aside
+    sides: Array  # int8: 0 for training, TEST, or below that the reason why the row is set aside
+    units: Array | None = None
 
     @staticmethod
-    def of(batch: Batch, label: Label | None, weight: Weight | None, made: Made | None = None) -> "Targets":
-        labels, slots = label.encode(batch, made) if label else (None, None)
-        slots = np.zeros(batch.rows, np.int8) if slots is None else slots
+    def of(
+        batch: Batch, label: Label | None, weight: Weight | None, refuse: bool, builder: FeatureBuilder | None = None
+    ) -> "Targets":
+        builder = builder or FeatureBuilder(batch.rows, refuse, watch=False)
+        labels, sides = label.encode(batch, builder) if label else (None, None)
+        sides = np.zeros(batch.rows, np.int8) if sides is None else sides
         if weight is None:
-            return Targets(labels, None, slots)
-        weights = read_numbers(batch, *weight, made).values
+            return Targets(labels, None, sides)
+        weights = read_numbers(batch, *weight, builder).values
         if (negative := weights < 0).any():
             row = int(negative.argmax())
             raise InputError(f"{batch.place(row)}, column {shown(weight.name)}: a weight cannot be {weights[row]:g}.")
-        slots[(slots == 0) & ~(weights > 0)] = NO_WEIGHT
-        return Targets(labels, np.nan_to_num(weights.astype(np.float64)), slots)
+        sides[(sides == 0) & ~(weights > 0)] = NO_WEIGHT
+        return Targets(labels, np.nan_to_num(weights.astype(np.float64)), sides)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,22 +59,13 @@ class Part:
     """All the rows of one batch, in order."""
 
     block: Block  # rows that have no label hold 0 in its place
-    slots: Array
+    sides: Array
     kept: Sequence[pl.Series] = ()  # the columns to carry along, as they were written
     counts: Counter[tuple[str, str]] = field(default_factory=Counter)
     first_row: int = 0
 
     def where(self, chosen: Array) -> Block:
         return self.block if chosen.all() else self.block.pick(chosen)
-
-    def whole(self) -> Block:
-        return self.block
-
-    def labelled(self) -> Block:
-        return self.where(self.slots >= TEST)
-
-    def unlabelled(self) -> Block:
-        return replace(self.where(self.slots == UNLABELLED), labels=None)
 
 
 @dataclass(frozen=True)
@@ -88,9 +82,9 @@ class Rows:
         return self.set_aside.get(_REASONS[UNLABELLED], 0)
 
     @staticmethod
-    def count(slots: Array) -> Array:
+    def count(sides: Array) -> Array:
         """A summary that adds up, for `of`."""
-        return np.array([len(slots), *(np.count_nonzero(slots == slot) for slot in (TEST, *_REASONS))])
+        return np.array([len(sides), *(np.count_nonzero(sides == side) for side in (TEST, *_REASONS))])
 
     @staticmethod
     def of(counts: Array) -> "Rows":
@@ -105,7 +99,7 @@ class Checks(NamedTuple):
     unseen_levels: int = 0  # or levels so rare that they were pooled
     new_gaps: int = 0  # gaps, where training had none
     out_of_range: int = 0
-    bad_cells: int = 0  # read as gaps, by --bad-cells missing
+    bad_cells: int = 0  # read as gaps, as asked
 
 
 @dataclass(frozen=True)
@@ -118,13 +112,9 @@ class Cleaned:
     rows: Rows  # the labelled rows count as `test`
     checks: Mapping[str, Checks]  # for the columns that have anything to count
     warnings: tuple[str, ...]  # the checks and the table's notes, as sentences
-
-    @cached_property
-    def blocks(self) -> Source[Block]:
-        """Every row, in order."""
-        return self.parts.map(Part.whole)
+    independence: Independence
 
     @cached_property
     def labelled(self) -> Source[Block]:
         """The rows to test on or learn from."""
-        return self.parts.map(Part.labelled)
+        return self.parts.map(lambda part: part.where(part.sides >= TEST))

@@ -9,32 +9,34 @@ import numpy as np
 import polars as pl
 
 from steepest.caching import cached_property
+from steepest.data import CSR, codes_of
 from steepest.errors import InputError
-from steepest.kernels.block import Array, Sparse
+from steepest.native import Array
+from steepest.options.spelling import spelt
 from steepest.tables import cells, libsvm
 from steepest.tables.batch import Batch, Numbers, Words
 from steepest.tables.dates import DAY
-from steepest.tables.names import shown
 from steepest.tables.reading import Reading
+from steepest.text import counted, shown
 from steepest.workflow.cleaning import calendar, words
-from steepest.workflow.cleaning.features import Entries, Feature, Levels, Made
+from steepest.workflow.cleaning.features import Entries, Feature, FeatureBuilder, Levels
 
 GAP, RARE = "(missing)", "(other)"
 _NOUNS = {"date": "a date", "time": "a time of day"}
 
 
-def read_numbers(batch: Batch, name: str, reading: Reading, made: Made | None = None) -> Numbers:
-    """A column's numbers or seconds. Any other cell is an error, unless `made` takes it for a gap."""
+def read_numbers(batch: Batch, name: str, reading: Reading, builder: FeatureBuilder | None = None) -> Numbers:
+    """A column's numbers or seconds. Any other cell is an error, unless `builder` takes it for a gap."""
     column, bad = reading.numbers(batch.column(name))
     if bad is None:
         return column
-    if made and not made.refuse:
-        made.count(name, "bad_cells", bad)
+    if builder and not builder.refuse:
+        builder.count(name, "bad_cells", bad)
         return column
     row = int(bad.argmax())
     raise InputError(
         f"{batch.place(row)}, column {shown(name)}: {shown(batch.cell(name, row))} is not "
-        f"{_NOUNS.get(reading.form, 'a number')}. To read such cells as gaps, pass --bad-cells missing."
+        f"{_NOUNS.get(reading.form, 'a number')}. To read such cells as gaps, pass {spelt('bad_cells', 'missing')}."
     )
 
 
@@ -62,11 +64,10 @@ def places_in(known: tuple[str, ...], keys: pl.Series) -> Array:
     """Each key's place among the known ones, or -1."""
     if len(keys) > 200 or len(known) > 200:
         return keys.cast(_enum(known), strict=False).to_physical().cast(pl.Int32).fill_null(-1).to_numpy(writable=True)
-    places = {key: place for place, key in enumerate(known)}
-    return np.array([places.get(key, -1) for key in keys.to_list()], np.int32)
+    return codes_of(keys.to_list(), known)
 
 
-class Rule(msgspec.Struct, frozen=True, tag_field="kind", omit_defaults=True, forbid_unknown_fields=True):
+class Rule(msgspec.Struct, frozen=True):
     kind: ClassVar[str]
     name: str
     missing: int  # in all the rows that were read
@@ -87,11 +88,11 @@ class Rule(msgspec.Struct, frozen=True, tag_field="kind", omit_defaults=True, fo
     def sparse(self) -> list[str]:
         return []
 
-    def make(self, batch: Batch, made: Made) -> None:
+    def make(self, batch: Batch, builder: FeatureBuilder) -> None:
         """Add the batch's features, in the order of the three methods above."""
 
 
-class Ignored(Rule, frozen=True, tag="ignored"):
+class Ignored(Rule, frozen=True):
     kind: ClassVar[str] = "ignored"
     reason: str
 
@@ -99,7 +100,7 @@ class Ignored(Rule, frozen=True, tag="ignored"):
         return self.reason
 
 
-class Number(Rule, frozen=True, tag="number"):
+class Number(Rule, frozen=True):
     kind: ClassVar[str] = "number"
     reading: Reading
     low: float
@@ -128,25 +129,25 @@ class Number(Rule, frozen=True, tag="number"):
     def _feature(self) -> Feature:
         return Feature(self.name, self.name, "number", self.low, self.high, self.mean)
 
-    def _read(self, batch: Batch, made: Made) -> Numbers:
-        return read_numbers(batch, self.name, self.reading, made)
+    def _read(self, batch: Batch, builder: FeatureBuilder) -> Numbers:
+        return read_numbers(batch, self.name, self.reading, builder)
 
-    def make(self, batch: Batch, made: Made) -> None:
-        self._fill(self._read(batch, made), made)
+    def make(self, batch: Batch, builder: FeatureBuilder) -> None:
+        self._fill(self._read(batch, builder), builder)
 
-    def _fill(self, column: Numbers, made: Made) -> None:
+    def _fill(self, column: Numbers, builder: FeatureBuilder) -> None:
         values = column.values
-        if made.watch:
-            made.count(self.name, "out_of_range", (values < self.low) | (values > self.high))
-            made.count(self.name, "new_gaps", 0 if self.gap_share else column.gaps)
+        if builder.watch:
+            builder.count(self.name, "out_of_range", (values < self.low) | (values > self.high))
+            builder.count(self.name, "new_gaps", 0 if self.gap_share else column.gaps)
         gaps = np.isnan(values) if column.gaps else None
         if self.low < self.high:
-            made.dense.append(values if gaps is None else np.where(gaps, np.float64(self.mean), values))
+            builder.dense.append(values if gaps is None else np.where(gaps, np.float64(self.mean), values))
         if self.gap_share:
-            made.dense.append(np.zeros(len(values), bool) if gaps is None else gaps)
+            builder.dense.append(np.zeros(len(values), bool) if gaps is None else gaps)
 
 
-class Date(Number, frozen=True, tag="date"):
+class Date(Number, frozen=True):
     """Its range and mean are those of the trend: days since `origin`, or for a time of day the hour."""
 
     kind: ClassVar[str] = "date"
@@ -174,20 +175,20 @@ class Date(Number, frozen=True, tag="date"):
             for term, seen in self.calendar.items()
         ]
 
-    def make(self, batch: Batch, made: Made) -> None:
-        column = self._read(batch, made)
-        self._fill(Numbers(trend(column.values, self.reading, self.origin), column.gaps), made)
+    def make(self, batch: Batch, builder: FeatureBuilder) -> None:
+        column = self._read(batch, builder)
+        self._fill(Numbers(trend(column.values, self.reading, self.origin), column.gaps), builder)
         for term, seen in self.calendar.items():
             codes = np.full(len(calendar.NAMES[term]) + 1, -1, np.int32)
             codes[list(seen)] = np.arange(len(seen))
-            made.codes.append(codes.take(calendar.values(term, column)))
+            builder.codes.append(codes.take(calendar.values(term, column)))
 
 
 def trend(seconds: Array, reading: Reading, origin: int) -> Array:
     return np.asarray((seconds - origin * DAY) / (3600 if reading.form == "time" else DAY))
 
 
-class Category(Rule, frozen=True, tag="category"):
+class Category(Rule, frozen=True):
     kind: ClassVar[str] = "category"
     reading: Reading
     keys: tuple[str, ...]  # "" is the level of the gaps
@@ -201,26 +202,26 @@ class Category(Rule, frozen=True, tag="category"):
     def done(self) -> str:
         pooled = f"; {self.pooled:,} rare ones pooled" if self.pooled else ""
         count = len(self.keys) - ("" in self.keys)
-        return f"{count:,} level{'s' * (count != 1)}{pooled}" + "; gaps are a level" * ("" in self.keys)
+        return f"{counted(count, 'level')}{pooled}" + "; gaps are a level" * ("" in self.keys)
 
     def categories(self) -> list[Levels]:
         return [Levels(self.name, self.name, self.levels + (RARE,) * (self.pooled > 0))]
 
-    def make(self, batch: Batch, made: Made) -> None:
+    def make(self, batch: Batch, builder: FeatureBuilder) -> None:
         column = batch.column(self.name).words()
         keys = level_keys(column, self.reading, self.is_truth)
         codes = places_in(self.keys, keys)
         if (unknown := codes < 0).any():
             gaps = self.reading.gaps(column)
-            if made.watch:
+            if builder.watch:
                 counts = column.counts()
-                made.count(self.name, "unseen_levels", int(counts[unknown & ~gaps].sum()))
-                made.count(self.name, "new_gaps", int(counts[unknown & gaps].sum()))
+                builder.count(self.name, "unseen_levels", int(counts[unknown & ~gaps].sum()))
+                builder.count(self.name, "new_gaps", int(counts[unknown & gaps].sum()))
             codes[unknown] = len(self.keys) if self.pooled else -1
-        made.codes.append(codes.take(column.codes))
+        builder.codes.append(codes.take(column.codes))
 
 
-class Text(Rule, frozen=True, tag="text"):
+class Text(Rule, frozen=True):
     kind: ClassVar[str] = "text"
     reading: Reading
     words: tuple[str, ...]
@@ -229,26 +230,26 @@ class Text(Rule, frozen=True, tag="text"):
         self.require(0 < len(self.words) == len(set(self.words)), "its words repeat")
 
     def done(self) -> str:
-        return f"{len(self.words):,} word{'s' * (len(self.words) > 1)}, each present or not"
+        return f"{counted(len(self.words), 'word')}, each present or not"
 
     def sparse(self) -> list[str]:
         return [f"{self.name}: {word}" for word in self.words]
 
-    def make(self, batch: Batch, made: Made) -> None:
+    def make(self, batch: Batch, builder: FeatureBuilder) -> None:
         column = batch.column(self.name).words()
-        if made.watch and not self.missing:
-            made.count(self.name, "new_gaps", int(column.counts()[self.reading.gaps(column)].sum()))
+        if builder.watch and not self.missing:
+            builder.count(self.name, "new_gaps", int(column.counts()[self.reading.gaps(column)].sum()))
         pairs = [
             words.once_each(owners, places_in(self.words, found), len(self.words))
             for owners, found in words.split(column, self.reading)
         ]
         owners, places = map(np.concatenate, zip(*pairs, strict=True))
         starts = np.append(0, np.cumsum(np.bincount(owners, minlength=len(column.values))))
-        by_row = Sparse(starts, places, np.ones(len(places)), len(self.words)).take(column.codes.astype(np.int64))
-        made.add_sparse(_entries(by_row), len(self.words))
+        by_row = CSR(starts, places, np.ones(len(places)), len(self.words)).take(column.codes.astype(np.int64))
+        builder.add_sparse(Entries(by_row.owners, by_row.columns, by_row.values), len(self.words))
 
 
-class Pairs(Rule, frozen=True, dict=True, tag="pairs"):
+class Pairs(Rule, frozen=True, dict=True):
     """The columns of a wide LIBSVM file, which stay sparse."""
 
     kind: ClassVar[str] = "number"
@@ -264,24 +265,19 @@ class Pairs(Rule, frozen=True, dict=True, tag="pairs"):
     def sparse(self) -> list[str]:
         return [libsvm.name_of(index) for index in self.indices]
 
-    def make(self, batch: Batch, made: Made) -> None:
-        if batch.sparse is None:
+    def make(self, batch: Batch, builder: FeatureBuilder) -> None:
+        if batch.csr is None:
             raise InputError(f"{batch.file} is not a LIBSVM file, as the model's table was.")
-        rows, columns, values = _entries(batch.sparse)
+        rows, columns, values = batch.csr.owners, batch.csr.columns, batch.csr.values
         places = self._places.take(columns, mode="clip")
         known = places >= 0
-        made.add_sparse(Entries(rows[known], places[known], values[known]), len(self.indices))
+        builder.add_sparse(Entries(rows[known], places[known], values[known]), len(self.indices))
 
     @cached_property
     def _places(self) -> Array:
         places = np.full(self.indices[-1] + 2, -1, np.int32)
         places[np.array(self.indices)] = np.arange(len(self.indices))
         return places
-
-
-def _entries(sparse: Sparse) -> Entries:
-    rows = np.repeat(np.arange(len(sparse.starts) - 1), np.diff(sparse.starts))
-    return Entries(rows, sparse.columns, sparse.values)
 
 
 AnyRule = Ignored | Number | Date | Category | Text | Pairs

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steepest.kernels.block import Array
+from steepest.native import Array
 from steepest.tables.batch import Batch, Numbers, Words
 from steepest.tables.reading import Reading
 from steepest.workflow.cleaning import calendar, words

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from steepest.kernels.block import Array
+from steepest.native import Array
 
 MOST = 300_000  # different spellings
 _MOST_BYTES = 16 << 20

@@ -2,6 +2,6 @@
 
 from steepest.workflow.explore.clustering import Clustering
 from steepest.workflow.explore.reduction import Reduction
-from steepest.workflow.explore.space import Space, View
+from steepest.workflow.explore.space import Projection, Space
 
-__all__ = ["Clustering", "Reduction", "Space", "View"]
+__all__ = ["Clustering", "Reduction", "Space", "Projection"]

@@ -5,16 +5,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from steepest import progress
 from steepest.caching import cached_property
-from steepest.kernels.block import Array, Block
-from steepest.models import kmeans, silhouette
-from steepest.models.clusters import Clusters
-from steepest.models.recipe import require
-from steepest.sources.source import Source
+from steepest.data import Block, Source
+from steepest.native import Array
+from steepest.options.spelling import spelt
+from steepest.text import counted, number
+from steepest.unsupervised import kmeans, silhouette
+from steepest.unsupervised.kmeans import Clusters
 from steepest.workflow.cleaning.rules import Date
-from steepest.workflow.explore.space import VIEW_ROWS, Space, View, plane
-from steepest.workflow.progress import announce
-from steepest.workflow.wording import counted, number
+from steepest.workflow.explore.space import VIEW_ROWS, Projection, Space, plane
 
 _TRIES, _FEW_ROWS = 10, 50_000
 _TRAITS, _NOTABLE = 3, 0.15
@@ -26,7 +26,7 @@ _VERDICTS = {
 }
 
 
-class Profile(NamedTuple):
+class Typical(NamedTuple):
     """What is typical of each cluster, and last of all the rows, in one column."""
 
     name: str
@@ -52,20 +52,19 @@ class Clustering:
         judge = silhouette.Silhouette(points, seed)
         tried: dict[int, float] = {}
         if clusters is None:
-            announce("Choosing the number of clusters")
+            progress.announce("Choosing the number of clusters")
             start, tried = silhouette.search(points, judge, seed)
             settings = kmeans.Settings(len(start), start)
         else:
-            require("--clusters", clusters, "a whole number of at least 1", 1, whole=True)
             settings = kmeans.Settings(clusters, tries=_TRIES if points.shape.rows <= _FEW_ROWS else 1, seed=seed)
-        announce("Clustering")
+        progress.announce("Clustering")
         model, means = kmeans.by_size(kmeans.fit(points, settings)[0], points)
         baseline = silhouette.without_groups(points, len(means), seed)
         return Clustering(space, model, means, judge(model), baseline, tried)
 
-    def view(self, points: Source[Block], seed: int) -> View:
+    def view(self, points: Source[Block], seed: int) -> Projection:
         rows = points.sample(VIEW_ROWS, seed)
-        return View.of(rows, plane(points, seed), self.model.labels(rows))
+        return Projection.of(rows, plane(points, seed), self.model.nearest(rows).labels)
 
     @property
     def outputs(self) -> list[str]:
@@ -88,7 +87,7 @@ class Clustering:
         return (
             f"{count}: of {min(self.tried)} to {max(self.tried)}, this number has the highest "
             "silhouette, which measures how much nearer rows lie to their own cluster than to the next. "
-            "--clusters sets another."
+            f"{spelt('clusters', ...)} sets another."
         )
 
     @property
@@ -118,19 +117,19 @@ class Clustering:
                 )
         return values
 
-    def _dense_profile(self, place: int) -> Profile:
+    def _dense_profile(self, place: int) -> Typical:
         cleaning, values = self.space.cleaning, self._typical[:, place].tolist()
         feature = cleaning.dense[place]
         if feature.role == "flag":
-            return Profile(feature.name, values, [f"{value:.0%}" for value in np.abs(values)])
+            return Typical(feature.name, values, [f"{value:.0%}" for value in np.abs(values)])
         rule = next(rule for rule in cleaning.used if rule.name == feature.column) if feature.role == "trend" else None
         if isinstance(rule, Date) and rule.reading.form == "date":
             days = ["" if np.isnan(day) else str(np.datetime64(rule.origin + int(day // 1), "D")) for day in values]
-            return Profile(feature.column, [day or None for day in days], days)
-        return Profile(feature.name, values, [number(value) for value in values])
+            return Typical(feature.column, [day or None for day in days], days)
+        return Typical(feature.name, values, [number(value) for value in values])
 
     @cached_property
-    def profiles(self) -> list[Profile]:
+    def profiles(self) -> list[Typical]:
         """One for each number and each category."""
         place = len(self.space.units)
         profiles = [self._dense_profile(index) for index in range(place)]
@@ -138,7 +137,7 @@ class Clustering:
             shares = self._typical[:, place : (place := place + len(levels))]
             commonest = [levels[code] for code in shares.argmax(axis=1)]
             texts = [f"{level} ({share:.0%})" for level, share in zip(commonest, shares.max(axis=1), strict=True)]
-            profiles.append(Profile(name, commonest, texts))
+            profiles.append(Typical(name, commonest, texts))
         return profiles
 
     def traits(self, cluster: int) -> str:

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from steepest.kernels.block import Array, Block
-from steepest.models import components
-from steepest.models.components import Components, Wanted
-from steepest.sources.source import Source
-from steepest.workflow.explore.space import VIEW_ROWS, Space, View, plane
-from steepest.workflow.progress import announce
-from steepest.workflow.wording import counted
+from steepest import progress
+from steepest.data import Block, Source
+from steepest.native import Array
+from steepest.text import counted
+from steepest.unsupervised import components
+from steepest.unsupervised.components import Components, Wanted
+from steepest.workflow.explore.space import VIEW_ROWS, Projection, Space, plane
 
 _DEFAULT_SHARE = 0.95
 _WIDE, _MOST_OF_WIDE = 1000, 20  # features; and the components kept of more, unless others are asked for
@@ -29,7 +29,7 @@ class Reduction:
 
     @staticmethod
     def of(space: Space, points: Source[Block], wanted: Wanted, seed: int) -> "Reduction":
-        announce("Finding the components")
+        progress.announce("Finding the components")
         reason = "as asked"
         if wanted is None and len(space.names) > _WIDE:
             wanted, reason = min(_MOST_OF_WIDE, points.shape.rows), "the default for so many features"
@@ -39,8 +39,8 @@ class Reduction:
         model = components.fit(points, wanted, "auto", seed)
         return Reduction(space, replace(model, covariance=None), reason)
 
-    def view(self, points: Source[Block], seed: int) -> View:
-        return View.of(points.sample(VIEW_ROWS, seed), self.model if self.outputs[1:] else plane(points, seed))
+    def view(self, points: Source[Block], seed: int) -> Projection:
+        return Projection.of(points.sample(VIEW_ROWS, seed), self.model if self.outputs[1:] else plane(points, seed))
 
     @property
     def outputs(self) -> list[str]:

@@ -6,13 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steepest.errors import InputError
-from steepest.kernels.block import Array, Block
-from steepest.kernels.rescale import rescale
-from steepest.models import components
-from steepest.models.scaling import Moments
-from steepest.sources.memory import MemorySource
-from steepest.sources.source import Source
+from steepest.data import Block, MemorySource, Source
+from steepest.native import Array
+from steepest.objective import Moments
+from steepest.unsupervised import components
+from steepest.unsupervised.scaling import rescale
 from steepest.workflow.cleaning import Cleaning, Prepared, Rows
 
 VIEW_ROWS = 1200
@@ -43,8 +41,6 @@ class Space:
 
     @staticmethod
     def of(prepared: Prepared, table: str, command: str, scale: str) -> "Space":
-        if scale not in SCALES:
-            raise InputError(f"--scale takes standard, minmax or none, not {scale!r}.")
         dense = prepared.cleaning.dense
         origins, units = np.zeros(len(dense)), np.ones(len(dense))
         if scale == "standard" and dense:
@@ -86,7 +82,7 @@ def _scaled(block: Block, origins: Array, units: Array) -> Block:
     return replace(block, dense=rescale(block, rule)) if len(units) else block
 
 
-class View(NamedTuple):
+class Projection(NamedTuple):
     """Some rows on their first two principal components, for a report. No saved model holds one."""
 
     points: Array  # (rows, 2)
@@ -94,14 +90,14 @@ class View(NamedTuple):
     groups: Array
 
     @staticmethod
-    def of(rows: Block, found: components.Components, groups: Array | None = None) -> "View":
+    def of(rows: Block, found: components.Components, groups: Array | None = None) -> "Projection":
         points = np.zeros((len(rows), 2))
         points[:, : len(found.vectors)] = components.project(rows, found.moments.means, found.vectors[:2])
-        return View(points, float(found.shares[:2].sum()), np.zeros(len(rows), int) if groups is None else groups)
+        return Projection(points, float(found.shares[:2].sum()), np.zeros(len(rows), int) if groups is None else groups)
 
 
 def plane(points: Source[Block], seed: int) -> components.Components:
     """The first two principal components of a sample."""
-    sample = MemorySource[Block]([points.sample(VIEW_ROWS, seed)])
-    features = points.shape.dense_width + points.shape.scattered_width
+    sample = MemorySource.of(points.sample(VIEW_ROWS, seed))
+    features = points.shape.dense_width + points.shape.sparse_width
     return components.fit(sample, min(2, features), "truncated", seed)

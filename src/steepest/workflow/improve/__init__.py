@@ -2,127 +2,103 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Literal
 
 import numpy as np
 
-from steepest.kernels.block import Array, Block
-from steepest.models.recipe import Recipe
-from steepest.sources.source import Shape, Source
-from steepest.workflow.improve import folds, label
+from steepest.data import Block, Independence, MemorySource, Shape, Source, label_range
+from steepest.linear import ModelSpec
+from steepest.native import Array
+from steepest.options.commands import TrainOptions
+from steepest.workflow.improve import label
 from steepest.workflow.improve.axes import Axes
-from steepest.workflow.improve.fitting import Learner, Penalty
-from steepest.workflow.improve.growth import Grower
+from steepest.workflow.improve.fitting import Learner, Tuning
+from steepest.workflow.improve.growth import ForwardSelection
 from steepest.workflow.improve.label import LabelTransform
 from steepest.workflow.improve.names import Names
-from steepest.workflow.improve.result import Fixed, Improvement, Step
-from steepest.workflow.improve.search import Attempt, Freedom, Search
-from steepest.workflow.improve.trials import Judge, Trial
+from steepest.workflow.improve.result import Improvement, Step
+from steepest.workflow.improve.search import Attempt, Search, SearchSpace
+from steepest.workflow.improve.trials import CrossValidation, Trial
 
-__all__ = ["Fixed", "Improvement", "LabelTransform", "Step", "improve"]
+__all__ = ["Improvement", "LabelTransform", "Step", "improve"]
 
 FEWEST_ROWS = 20
 MOST_ROWS = 50_000
 MOST_TERMS = 250
-_MOST_CELLS = 4_000_000  # in the sample, which each fold copies
+_MOST_CELLS = 4_000_000  # in the sample, which each fold copies, and in all the folds together
 _MOST_CLASSES = 30  # for which terms are sought
 _RESIDUALS = 1999
-_MEASURES = {
-    "squared": "mean squared error",
-    "logistic": "log loss",
-    "poisson": "half the Poisson deviance",
-    "huber": "Huber loss",
-    "quantile": "smoothed pinball loss",
-}
+_DEALT_TWICE = 300  # rows; on fewer, much depends on which of them share a fold
+_ENOUGH_TO_VALIDATE = 3000  # rows; past them, more folds add cost and little certainty
 
 
 def improve(
-    source: Source[Block],
-    recipe: Recipe,
-    names: Sequence[str],
-    columns: Sequence[str],
-    fixed: Fixed,
-    seed: int = 0,
-    split: Literal["random", "group", "time"] = "random",
-) -> Improvement:
-    """Search for a better recipe than `recipe`, on a bounded sample of the training rows in `source`.
+    source: Source[Block], spec: ModelSpec, names: Sequence[str], columns: Sequence[str], options: TrainOptions,
+    independence: Independence, needs_alpha: bool = False, seed: int = 0,
+) -> Improvement:  # fmt: skip
+    """Search for a better model than `spec`, on a bounded sample of the training rows in `source`.
 
-    `names` and `columns` give each feature's name and the table's column behind it, in a block's order:
-    dense columns, levels, sparse columns. A level's name should stand alone, like "town=Ames".
-
-    With a `split` by group or time, `Block.labels` has two columns: the label, and a number that is the
-    row's group or its time. Folds then keep groups whole, or validate on later rows only.
-
-    Unless `fixed.alpha`, the search chooses the penalty too. The recipe comes back as it was, with no
-    steps, for a perceptron or Adaline, or if the rows are too few or too alike to cross-validate.
+    `names` and `columns` give each feature's name and the table's column behind it, in a block's order. The search
+    leaves alone what the `options` set, and the solver always. `needs_alpha` says that the given one is a placeholder:
+    that much is searched without `options.improve` too, and on however few rows.
     """
-    unchanged = Improvement(recipe, (), (), None, (), _MEASURES.get(recipe.loss, ""), 0.0, 0.0, 0, np.zeros(0))
-    if recipe.model in ("perceptron", "adaline"):
+    unchanged = Improvement(spec, (), (), None, (), spec.loss.title, 0.0, 0.0, 0, np.zeros(0))
+    if spec.kind.solver != "auto":
         return unchanged
-    sample, keys = _sample(source, recipe.classes, seed)
-    labels = np.asarray(sample.labels)
-    if len(sample) < FEWEST_ROWS or labels.min() == labels.max():
-        return unchanged
-    groups, splits = folds.make(sample, split, keys, recipe.classes > 0, seed)
-    if not splits:
+    sample = _sample(source, spec.classes, seed)
+    in_full = options.improve and len(sample) >= FEWEST_ROWS
+    if not (in_full or needs_alpha) or not np.ptp(sample.y) or not (folds := _folds(sample, independence)):
         return unchanged
     # A wild trial overflows, and then simply loses.
     with np.errstate(all="ignore"):
-        learner = Learner(sample, recipe)
-        judge, axes = Judge(splits, groups, learner), Axes(sample)
-        freedom = _freedom(source, labels, recipe, fixed)
-        shrinks = freedom.alpha and not recipe.l1_ratio
-        strength = learner.usual_alpha * (1 if recipe.classes else 3) if shrinks else None
-        start = judge.plain(Penalty(recipe.alpha, recipe.scale, strength))
-        path = Search(judge, Grower(learner, axes, seed), freedom).run(start)
+        learner, axes = Learner(sample, spec), Axes(sample)
+        validation = CrossValidation(folds, independence.clusters(sample), learner)
+        space = _search_space(source, sample.y, spec, options, needs_alpha) if in_full else SearchSpace(True, True)
+        strength = learner.usual_alpha * (1 if spec.classes else 3) if space.alpha and not spec.l1_ratio else None
+        start = validation.plain(Tuning(spec.alpha, spec.scale, strength))
+        path = Search(validation, ForwardSelection(learner, axes, seed), space).run(start)
         naming = Names(names, columns, axes)
-        steps = tuple(_step(attempt, path.trial, judge, naming) for attempt in path.attempts)
+        steps = tuple(_step(attempt, path.trial, validation, naming) for attempt in path.attempts)
     best, terms = path.trial, path.trial.whole.terms
-    chosen = learner.recipe_for(terms, best.penalty)
-    if freedom.alpha and not recipe.summed and len(sample) < source.shape.rows:
+    chosen = learner.final_spec(terms, best.tuning)
+    if space.alpha and spec.reduction == "mean" and (share := len(sample) / source.shape.rows) < 1:
         # Such an alpha is set against the mean loss, and more rows need less of it.
-        share = len(sample) / source.shape.rows
-        chosen = chosen.with_alpha(chosen.alpha * (share**0.5 if recipe.l1_ratio else share))
+        chosen = chosen.with_alpha(chosen.alpha * (share**0.5 if spec.l1_ratio else share))
+    features, residuals = naming.features(terms) if terms else ((), ()), _residuals(best, validation)
     return Improvement(
-        chosen,
-        *(naming.features(terms) if terms else ((), ())),
-        best.transform,
-        steps,
-        unchanged.measure,
-        start.loss,
-        best.loss,
-        len(sample),
-        np.zeros(0) if recipe.classes else _residuals(best, judge),
+        chosen, *features, best.transform, steps, spec.loss.title, start.loss, best.loss, len(sample), residuals
     )
 
 
-def _sample(source: Source[Block], classes: int, seed: int) -> tuple[Block, Array]:
-    """As many rows as the search can afford, with plain float labels, and their groups or times."""
+def _sample(source: Source[Block], classes: int, seed: int) -> Block:
+    """As many rows as the search can afford, with plain float labels."""
     shape = source.shape
     cells = 1 + shape.dense_width + 2 * shape.entries / max(shape.rows, 1)
     rows = max(min(MOST_ROWS * 2 // max(classes, 2), int(_MOST_CELLS / cells)), 300, 20 * classes)
-    block = source.sample(rows, seed)
-    block = (block if block.weights is None else block.pick(block.own(block.weights) > 0)).compact()
-    labels = np.asarray(block.labels, np.float64).reshape(len(block), -1)
-    weights = None if block.weights is None else block.weights.astype(np.float64)
-    return replace(block, labels=labels[:, 0].copy(), weights=weights), labels[:, -1]
-
-
-def _freedom(source: Source[Block], labels: Array, recipe: Recipe, fixed: Fixed) -> Freedom:
-    alpha = not (fixed.alpha or (fixed.model and recipe.model == "linear"))
-    bends = not fixed.degree and recipe.degree == 1
-    if recipe.loss in ("logistic", "poisson") and not (alpha or recipe.alpha):
-        bends = False  # a term that few rows reach often separates them, and then no optimum exists
-    transforms = []
-    if bends and recipe.loss == "squared" and not recipe.l1_ratio and label.is_skewed(labels):
-        transforms = label.candidates(labels, source.reduce(label.span, label.merge_spans))
-    return Freedom(
-        alpha,
-        recipe.model in ("ridge", "lasso", "elasticnet"),
-        alpha and not fixed.scale,
-        transforms,
-        _most_terms(source.shape, len(labels), recipe.classes) if bends else 0,
+    block = source.sample(rows, seed).counted().compact()
+    return replace(
+        block, labels=block.y.astype(np.float64), weights=None if block.weights is None else block.row_weights
     )
+
+
+def _folds(sample: Block, independence: Independence) -> list[tuple[Array, Array]]:
+    """The training and validation rows of as many folds as are worth their cost."""
+    dealt = independence.deal(MemorySource.of(sample), twice=sample.dense_width < len(sample) < _DEALT_TWICE)
+    folds = [(np.flatnonzero(train[sample.units]), np.flatnonzero(valid[sample.units])) for train, valid in dealt]
+    enough = 1 + int(np.cumsum([len(valid) for _, valid in folds]).searchsorted(_ENOUGH_TO_VALIDATE))
+    return folds[: min(enough, max(2, _MOST_CELLS // (len(sample) * max(sample.dense_width, 1))))]
+
+
+def _search_space(
+    source: Source[Block], labels: Array, spec: ModelSpec, options: TrainOptions, needs_alpha: bool
+) -> SearchSpace:
+    alpha = options.alpha is None and spec.kind.tunes_alpha != "never" and options.model != "linear"
+    # Without a penalty, a term that few rows reach often separates them, and then no optimum exists.
+    bends = options.degree is None and not (spec.loss.separation and not (alpha or spec.alpha))
+    transforms = []
+    if bends and spec.loss.is_quadratic and not spec.l1_ratio and label.is_skewed(labels):
+        transforms = label.candidates(labels, label_range(source))
+    terms = _most_terms(source.shape, len(labels), spec.classes) if bends else 0
+    return SearchSpace(alpha, needs_alpha, alpha and options.scale is None, transforms, terms)
 
 
 def _most_terms(shape: Shape, rows: int, classes: int) -> int:
@@ -133,13 +109,13 @@ def _most_terms(shape: Shape, rows: int, classes: int) -> int:
     return min(most * 2 // max(classes + 1, 2), rows // 5)
 
 
-def _step(attempt: Attempt, chosen: Trial, judge: Judge, naming: Names) -> Step:
+def _step(attempt: Attempt, chosen: Trial, validation: CrossValidation, naming: Names) -> Step:
     name, before, after, kept = attempt
     if name == "penalty":
-        detail = f"alpha = {after.penalty.alpha:.3g}"
-        detail += "" if judge.beats_constant(after) else ", with which the model is no better than a constant"
+        detail = f"alpha = {after.tuning.alpha:.3g}"
+        detail += "" if validation.beats_constant(after) else ", with which the model is no better than a constant"
     elif name == "scaling":
-        alpha, scale, _, columns = after.penalty
+        alpha, scale, _, columns = after.tuning
         detail = f"{scale}, with alpha = {alpha:.3g}"
         detail += f" and {columns:.4g} times that on numbers" if columns != 1 else ""
     elif after.transform and name == "label transform":
@@ -150,13 +126,14 @@ def _step(attempt: Attempt, chosen: Trial, judge: Judge, naming: Names) -> Step:
             detail += f"; predictions stop at {chosen.transform.invert(np.array(np.inf)):.4g}"
     else:
         detail = naming.summary(after.whole.terms[len(before.whole.terms) :])
-        if kept and after.penalty.alpha != before.penalty.alpha:
-            detail += f"; alpha = {after.penalty.alpha:.3g}"
-    return Step(name, detail, after.loss, *judge.gain(before.losses, after.losses), bool(kept))
+        if kept and after.tuning.alpha != before.tuning.alpha:
+            detail += f"; alpha = {after.tuning.alpha:.3g}"
+    return Step(name, detail, after.loss, *validation.gain(before.losses, after.losses), bool(kept))
 
 
-def _residuals(trial: Trial, judge: Judge) -> Array:
-    labels = trial.transform.forward(judge.labels) if trial.transform else judge.labels
-    errors = np.sort(labels - trial.decisions[:, 0])
-    kept = min(len(errors), _RESIDUALS)
-    return errors[(2 * np.arange(kept) + 1) * len(errors) // (2 * kept)]
+def _residuals(trial: Trial, validation: CrossValidation) -> Array:
+    labels = trial.transform.forward(validation.labels) if trial.transform else validation.labels
+    means = validation.learner.loss.link.inverse(trial.decisions[:, 0])
+    errors = np.sort((labels - means) / validation.learner.loss.deviation(means))
+    kept = 0 if validation.learner.spec.classes else min(len(errors), _RESIDUALS)
+    return errors[(2 * np.arange(kept) + 1) * len(errors) // max(2 * kept, 1)]

@@ -6,8 +6,8 @@ from functools import cache
 import numpy as np
 
 from steepest.caching import cached_property
-from steepest.kernels.block import Array, Block
-from steepest.kernels.terms import LEVEL, Factor, Term, fall, level, ramp
+from steepest.data import Block, Factor, Term, fall, level, ramp
+from steepest.native import LEVEL, Array
 
 Place = tuple[bool, int]  # whether it is a category, and which category or dense column
 MOST_CODES = 32  # distinct whole numbers that may stand for a category

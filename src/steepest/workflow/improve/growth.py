@@ -6,47 +6,47 @@ from itertools import combinations
 
 import numpy as np
 
-from steepest.kernels.block import Array
-from steepest.kernels.design import Design
-from steepest.kernels.factor import Factor, times
-from steepest.kernels.histograms import histograms
-from steepest.kernels.terms import Term, Terms
+from steepest.data import Design, Term, Terms
+from steepest.linear import FOLD_DEPENDENT, NormalEquation
+from steepest.native import Array, Cholesky, times
 from steepest.workflow.improve import screen
 from steepest.workflow.improve.axes import Axes, Axis, place_of
-from steepest.workflow.improve.fitting import Fit, Learner, Penalty, newton_sums
+from steepest.workflow.improve.fitting import FoldFit, Learner, Tuning, newton_sums
+from steepest.workflow.improve.histograms import histograms
 
 _CURVE_AXES, _PRODUCT_AXES = 96, 24  # columns that one round looks at
 _PARENTS = 63  # known terms that one round multiplies with them
-_HEAD = 150  # of a wide table's dense and of its scattered features, those that new terms are set against
+_NEW = 1e-7  # of a candidate's sum of squares: if the model leaves less of it, its gain is rounding
+_HEAD = 150  # of a wide table's dense and of its sparse features, those that new terms are set against
 
 
-class Grower:
+class ForwardSelection:
     def __init__(self, learner: Learner, axes: Axes, seed: int) -> None:
         self.learner, self.axes, self.random = learner, axes, np.random.default_rng(seed)
 
-    def curves(self, fit: Fit, penalty: Penalty, count: int) -> Fit:
+    def curves(self, fit: FoldFit, tuning: Tuning, count: int) -> FoldFit:
         axes = [axis for axis in self._strongest(fit, _CURVE_AXES) if axis.is_curved]
-        return self._screened(fit, penalty, count, axes, [])
+        return self._screened(fit, tuning, count, axes, [])
 
-    def interactions(self, fit: Fit, penalty: Penalty, count: int) -> Fit:
+    def interactions(self, fit: FoldFit, tuning: Tuning, count: int) -> FoldFit:
         axes = self._strongest(fit, _PRODUCT_AXES)
         pool = {part: None for term in fit.terms for part in _parts(term)}
         sides = [side for axis in axes for side in axis.sides() if side not in pool]
         parents = self._some(list(pool), _PARENTS - min(len(sides), _PARENTS // 3))
-        return self._screened(fit, penalty, count, axes, parents + self._some(sides, _PARENTS - len(parents)))
+        return self._screened(fit, tuning, count, axes, parents + self._some(sides, _PARENTS - len(parents)))
 
-    def codes(self, fit: Fit, penalty: Penalty, count: int) -> Fit:
+    def codes(self, fit: FoldFit, tuning: Tuning, count: int) -> FoldFit:
         """Give each value its own term, in columns of whole numbers whose effect jumps about."""
         axes = [axis for axis in self._strongest(fit, _CURVE_AXES) if axis.is_code]
         if not axes:
             return fit
-        slopes = self.learner.slopes(fit)
-        sums = histograms(fit.fold.train, [], slopes, _bins(axes, fit), self.axes.size)[..., 0]
-        noise, terms = _dispersion(slopes), list[Term]()
+        derivatives = self.learner.derivatives(fit)
+        sums = histograms(fit.fold.train, [], derivatives, _bins(axes, fit), self.axes.size)[..., 0]
+        noise, terms = _dispersion(derivatives), list[Term]()
         for axis, own in zip(axes, sums, strict=True):
             if len(terms) + len(axis.knots) <= count and _is_ragged(own[: len(axis.knots)], noise):
                 # Without a penalty, two values are left to the intercept and the column itself.
-                terms += map(axis.indicator, axis.knots if penalty.alpha or penalty.terms else axis.knots[1:-1])
+                terms += map(axis.indicator, axis.knots if tuning.alpha or tuning.terms else axis.knots[1:-1])
         return self._with(fit, tuple(terms)) if terms else fit
 
     def _some(self, terms: list[Term], count: int) -> list[Term]:
@@ -54,14 +54,14 @@ class Grower:
             return terms
         return [terms[index] for index in self.random.choice(len(terms), count, replace=False).tolist()]
 
-    def _effects(self, fit: Fit) -> Array:
+    def _effects(self, fit: FoldFit) -> Array:
         """How far each plain dense column moves the predictions."""
         assert fit.weights is not None
         sizes = self.learner.sizes["standard"]
         effects: Array = np.abs(fit.weights[:, 1 : 1 + len(sizes)]).max(axis=0) * sizes
         return effects
 
-    def _strongest(self, fit: Fit, count: int) -> list[Axis]:
+    def _strongest(self, fit: FoldFit, count: int) -> list[Axis]:
         """Every column's axis or, of too many, the strongest and a random draw from the rest."""
         assert fit.weights is not None
         learner, train = self.learner, fit.fold.train
@@ -78,43 +78,45 @@ class Grower:
             places = [places[index] for index in (*order[:sure], *drawn)]
         return [axis for place in places if (axis := self.axes[place])]
 
-    def _screened(self, fit: Fit, penalty: Penalty, count: int, axes: list[Axis], parents: list[Term]) -> Fit:
+    def _screened(self, fit: FoldFit, tuning: Tuning, count: int, axes: list[Axis], parents: list[Term]) -> FoldFit:
         if not axes or count < 1:
             return fit
-        recipe, slopes = self.learner.recipe, self.learner.slopes(fit)
-        strength = (penalty.terms or 0) * recipe.alpha_unit * (1 if recipe.summed else fit.fold.source.shape.weight)
+        spec, derivatives = self.learner.spec, self.learner.derivatives(fit)
+        strength = (
+            (tuning.terms or 0) * spec.alpha_unit * (1 if spec.reduction == "sum" else fit.fold.source.shape.weight)
+        )
         wanted = 24 + 3 * count
-        found = screen.shortlist(fit.fold.train, _bins(axes, fit), slopes, axes, parents, strength, wanted)
+        found = screen.shortlist(fit.fold.train, _bins(axes, fit), derivatives, axes, parents, strength, wanted)
         known = set(fit.terms)
         found = [term for term in found if term not in known]
-        return self._chosen(fit, penalty, count, found, slopes) if found else fit
+        return self._chosen(fit, tuning, count, found, derivatives) if found else fit
 
-    def _chosen(self, fit: Fit, penalty: Penalty, count: int, found: list[Term], slopes: Array) -> Fit:
+    def _chosen(self, fit: FoldFit, tuning: Tuning, count: int, found: list[Term], derivatives: Array) -> FoldFit:
         """Add the best of `found`, each judged by what it gains once all other weights have adjusted."""
         assert fit.weights is not None
         learner, plain = self.learner, len(self.learner.plain)
-        dense, scattered = np.arange(plain), np.arange(fit.design.scattered)
+        dense, sparse = np.arange(plain), np.arange(fit.design.sparse)
         if not learner.whole:
             dense = np.argsort(-self._effects(fit), kind="stable")[:_HEAD]
-            scattered = np.argsort(-learner.presence, kind="stable")[:_HEAD]
+            sparse = np.argsort(-learner.presence, kind="stable")[:_HEAD]
         terms = Terms([*(learner.plain[place] for place in dense), *fit.terms, *found])
         shift = np.concatenate([learner.design.shift[dense], np.zeros(len(fit.terms) + len(found))])
-        hessian, downhill = newton_sums(fit.fold.train, Design(shift, fit.design.scattered, terms), slopes, scattered)
+        hessian, downhill = newton_sums(fit.fold.train, Design(shift, fit.design.sparse, terms), derivatives, sparse)
 
         first, end = 1 + len(terms) - len(found), 1 + len(terms)
         old, new = np.r_[:first, end : len(hessian)], slice(first, end)
-        own = np.r_[0, 1 + dense, 1 + plain : 1 + fit.design.dense, 1 + fit.design.dense + scattered]
-        l2 = learner.strengths(fit.fold, [*fit.terms, *found], penalty)[0] * fit.fold.source.shape.weight
+        own = np.r_[0, 1 + dense, 1 + plain : 1 + fit.design.dense, 1 + fit.design.dense + sparse]
+        l2 = learner.penalty(fit.fold, [*fit.terms, *found], tuning).l2 * fit.fold.source.shape.weight
         added = slice(1 + fit.design.dense, 1 + fit.design.dense + len(found))
         ridge, weights = np.delete(l2, added)[own], fit.weights[:, own]
         among_old = hessian.take(old, axis=1)
-        factor = Factor(among_old[old] + np.diag(ridge), 1e-11)
+        factor = Cholesky(among_old[old] + np.diag(ridge), FOLD_DEPENDENT)
         shared = factor.solve(among_old[new], half=True)
         pending = factor.solve(downhill[:, old] - ridge * weights, half=True)
         pulls = downhill[:, new] - [times(shared, row) for row in pending]
         among_new = hessian[new, new] + np.diag(l2[added])
         # The bar rises with the rows, as Schwarz's criterion does, and with each class that needs a weight.
-        least = _dispersion(slopes) * (np.log(len(slopes)) + 1.5 * (max(len(pulls), 2) - 3))
+        least = _dispersion(derivatives) * (np.log(len(derivatives)) + 1.5 * (max(len(pulls), 2) - 3))
         picks = _greedy(among_new, shared, pulls, count, least)
         if not picks:
             return fit
@@ -123,19 +125,19 @@ class Grower:
             return grown
         kept = np.r_[:first, first + np.array(picks), end : len(hessian)]
         sides = downhill[:, kept] + times(among_old[kept], weights[0])
-        return replace(grown, normal=(hessian.take(kept, axis=0).take(kept, axis=1), sides))
+        return replace(grown, equation=NormalEquation(hessian.take(kept, axis=0).take(kept, axis=1) / 2, sides / 2))
 
-    def _with(self, fit: Fit, terms: tuple[Term, ...]) -> Fit:
+    def _with(self, fit: FoldFit, terms: tuple[Term, ...]) -> FoldFit:
         assert fit.weights is not None
         weights = np.insert(fit.weights, [1 + fit.design.dense] * len(terms), 0.0, axis=1)
-        return Fit(fit.fold, fit.terms + terms, self.learner.design_with(fit.terms + terms), weights)
+        return FoldFit(fit.fold, fit.terms + terms, self.learner.design_with(fit.terms + terms), weights)
 
 
 def _greedy(matrix: Array, shared: Array, pulls: Array, count: int, least: float) -> list[int]:
     """A pivoted Cholesky factor of `matrix - shared @ shared.T`, whose pivots are those that gain most."""
     done = shared.shape[1]
     lower = np.hstack([shared, np.zeros((len(shared), count))])
-    left, floor = matrix.diagonal() - np.square(shared).sum(axis=1), 1e-7 * matrix.diagonal() + 1e-300
+    left, floor = matrix.diagonal() - np.square(shared).sum(axis=1), _NEW * matrix.diagonal() + 1e-300
     picks: list[int] = []
     while len(picks) < count:
         gains = np.square(pulls).sum(axis=0) / np.where(left > floor, left, np.inf)
@@ -157,24 +159,24 @@ def _parts(term: Term) -> list[Term]:
     return [part for part in parts if 0 < len(part) < screen.MOST_FACTORS]
 
 
-def _bins(axes: Sequence[Axis], fit: Fit) -> Array:
+def _bins(axes: Sequence[Axis], fit: FoldFit) -> Array:
     return np.column_stack([axis.bins[fit.fold.rows] for axis in axes])
 
 
-def _dispersion(slopes: Array) -> float:
+def _dispersion(derivatives: Array) -> float:
     """What a term that is pure noise gains, on average."""
-    return float(np.square(slopes[:, 1:]).sum() / slopes[:, 0].sum() / max(slopes.shape[1] - 2, 1))
+    return float(np.square(derivatives[:, 1:]).sum() / derivatives[:, 0].sum() / max(derivatives.shape[1] - 2, 1))
 
 
 def _is_ragged(sums: Array, noise: float) -> bool:
     """Whether a smooth curve misses much of the values' mean residuals, and far more than chance would."""
     sums = sums[sums[:, 0] > 0]
     degree = min(3, len(sums) // 2)
-    freedom = (len(sums) - 1 - degree) * max(sums.shape[1] - 2, 1)
-    if freedom < 1:
+    space = (len(sums) - 1 - degree) * max(sums.shape[1] - 2, 1)
+    if space < 1:
         return False
     roots = np.sqrt(sums[:, :1])
     means = sums[:, 1:] / roots
     smooth = np.linalg.qr(np.vander(np.linspace(-1, 1, len(sums)), degree + 1) * roots)[0]
     ragged = np.square(means - smooth @ (smooth.T @ means)).sum()
-    return bool(ragged > noise * (freedom + 4 * np.sqrt(2 * freedom) + 4) and 3 * ragged > np.square(means).sum())
+    return bool(ragged > noise * (space + 4 * np.sqrt(2 * space) + 4) and 3 * ragged > np.square(means).sum())

@@ -6,7 +6,8 @@ from typing import Literal
 
 import numpy as np
 
-from steepest.kernels.block import Array, Block
+from steepest.data import Block
+from steepest.native import Array
 
 _SKEWED = 0.3
 _HEADROOM = 1.1  # times the highest label
@@ -63,17 +64,6 @@ def is_skewed(labels: Array) -> bool:
     """Whether they have a long tail to the right, and more than a few values."""
     offsets = (labels - labels.mean()) / labels.std()
     return bool(np.mean(offsets * offsets * offsets) > _SKEWED) and len(np.unique(labels)) >= 5
-
-
-def span(block: Block) -> tuple[float, float]:
-    """The lowest and the highest label."""
-    labels = block.own(np.asarray(block.labels))
-    labels = (labels if labels.ndim == 1 else labels[:, 0]).astype(np.float64, copy=False)
-    return float(labels.min(initial=np.inf)), float(labels.max(initial=-np.inf))
-
-
-def merge_spans(a: tuple[float, float], b: tuple[float, float]) -> tuple[float, float]:
-    return min(a[0], b[0]), max(a[1], b[1])
 
 
 def candidates(sampled: Array, span_of_all: tuple[float, float]) -> list[LabelTransform]:

@@ -4,7 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import accumulate, groupby
 
-from steepest.kernels.terms import LEVEL, RAMP, Factor, Term
+from steepest.data import Factor, Term
+from steepest.native import LEVEL, RAMP
+from steepest.text import counted
 from steepest.workflow.improve.axes import Axes, place_of
 
 _LISTED = 4
@@ -30,7 +32,7 @@ class Names:
         kinds = Counter(" * ".join(self._made_of(term)) for term in terms)
         listed = ", ".join(kind for kind, _ in kinds.most_common(_LISTED))
         more = f" and {len(kinds) - _LISTED} more" if len(kinds) > _LISTED else ""
-        return f"{len(terms)} term{'s' * (len(terms) > 1)} in {listed}{more}"
+        return f"{counted(len(terms), 'term')} in {listed}{more}"
 
     def _feature(self, factor: Factor) -> int:
         return self._first_levels[factor.place] + int(factor.low) if factor.kind == LEVEL else factor.place

@@ -1,20 +1,10 @@
-"""What the search is told, and what it hands back."""
+"""What the search hands back."""
 
 from dataclasses import dataclass
 
-from steepest.kernels.block import Array
-from steepest.models.recipe import Recipe
+from steepest.linear import ModelSpec
+from steepest.native import Array
 from steepest.workflow.improve.label import LabelTransform
-
-
-@dataclass(frozen=True)
-class Fixed:
-    """Which parts of the recipe the user set. The search leaves those alone, and the solver always."""
-
-    model: bool = False
-    alpha: bool = False
-    scale: bool = False
-    degree: bool = False
 
 
 @dataclass(frozen=True)
@@ -31,22 +21,22 @@ class Step:
 
 @dataclass(frozen=True, eq=False)
 class Improvement:
-    """Train `recipe` on the training rows, mapped through `transform.apply` if there is a transform."""
+    """Train `spec` on the training rows, mapped through `transform.apply` if there is a transform."""
 
-    recipe: Recipe
+    spec: ModelSpec
     # These two follow the model's coefficients: dense terms, levels, sparse columns. Both are empty when
-    # the search added no terms, so that the recipe's features are the ones that it came with.
+    # the search added no terms, so that the spec's features are the ones that it came with.
     names: tuple[str, ...]
     columns: tuple[tuple[str, ...], ...]  # the table's columns that each feature is made of
     transform: LabelTransform | None
     steps: tuple[Step, ...]
     measure: str  # what the losses are: "mean squared error", "log loss", ...
-    start_loss: float  # the cross-validated loss of the recipe as it was given
+    start_loss: float  # the cross-validated loss of the spec as it was given
     loss: float  # and of the chosen one
     rows: int  # how many rows the search used
-    residuals: Array  # sorted out-of-fold errors in the model's units, at most 1,999; only for regression
+    residuals: Array  # sorted out-of-fold errors, as `ConformalInterval` holds them; only for regression
 
     @property
     def changed(self) -> bool:
-        """Whether the labels shaped the recipe, after which p-values would mislead."""
+        """Whether the labels shaped the spec, after which p-values would mislead."""
         return any(step.kept for step in self.steps)

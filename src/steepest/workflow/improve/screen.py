@@ -4,22 +4,22 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from steepest.kernels.block import Array, Block
-from steepest.kernels.histograms import histograms
-from steepest.kernels.terms import Term
+from steepest.data import Block, Term
+from steepest.native import Array
 from steepest.workflow.improve.axes import Axis, height, place_of
+from steepest.workflow.improve.histograms import histograms
 
 MOST_FACTORS = 3  # in one term; a fourth gains next to nothing, and nobody could read it
 
 
 def shortlist(
-    block: Block, bins: Array, slopes: Array, axes: Sequence[Axis], parents: list[Term], penalty: float, count: int
+    block: Block, bins: Array, derivatives: Array, axes: Sequence[Axis], parents: list[Term], penalty: float, count: int
 ) -> list[Term]:
     """About `count` promising terms, each a factor alone or times one of `parents`.
 
-    `bins` holds the rows' bins on each axis. `slopes` holds their loss's curvature, then its slopes.
+    `bins` holds the rows' bins on each axis. `derivatives` holds their loss's Hessian, then its gradients.
     """
-    sums = histograms(block, parents, slopes, bins, axes[0].shapes.shape[1])
+    sums = histograms(block, parents, derivatives, bins, axes[0].shapes.shape[1])
     parents = [(), *parents]
     heights = np.array([height(parent) for parent in parents])
     sums /= heights

@@ -1,16 +1,16 @@
 """The steps of the search, in order. Each is kept only if it beats the noise."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from steepest.workflow.improve.fitting import SCALES, Fit
-from steepest.workflow.improve.growth import Grower
+from steepest.workflow.improve.fitting import SCALES, FoldFit
+from steepest.workflow.improve.growth import ForwardSelection
 from steepest.workflow.improve.label import LabelTransform
-from steepest.workflow.improve.trials import Judge, Trial
+from steepest.workflow.improve.trials import CrossValidation, Trial
 
 # Standard errors that a gain must exceed. Terms are the best of several rounds, and complicate the model.
 _FOR_TERMS, _FOR_SETTINGS = 1.5, 1.0
@@ -18,16 +18,17 @@ _CURVE_ROUNDS, _INTERACTION_ROUNDS = 4, 14
 _WORTH_A_ROUND = 0.002  # of the loss
 _IDLE_ROUNDS = 2
 _MANY_LEVELS = 20
+_EXACT_FIT = 1e-18  # of a constant's loss: all that is left to fit is rounding
 
 
-class Freedom(NamedTuple):
+class SearchSpace(NamedTuple):
     """What the search may change."""
 
     alpha: bool
-    needs_alpha: bool  # whether the recipe's own is a mere placeholder
-    scale: bool
-    transforms: list[LabelTransform]
-    terms: int  # the most that it may add
+    needs_alpha: bool  # whether the spec's own is a mere placeholder
+    scale: bool = False
+    transforms: Sequence[LabelTransform] = ()
+    terms: int = 0  # the most that it may add
 
 
 class Attempt(NamedTuple):
@@ -38,87 +39,87 @@ class Attempt(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Path:
+class SearchPath:
     """Where a line of steps has led."""
 
     trial: Trial
     attempts: tuple[Attempt, ...] = ()
 
-    def then(self, name: str, after: Trial, kept: bool) -> "Path":
-        return Path(after if kept else self.trial, (*self.attempts, Attempt(name, self.trial, after, kept)))
+    def then(self, name: str, after: Trial, kept: bool) -> "SearchPath":
+        return SearchPath(after if kept else self.trial, (*self.attempts, Attempt(name, self.trial, after, kept)))
 
 
 class Search:
-    def __init__(self, judge: Judge, grower: Grower, freedom: Freedom) -> None:
-        self.judge, self.learner, self.grower, self.freedom = judge, judge.learner, grower, freedom
+    def __init__(self, validation: CrossValidation, selection: ForwardSelection, space: SearchSpace) -> None:
+        self.validation, self.learner, self.selection, self.space = validation, validation.learner, selection, space
 
-    def run(self, start: Trial) -> Path:
-        path = Path(start)
-        if start.loss <= 1e-18 * self.judge.constant.sum():
-            return path  # all that is left to fit is rounding
-        if self.freedom.alpha:
+    def run(self, start: Trial) -> SearchPath:
+        path = SearchPath(start)
+        if start.loss <= _EXACT_FIT * self.validation.constant.sum():
+            return path
+        if self.space.alpha:
             path = self._penalty(path)
-        if self.freedom.scale and path.trial.penalty.alpha and self.learner.plain:
+        if self.space.scale and path.trial.tuning.alpha and self.learner.plain:
             path = self._scaling(path)
         path = self._label(path)
-        if self.freedom.terms:
-            path = self._terms(path, "interactions", self.grower.interactions, _INTERACTION_ROUNDS)
+        if self.space.terms:
+            path = self._terms(path, "interactions", self.selection.interactions, _INTERACTION_ROUNDS)
         return path
 
-    def _penalty(self, path: Path) -> Path:
-        usual = path.trial.penalty._replace(alpha=self.learner.usual_alpha)
-        best = self._best_alpha(self.judge.under(path.trial, usual))
-        best = self.judge.tuned(best, "alpha", 1, 10**0.25)
-        gain, noise = self.judge.gain(path.trial.losses, best.losses)
+    def _penalty(self, path: SearchPath) -> SearchPath:
+        usual = path.trial.tuning._replace(alpha=self.learner.usual_alpha)
+        best = self._best_alpha(self.validation.under(path.trial, usual))
+        best = self.validation.tuned(best, "alpha", 1, 10**0.25)
+        gain, noise = self.validation.gain(path.trial.losses, best.losses)
         # A penalty adds nothing to a model, so a large gain needs no further proof.
         # Classes start with a sound penalty, though, which a few lucky rows should not overturn.
-        large = max(0.015, noise) if self.learner.recipe.classes else 0.015
-        least = 0.0 if self.freedom.needs_alpha else min(max(2 * noise, 0.005), large)
+        large = max(0.015, noise) if self.learner.spec.classes else 0.015
+        least = 0.0 if self.space.needs_alpha else min(max(2 * noise, 0.005), large)
         # A wide fit is stopped early here, which hides how badly it would do with no penalty at all.
-        unsafe = not (self.learner.whole or path.trial.penalty.alpha)
+        unsafe = not path.trial.tuning.alpha and (self.space.needs_alpha or not self.learner.whole)
         return path.then("penalty", best, gain > least or unsafe)
 
-    def _scaling(self, path: Path) -> Path:
+    def _scaling(self, path: SearchPath) -> SearchPath:
         tuned, sizes = path.attempts[-1].after, self.learner.sizes
-        penalty = tuned.penalty
+        tuning = tuned.tuning
         others = [balanced] if (balanced := self._balanced(tuned)) is not tuned else []
-        for scale in (scale for scale in SCALES if scale != penalty.scale):
-            ratio = np.clip(np.median(sizes[penalty.scale] / sizes[scale]) ** 2, 1e-4, 1e4)
-            alike = penalty._replace(alpha=penalty.alpha * float(ratio), scale=scale)
-            others.append(self._best_alpha(self.judge.under(tuned, alike)))
+        for scale in (scale for scale in SCALES if scale != tuning.scale):
+            ratio = np.clip(np.median(sizes[tuning.scale] / sizes[scale]) ** 2, 1e-4, 1e4)
+            alike = tuning._replace(alpha=tuning.alpha * float(ratio), scale=scale)
+            others.append(self._best_alpha(self.validation.under(tuned, alike)))
         best = min(others, key=lambda trial: trial.loss)
-        kept = all(self.judge.beats(rival, best, _FOR_SETTINGS) for rival in (tuned, path.trial))
+        kept = all(self.validation.beats(rival, best, _FOR_SETTINGS) for rival in (tuned, path.trial))
         return path.then("scaling", best, kept)
 
-    def _label(self, path: Path) -> Path:
+    def _label(self, path: SearchPath) -> SearchPath:
         """A transform may pay only once the columns can bend, so each is judged with its own curves."""
         untransformed, branches = self._single_columns(path), []
-        for transform in self.freedom.transforms:
-            trial = self.judge.plain(path.trial.penalty, transform)
-            trial = self._best_alpha(trial) if trial.penalty.alpha else trial
+        for transform in self.space.transforms:
+            trial = self.validation.plain(path.trial.tuning, transform)
+            trial = self._best_alpha(trial) if trial.tuning.alpha else trial
             branches.append(self._single_columns(path.then("label transform", trial, True)))
         if not branches:
             return untransformed
         best = min(branches, key=lambda branch: branch.trial.loss)
-        if self.judge.beats(untransformed.trial, best.trial, _FOR_SETTINGS):
+        if self.validation.beats(untransformed.trial, best.trial, _FOR_SETTINGS):
             return best
         return untransformed.then("label transform", best.trial, False)
 
-    def _single_columns(self, path: Path) -> Path:
-        if not (self.freedom.terms and self.learner.plain):
+    def _single_columns(self, path: SearchPath) -> SearchPath:
+        if not (self.space.terms and self.learner.plain):
             return path
-        codes = partial(self.grower.codes, penalty=path.trial.penalty, count=self.freedom.terms // 2)
-        if coded := self.judge.grown(path.trial, codes):
+        codes = partial(self.selection.codes, tuning=path.trial.tuning, count=self.space.terms // 2)
+        if coded := self.validation.grown(path.trial, codes):
             path = self._with_terms(path, "codes as categories", self._shrunk(coded, 3))
-        return self._terms(path, "curves", self.grower.curves, _CURVE_ROUNDS)
+        return self._terms(path, "curves", self.selection.curves, _CURVE_ROUNDS)
 
-    def _terms(self, path: Path, name: str, grow: Callable[..., Fit], rounds: int) -> Path:
+    def _terms(self, path: SearchPath, name: str, grow: Callable[..., FoldFit], rounds: int) -> SearchPath:
         """Add terms in ever larger rounds, and go back to the round that validated best."""
         trial, best, idle, settled = path.trial, None, 0, False
         for _ in range(rounds):
             size, rows = len(trial.fits[0].terms), len(trial.fits[0].fold.train)
-            count = min(max(4, int(0.35 * size), rows // 1000), self.freedom.terms - size)
-            grown = self.judge.grown(trial, partial(grow, penalty=trial.penalty, count=count))
+            count = min(max(4, int(0.35 * size), rows // 1000), self.space.terms - size)
+            grown = self.validation.grown(trial, partial(grow, tuning=trial.tuning, count=count))
             if grown is None:
                 break
             # Once the terms' penalty has settled, every other round is often enough to check it.
@@ -136,28 +137,28 @@ class Search:
             best = self._shrunk(self._balanced(self._best_alpha(best)), 2)
         return self._with_terms(path, name, best)
 
-    def _with_terms(self, path: Path, name: str, trial: Trial) -> Path:
+    def _with_terms(self, path: SearchPath, name: str, trial: Trial) -> SearchPath:
         added = len(trial.whole.terms) > len(path.trial.whole.terms)
-        return path.then(name, trial, added and self.judge.beats(path.trial, trial, _FOR_TERMS))
+        return path.then(name, trial, added and self.validation.beats(path.trial, trial, _FOR_TERMS))
 
     def _best_alpha(self, trial: Trial) -> Trial:
-        if not self.freedom.alpha:
+        if not self.space.alpha:
             return trial
-        if not trial.penalty.alpha:
-            trial = self.judge.under(trial, trial.penalty._replace(alpha=self.learner.usual_alpha))
-        return self.judge.tuned(trial, "alpha")
+        if not trial.tuning.alpha:
+            trial = self.validation.under(trial, trial.tuning._replace(alpha=self.learner.usual_alpha))
+        return self.validation.tuned(trial, "alpha")
 
     def _shrunk(self, trial: Trial, strides: int) -> Trial:
-        return self.judge.tuned(trial, "terms", strides) if trial.penalty.terms else trial
+        return self.validation.tuned(trial, "terms", strides) if trial.tuning.terms else trial
 
     def _balanced(self, trial: Trial) -> Trial:
         """Dense columns may want another penalty than many levels or words do."""
-        mixed = self.learner.plain and self.learner.design.scattered >= _MANY_LEVELS
-        if not (mixed and self.freedom.scale and trial.penalty.terms):
+        mixed = self.learner.plain and self.learner.design.sparse >= _MANY_LEVELS
+        if not (mixed and self.space.scale and trial.tuning.terms):
             return trial
         for _ in range(2):
-            other = self.judge.tuned(trial, "columns", 3)
+            other = self.validation.tuned(trial, "columns", 3)
             if other is trial:
                 break
-            trial = self.judge.tuned(other, "alpha")
+            trial = self.validation.tuned(other, "alpha")
         return trial

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from steepest.caching import cached_property
-from steepest.kernels.block import Array
-from steepest.workflow.improve.fitting import Fit, Fold, Learner, Penalty, derivatives
+from steepest.native import Array
+from steepest.workflow.improve.fitting import FoldFit, Learner, SampleFold, Tuning
 from steepest.workflow.improve.label import LabelTransform
 
 _STRIDE = math.sqrt(10)
@@ -20,9 +20,9 @@ _WORTH_A_STRIDE = 2e-4  # of the loss
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    fits: tuple[Fit, ...]  # one per fold
-    whole: Fit  # has the terms to hand back: chosen as the folds' were, but on all rows where those are few
-    penalty: Penalty
+    fits: tuple[FoldFit, ...]  # one per fold
+    whole: FoldFit  # has the terms to hand back: chosen as the folds' were, but on all rows where those are few
+    tuning: Tuning
     proposed: LabelTransform | None
     transform: LabelTransform | None  # the proposed one, calibrated on this trial's decisions
     decisions: Array  # of the rows that validate, fold after fold
@@ -33,26 +33,26 @@ class Trial:
         return float(self.losses.sum())
 
 
-class Judge:
+class CrossValidation:
     """Makes trials on one set of folds, and compares them."""
 
-    def __init__(self, folds: list[tuple[Array, Array]], groups: Array, learner: Learner) -> None:
+    def __init__(self, folds: list[tuple[Array, Array]], clusters: Array | None, learner: Learner) -> None:
         self.learner, sample, rows = learner, learner.sample, np.concatenate([valid for _, valid in folds])
-        self.folds = [Fold(train, sample.pick(train).compact(), sample.pick(valid)) for train, valid in folds]
-        self.all_rows = Fold(np.arange(len(sample)), sample, sample) if folds[1:] else None
-        self.labels = np.asarray(sample.labels)[rows]
-        weights = np.ones(len(rows)) if sample.weights is None else sample.weights[rows]
+        self.folds = [SampleFold(train, sample.pick(train).compact(), sample.pick(valid)) for train, valid in folds]
+        self.all_rows = SampleFold(np.arange(len(sample)), sample, sample) if folds[1:] else None
+        self.labels = sample.y[rows]
+        weights = sample.row_weights[rows]
         self.shares = weights / weights.sum()
         self._rows = len(np.unique(rows))
-        self._groups = np.unique(groups[rows], return_inverse=True)[1]
+        self._groups = np.unique(rows if clusters is None else clusters[rows], return_inverse=True)[1]
 
-    def plain(self, penalty: Penalty, transform: LabelTransform | None = None) -> Trial:
-        def fresh(fold: Fold) -> Fit:
+    def plain(self, tuning: Tuning, transform: LabelTransform | None = None) -> Trial:
+        def fresh(fold: SampleFold) -> FoldFit:
             fold = replace(fold, train=transform.apply(fold.train)) if transform else fold
-            return Fit(fold, (), self.learner.design)
+            return FoldFit(fold, (), self.learner.design)
 
         fits = tuple(map(fresh, self.folds))
-        return self._judged(fits, fresh(self.all_rows) if self.all_rows else fits[0], penalty, transform)
+        return self._judged(fits, fresh(self.all_rows) if self.all_rows else fits[0], tuning, transform)
 
     @cached_property
     def constant(self) -> Array:
@@ -61,28 +61,28 @@ class Judge:
         decisions = np.repeat(means, [len(fold.valid) for fold in self.folds], axis=0)
         return self._losses(decisions)
 
-    def under(self, trial: Trial, penalty: Penalty) -> Trial:
-        if penalty == trial.penalty:
+    def under(self, trial: Trial, tuning: Tuning) -> Trial:
+        if tuning == trial.tuning:
             return trial
-        return self._judged(trial.fits, trial.whole, penalty, trial.proposed)
+        return self._judged(trial.fits, trial.whole, tuning, trial.proposed)
 
-    def grown(self, trial: Trial, grow: Callable[[Fit], Fit]) -> Trial | None:
+    def grown(self, trial: Trial, grow: Callable[[FoldFit], FoldFit]) -> Trial | None:
         """With more terms, which every fold chooses for itself. None if most of them found none."""
         fits = tuple(map(grow, trial.fits))
         if 2 * sum(new is not old for new, old in zip(fits, trial.fits, strict=True)) < len(fits):
             return None
-        whole = grow(self.learner.refit(trial.whole, trial.penalty)) if self.all_rows else fits[0]
-        return self._judged(fits, whole, trial.penalty, trial.proposed)
+        whole = grow(self.learner.refit(trial.whole, trial.tuning)) if self.all_rows else fits[0]
+        return self._judged(fits, whole, trial.tuning, trial.proposed)
 
     def tuned(self, trial: Trial, field: str, strides: int = 20, factor: float = _STRIDE) -> Trial:
         """Walk one of the penalty's strengths up or down for as long as the loss falls."""
         for stride in (factor, 1 / factor):
             start = trial
             for _ in range(strides):
-                value = getattr(trial.penalty, field) * stride
+                value = getattr(trial.tuning, field) * stride
                 if not _WEAKEST < value / (1 if field == "columns" else self.learner.usual_alpha) < _STRONGEST:
                     break
-                other = self.under(trial, trial.penalty._replace(**{field: value}))
+                other = self.under(trial, trial.tuning._replace(**{field: value}))
                 if not self._risk(other) < self._risk(trial):
                     break
                 trial, gain = other, 1 - other.loss / trial.loss
@@ -103,20 +103,20 @@ class Judge:
         """
         gain, noise = self.gain(before.losses, after.losses)
         # On few rows the standard error is itself unsure, so the likelihood has to rise enough as well.
-        share_per_nat = (1 / max(before.loss, 1e-300) if self.learner.recipe.classes else 2) / self._rows
+        share_per_nat = (1 / max(before.loss, 1e-300) if self.learner.spec.classes else 2) / self._rows
         least = max(errors * noise, _LEAST_GAIN, (2 + 150 / self._rows) * share_per_nat)
         return gain > least and self.beats_constant(after)
 
     def _risk(self, trial: Trial) -> float:
         """The loss, plus a little for being sure: classes that no known row mixes up may still overlap."""
-        if self.learner.loss.name not in ("logistic", "softmax"):
+        if not self.learner.spec.classes:
             return trial.loss
         decisions = trial.decisions
         sureness = np.abs(decisions) if decisions.shape[1] == 1 else np.ptp(decisions, axis=1)
         return trial.loss + _DOUBT * float(sureness.mean()) / len(decisions)
 
     def gain(self, before: Array, after: Array) -> tuple[float, float]:
-        """The share of a loss that is removed, and its standard error. A group's rows count as one."""
+        """The share of a loss that is removed, and its standard error. A cluster's rows count as one."""
         total = before.sum()
         if not total > 0:
             return 0.0, 0.0
@@ -125,14 +125,16 @@ class Judge:
         spread = float(np.std(new - min(left, 1.0) * old))
         return 1 - left, spread * len(new) / math.sqrt(max(len(new) - 1, 1))
 
-    def _judged(self, fits: tuple[Fit, ...], whole: Fit, penalty: Penalty, proposed: LabelTransform | None) -> Trial:
-        fits = tuple(self.learner.refit(fit, penalty) for fit in fits)
+    def _judged(
+        self, fits: tuple[FoldFit, ...], whole: FoldFit, tuning: Tuning, proposed: LabelTransform | None
+    ) -> Trial:
+        fits = tuple(self.learner.refit(fit, tuning) for fit in fits)
         decisions = np.concatenate([fit.decisions(fit.fold.valid) for fit in fits])
         transform = proposed and proposed.calibrated(decisions[:, 0], self.labels, self.shares)
         losses = self._losses(transform.invert(decisions) if transform else decisions)
-        return Trial(fits, whole if self.all_rows else fits[0], penalty, proposed, transform, decisions, losses)
+        return Trial(fits, whole if self.all_rows else fits[0], tuning, proposed, transform, decisions, losses)
 
     def _losses(self, decisions: Array) -> Array:
-        losses = derivatives(self.learner.loss, decisions, self.labels)[0]
+        losses = self.learner.loss.at(decisions, self.labels)[0][:, 0]
         shared: Array = np.where(np.isfinite(losses), losses, 1e300) * self.shares
         return shared

@@ -1,1 +1,0 @@
-"""Passes over one block of rows, and the machine code behind them."""

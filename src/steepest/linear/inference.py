@@ -1,0 +1,256 @@
+"""Standard errors, p-values and intervals for the unpenalised fit of a likelihood.
+
+The classic covariance is the dispersion times the inverse of Fisher's information. A robust or clustered one is the
+sandwich of that inverse around the summed squares of each row's or each cluster's scores.
+"""
+
+import html
+import math
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from steepest.data import UNITS, Block, Independence, Source
+from steepest.errors import InputError
+from steepest.linear.contrasts import DEPENDENT_INFORMATION, against_commonest
+from steepest.linear.distributions import critical_value, two_sided_tail
+from steepest.linear.model import LinearModel
+from steepest.linear.sentences import diagnosis
+from steepest.native import Array, Cholesky, inner
+from steepest.objective import Penalty, Problem, Products, Sums, passes
+from steepest.options.declaration import INNER_SHARE
+from steepest.solvers import direct
+from steepest.text import html_table
+
+STANDARD_ERROR_LIMIT = 500  # features up to which a fit keeps its information, which grows as their square
+COLUMNS = ("estimate", "std_error", "p_value", "lower", "upper")
+_EXACT_FIT = 1e-29  # of the labels' sum of squares: what double-double sums leave of a fit with no errors
+_CHUNK = 1 << 15  # rows whose predictions are held at once
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    """A row per term, the intercept first. Collinear terms have no standard error of their own: NaN."""
+
+    term: Array
+    estimate: Array
+    std_error: Array
+    p_value: Array
+    lower: Array
+    upper: Array
+    level: float
+    collinear: list[list[str]]
+    note: str = ""
+
+    def __getitem__(self, name: str) -> Array:
+        if name not in ("term", *COLUMNS):
+            raise KeyError(name)
+        column: Array = getattr(self, name)
+        return column
+
+    def _cells(self) -> list[list[str]]:
+        numbers = zip(*(self[name] for name in COLUMNS), strict=True)
+        rows = [[str(term), *(f"{n:.5g}" for n in row)] for term, row in zip(self.term, numbers, strict=True)]
+        return [["term", *COLUMNS], *rows]
+
+    def _notes(self) -> list[str]:
+        return [f"{self.level:.0%} intervals. {self.note}".strip()] + [
+            f"Collinear: {', '.join(group)}." for group in self.collinear
+        ]
+
+    def __repr__(self) -> str:
+        cells = self._cells()
+        width = max(len(row[0]) for row in cells)
+        return "\n".join([row[0].ljust(width) + "".join(c.rjust(13) for c in row[1:]) for row in cells] + self._notes())
+
+    def _repr_html_(self) -> str:
+        header, *rows = self._cells()
+        return f"{html_table(header, rows)}<p>{html.escape(' '.join(self._notes()))}</p>"
+
+
+def rank(model: LinearModel) -> int:
+    """How many features are independent of the others and of the intercept."""
+    features, intercept = model.design.width - 1, model.spec.intercept
+    if model.summary is None or not model.collinear:
+        return min(features, model.rows - intercept)
+    return int(direct.regress(model.summary, np.zeros(features + 1), intercept)[1][1:].sum())
+
+
+def why_no_inference(model: LinearModel) -> str | None:
+    spec = model.spec
+    if spec.alpha or spec.positive:
+        return "a penalty or a constraint biases the weights, so p-values would mislead; fit without one"
+    if not spec.loss.likelihood or len(model.weights) > 1:
+        return "they are for least squares with one target, logistic regression with two classes, and a log link"
+    if not model.converged:
+        return f"the fit did not converge. {diagnosis(model).rstrip('.')}"
+    if model.summary is None and model.information is None:
+        return (
+            'they need one fit by solver "auto" or "exact", with more rows than features and, for other losses than '
+            f"the squared one, at most {STANDARD_ERROR_LIMIT} features"
+        )
+    return None
+
+
+def _unit_covariance(model: LinearModel) -> tuple[Array, float, float]:
+    """The weights' covariance is the first times the second; the third is the degrees of freedom."""
+    if (reason := why_no_inference(model)) is not None:
+        raise InputError(f"No standard errors: {reason}.")
+    width, intercept = model.design.width, model.spec.intercept
+    if model.summary is None:
+        assert model.information is not None
+        matrix = model.information.copy()
+        matrix[0, 0] *= intercept
+        factor = Cholesky(matrix, DEPENDENT_INFORMATION)
+        if model.pearson is None:
+            return factor.solve(np.eye(width)), 1.0, math.inf
+        freedom = _freedom(model, model.pearson[1], width - len(factor.dependent))
+        return factor.solve(np.eye(width)), model.pearson[0] / freedom, freedom
+    (swept, _), kept, _ = direct.regress(model.summary, np.zeros(width), intercept)
+    # A weight of k counts as k rows, unless the weights cannot be counts: then only their ratios matter.
+    freedom = _freedom(model, model.total_weight if model.summary.counts else model.summary.rows, kept.sum())
+    left = swept[width, width] * (swept[width, width] > _EXACT_FIT * model.summary.high[width, width])
+    return swept[:width, :width] * np.outer(kept, kept), left / freedom, freedom
+
+
+def _freedom(model: LinearModel, rows: float, weights: int) -> float:
+    if rows <= weights:
+        raise InputError(f"No standard errors: {model.rows} rows leave nothing over after {weights} weights.")
+    return float(rows - weights)
+
+
+def with_information(model: LinearModel, source: Source[Block]) -> LinearModel:
+    """With what standard errors need of the training rows, if they would be honest. Least squares has its summary."""
+    spec, design, loss = model.spec, model.design, model.spec.loss
+    at_optimum = model.converged and model.outcome.basis == "optimum" and not (spec.alpha or spec.positive)
+    if (
+        not (at_optimum and loss.likelihood)
+        or loss.is_quadratic
+        or len(model.weights) > 1
+        or design.width > STANDARD_ERROR_LIMIT + 1
+    ):
+        return model
+    products = Products.full(design)
+    if not loss.dispersed:  # with a canonical link, the information is the Hessian
+        problem = Problem(source, design, loss, Penalty.none(design.width))
+        return replace(model, information=problem.at(model.x, products).sums.head[0])
+
+    def sums(block: Block) -> Sums:
+        information = loss.information(raw := model.decision(block := block.compact()))[:, 0]
+        found = passes.add_up(block.weighted(information), design, products)
+        found.value = inner(loss.at(raw, block.y)[1][:, 0] ** 2 / information, block.row_weights)
+        return found
+
+    total = source.reduce(lambda block: reduce(operator.add, map(sums, block.stretches(_CHUNK))))
+    # A weight of k counts as k rows, unless the weights cannot be counts.
+    count = source.shape.weight if source.shape.counts else source.shape.weighted_rows
+    return replace(model, information=total.head[0], pearson=(total.value, count))
+
+
+def _scored(block: Block, model: LinearModel, power: int) -> Block:
+    """With each row's weight multiplied by a power of its score: its gradient, in the units of `model.products`."""
+    block, quadratic = block.compact(), model.spec.loss.is_quadratic
+    scores = model.spec.loss.at(model.decision(block), block.y)[1][:, 0] / (2 if quadratic else 1)
+    relative = power == 2 and model.summary is not None and not model.summary.counts
+    return block.weighted(scores**power * (block.row_weights if relative else 1))
+
+
+class Scatter(NamedTuple):
+    """The middle of a sandwich: the summed squares of the scores of each independent unit."""
+
+    matrix: Array
+    clusters: int = 0  # zero if the units are the rows
+
+    @staticmethod
+    def of_rows(model: LinearModel, source: Source[Block]) -> "Scatter":
+        design, products = model.design, Products.full(model.design)
+        return Scatter(source.reduce(lambda block: passes.add_up(_scored(block, model, 2), design, products)).head[0])
+
+    @staticmethod
+    def of_clusters(model: LinearModel, source: Source[Block], independence: Independence) -> "Scatter":
+        """The clusters come as one more category, whose products with the features are their scores."""
+        width, count = model.design.width, 2 * UNITS
+        design, dense = replace(model.design, sparse=model.design.sparse + count), 1 + model.design.dense
+        first = dense + sum(source.shape.levels)
+        products = Products(width, count, np.r_[dense:first, width : width + count, first:width])
+
+        def sums(block: Block) -> Array:
+            block = _scored(block, model, 1)
+            codes = cast(Array, independence.clusters(block)).astype(np.int32)
+            block = replace(block, codes=(*block.codes, codes), levels=(*block.levels, count))
+            return np.column_stack(
+                [passes.add_up(block, design, products).tail[0], np.bincount(codes, minlength=count)]
+            )
+
+        found = source.reduce(sums)
+        scores = found[found[:, -1] > 0, :-1]
+        return Scatter(scores.T @ scores, len(scores))
+
+
+def summarise(
+    model: LinearModel, names: Sequence[str], categories: Sequence[Sequence[object]], level: float = 0.95,
+    scatter: Scatter | None = None,
+) -> Summary:  # fmt: skip
+    """`names` are the features', and `categories` hold each one's levels. With a `scatter`, the errors are robust.
+
+    Those of rows are HC1 where a dispersion is fitted, and else HC0. Those of clusters are CR1.
+    """
+    model, names, places = against_commonest(model, names, categories)
+    INNER_SHARE.check("level", level)
+    inverse, variance, freedom = _unit_covariance(model)
+    covariance = inverse * variance
+    if scatter is not None:
+        covariance = inverse @ scatter.matrix[np.ix_(places, places)] @ inverse
+        covariance *= 1 + (np.count_nonzero(inverse.diagonal()) - bool(scatter.clusters)) / freedom
+        if scatter.clusters:
+            freedom = _freedom(model, scatter.clusters, 1)
+            covariance *= scatter.clusters / freedom
+    to_data_units = model.design.in_data_units(np.eye(model.design.width))
+    errors = np.sqrt(np.maximum(((covariance @ to_data_units) * to_data_units).sum(axis=0), 0))
+    for group in model.collinear:
+        errors[np.add(group, 1)] = np.nan
+    if model.spec.intercept and _intercept_is_tied(model):
+        errors[0] = np.nan
+    shown = slice(0 if model.spec.intercept else 1, None)
+    estimates, errors = model.in_data_units[0, shown].copy(), errors[shown]
+    with np.errstate(all="ignore"):
+        p_values = np.array([two_sided_tail(t, freedom) for t in (estimates / errors).tolist()])
+    margin = critical_value(level, freedom) * errors
+    terms = np.array(["intercept", *names], dtype=object)[shown]
+    groups = [[names[feature] for feature in group] for group in model.collinear]
+    return Summary(terms, estimates, errors, p_values, estimates - margin, estimates + margin, level, groups)
+
+
+def _intercept_is_tied(model: LinearModel) -> bool:
+    """Whether some collinear group adds up to a constant other than zero, as a category's levels do."""
+    matrix = cast(Array, model.products)
+    shifts = np.append(0.0, model.design.origins)
+    for group in model.collinear:
+        places = np.add(group, 1)
+        sums, weight = matrix[0, places], matrix[0, 0]
+        raw_sums = sums + weight * shifts[places]
+        raw = matrix[np.ix_(places, places)] + np.outer(shifts[places], sums) + np.outer(raw_sums, shifts[places])
+        if (Cholesky(raw, DEPENDENT_INFORMATION).solve(raw_sums, half=True) ** 2).sum() > weight * (1 - 1e-9):
+            return True
+    return False
+
+
+def prediction_interval(model: LinearModel, block: Block, level: float = 0.95) -> Array:
+    """For each row, the lower and upper bound that a new label falls between with this chance: (rows, 2)."""
+    INNER_SHARE.check("level", level)
+    if not model.spec.loss.is_quadratic:
+        raise InputError("Prediction intervals from a formula are for least squares only.")
+    inverse, variance, freedom = _unit_covariance(model)
+    assert model.summary is not None
+    # With inverse = R'R, a row's leverage is |R x|^2.
+    sizes = np.sqrt(np.maximum(inverse.diagonal(), 1e-300))
+    values, vectors = np.linalg.eigh(inverse / np.outer(sizes, sizes))
+    root = np.ascontiguousarray((vectors * np.sqrt(np.maximum(values, 0))).T * sizes)
+    leverages = passes.mixed_squares(block, model.design, root, np.ones((1, len(root))))[:, 0]
+    own = 1.0 if model.summary.counts else model.summary.rows / model.total_weight
+    margin = critical_value(level, freedom) * np.sqrt(variance * (own + leverages))
+    return np.asarray(model.decision(block) + np.outer(margin, [-1, 1]))

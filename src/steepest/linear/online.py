@@ -1,0 +1,214 @@
+"""Going on training with new rows, many or one at a time: exactly from a least-squares summary, or by online steps."""
+
+import struct
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+
+from steepest.data import LARGEST, Block, Design, MemorySource, Source
+from steepest.errors import InputError
+from steepest.linear.model import LinearModel
+from steepest.linear.setup import Setup, separate_fits
+from steepest.linear.spec import ModelSpec
+from steepest.linear.training import CROSSOVER, assemble, to_optimum
+from steepest.native import Array
+from steepest.objective import Penalty, Problem, passes, require_finite, streams
+from steepest.solvers import TINY, AdaptiveRule, History, Outcome, PlainDescent, PlainRule, direct, perceptron_settings
+
+HISTORY_LIMIT = 10_000  # a stream's history keeps its latest losses
+_WAITING_ROWS = 1024  # lone rows that are learned together, where a step needs more than a row's numbers
+_RUNAWAY_LOSS, _RUNAWAY_WEIGHT = 1e12, 1e100  # times the first loss, and in size: past these a fixed rate has diverged
+
+
+def untrained(spec: ModelSpec, source: Source[Block]) -> LinearModel:
+    """A model that has learned nothing yet, for rows like these."""
+    design = Setup(spec, source).design
+    weights, outcome = np.zeros((spec.outputs * source.shape.targets, design.width)), Outcome("converged", "online")
+    history = History(np.zeros(0))
+    return LinearModel(
+        design, weights, outcome, history, "online", spec=spec, in_data_units=weights, rows=0, total_weight=0.0
+    )
+
+
+class OnlineLearner:
+    """A model that goes on learning. The model that it was given is left as it was.
+
+    Lone rows step the states where the loops hold them, with as little as possible in between, and `model` takes
+    those in when it is asked for.
+    """
+
+    def __init__(self, model: LinearModel, levels: tuple[int, ...] = ()) -> None:
+        self._model, self._levels, spec = model, levels, model.spec
+        if model.rows:
+            self.is_exact = model.summary is not None and spec.descent is None
+        else:
+            single = spec.is_least_squares or len(model.weights) == 1
+            self.is_exact = (
+                spec.loss.is_quadratic and not spec.descent and single and model.design.width <= CROSSOVER + 1
+            )
+        # An automatic perceptron that has been fitted goes on in the columns' scaling that it had.
+        fitted = any(isinstance(state, PlainDescent) for state in model.states)
+        plain = spec.descent and (spec.descent.fixed_rate or (fitted and spec.steps_plainly))
+        self._settings = perceptron_settings(spec.descent) if spec.descent and plain else None
+        self._waiting: list[tuple[Sequence[float], Sequence[int], float, float]] = []
+        self._bound: list[tuple[Any, Any, Any, streams.Feed]] = []  # each fit's rule, state, record and row
+        self._calls: list[Callable[[], float]] = []
+        self._rows, self._weight, self._loss = 0, 0.0, 0.0  # that the records have had since `model` took them in
+
+    @property
+    def model(self) -> LinearModel:
+        """With every row so far."""
+        if self._waiting:
+            rows, self._waiting = self._waiting, []
+            self.learn(MemorySource.of(self._block(rows)), batch_size=1)
+        if self._rows:
+            rules, states = zip(
+                *((rule, rule.state(record, state)) for rule, state, record, _ in self._bound), strict=True
+            )
+            self._take(rules, list(states), self._rows, self._weight, self._loss / max(self._weight, TINY))
+            self._rows, self._weight, self._loss = 0, 0.0, 0.0
+        return self._model
+
+    def learn(self, source: Source[Block], batch_size: int | None = None) -> LinearModel:
+        """`batch_size` overrules that of a fixed rate."""
+        model, shape = self.model, source.shape
+        self._bound, self._calls = [], []
+        if shape.weight > 0 and self.is_exact:
+            self._model = _absorbed(model, Setup(model.spec, source, model.design))
+        elif shape.weight > 0:
+            require_finite(source.reduce(partial(_largest, design=model.design), np.maximum) * (1e308 / LARGEST))
+            rules, states, sources = self._rules(source, batch_size)
+            with np.errstate(all="ignore"):
+                states, losses = zip(
+                    *(rule.learn(*own) for rule, *own in zip(rules, states, sources, strict=True)), strict=True
+                )
+            self._take(rules, list(states), shape.rows, shape.weight, sum(losses))
+        return self._model
+
+    def learn_row(self, values: Sequence[float], codes: Sequence[int], label: float, weight: float) -> bool:
+        """A row that the caller has checked. Returns whether all is well; if not, `model` has the outcome."""
+        if not (self._calls or self._bind((values, codes, label, weight))):
+            self._waiting.append((values, codes, label, weight))
+            return len(self._waiting) < _WAITING_ROWS or self.model.status != "diverged"
+        self._put(0, *values, label, weight)
+        if codes:
+            self._codes[:] = codes
+        loss = 0.0
+        for call in self._calls:
+            loss += call()
+        self._rows, self._weight, self._loss = self._rows + 1, self._weight + weight, self._loss + loss
+        return self._settings is None or loss < _RUNAWAY_WEIGHT**2
+
+    def decide_row(self, values: Sequence[float], codes: Sequence[int]) -> Array | None:
+        """Its raw predictions straight from the loops' records, or None if `model` must give them."""
+        row, raw = np.array(values, np.float64), []
+        places = [at + code for at, code in zip(accumulate(self._levels, initial=0), codes, strict=False) if code >= 0]
+        for rule, _, record, _ in self._bound:
+            if (dense := rule.dense_part(record, row)) is None:
+                return None
+            raw.append(dense + record.sparse[:, places].sum(axis=1) if places else dense)
+        return (raw[0] if len(raw) == 1 else np.concatenate(raw))[None] if raw else None
+
+    def _rules(self, source: Source[Block], batch_size: int | None) -> tuple[Any, Any, Any]:
+        """The rule, the state and the rows of each separate fit."""
+        model, spec, settings = self._model, self._model.spec, self._settings
+        if spec.positive:
+            raise InputError("Online steps cannot keep the weights positive; fit all the rows at once instead.")
+        losses, sources = zip(*separate_fits(spec, source), strict=True)
+        states = [own for own in model.states if isinstance(own, PlainDescent) == bool(settings)]
+        if not states:
+            moments = model.moments
+            if moments is None and model.rows and not settings:
+                moments = Problem(source, model.design, spec.loss, Penalty.none(0)).moments()
+            states = [model.first_state(own, bool(settings), moments) for own in np.split(model.weights, len(losses))]
+        penalty = spec.penalty(
+            model.design.width, model.total_weight + source.shape.weight if settings else 1.0, model.units
+        )
+        if settings is None:
+            summed = spec.reduction == "sum"
+            return (
+                [AdaptiveRule(model.design, loss.online, penalty, spec.intercept, summed) for loss in losses],
+                states,
+                sources,
+            )
+        settings, scale = (
+            replace(settings, batch_size=batch_size) if batch_size else settings,
+            (model.scale or 1.0) * spec.loss.has_scale,
+        )
+        rules = [
+            PlainRule(model.design, replace(loss, scale=scale), penalty, spec.intercept, settings) for loss in losses
+        ]
+        return rules, states, sources
+
+    def _block(self, rows: Sequence[tuple[Any, ...]]) -> Block:
+        values, codes, labels, weights = (np.array(column, np.float64) for column in zip(*rows, strict=True))
+        return Block(len(rows), values, tuple(codes.T.astype(np.int32, order="C")), self._levels, None, labels, weights)
+
+    def _bind(self, first: tuple[Any, ...]) -> bool:
+        """Pack each loop's arguments once, around a row that is overwritten. Returns whether that can be done."""
+        model, spec, settings = self._model, self._model.spec, self._settings
+        if self.is_exact or model.design.terms is not None or model.design.sparse != sum(self._levels):
+            return False
+        if settings is not None and (settings.momentum and self._levels or (spec.alpha and spec.reduction == "sum")):
+            return False
+        row, self._codes = np.zeros(len(first[0]) + 2), np.zeros(len(self._levels), np.int32)
+        self._put = partial(struct.Struct(f"{len(row)}d").pack_into, row.data)
+        block = Block(1, row[None, :-2], tuple(self._codes[:, None]), self._levels, None, row[-2:-1], row[-1:])
+        for rule, state, _ in zip(*self._rules(MemorySource.of(self._block([(*first[:-1], 1.0)])), 1), strict=True):
+            feed, record = streams.feed(block, rule.loss), rule.record(state)
+            if settings:
+                record.counters[1] = 0
+            loop = rule.loop(feed.rows, record)
+            self._bound.append((rule, state, record, feed))
+            self._calls.append(partial(loop.run, loop.pack(feed.rows, feed.part, record)))
+        return True
+
+    @np.errstate(all="ignore")
+    def _take(self, rules: Any, states: list[Any], rows: int, weight: float, loss: float) -> None:
+        """Make the model that of these states, which have had so many more rows at this mean loss."""
+        model, past = (
+            replace(self._model, rows=self._model.rows + rows, total_weight=self._model.total_weight + weight),
+            self._model.history,
+        )
+        shifts, parts = zip(*(rule.weights(state) for rule, state in zip(rules, states, strict=True)), strict=True)
+        weights, mistakes = np.vstack(parts), None
+        ran_away = not model.spec.loss.bounded and loss > _RUNAWAY_LOSS * (past.loss[0] if len(past.loss) else loss) > 0
+        if self._settings and (ran_away or not np.abs(weights).max() < _RUNAWAY_WEIGHT):
+            self._model = replace(model, outcome=Outcome("diverged", "online"))
+            return
+        if self._settings and model.spec.loss.smoothness == "step":
+            earlier = np.zeros(0) if past.mistakes is None else past.mistakes[1 - HISTORY_LIMIT :]
+            mistakes = np.append(earlier, sum(state.counters[1] for state in states)).astype(np.int64)
+        self._model = model.moved_to(
+            model.design.shifted_to(shifts[0]), weights, outcome=Outcome("converged", "online"), solver="online",
+            history=History(np.append(past.loss[1 - HISTORY_LIMIT :], loss), mistakes=mistakes), collinear=[],
+            states=states, scale=model.scale if self._settings else float(states[0].counters[4]),
+        )  # fmt: skip
+
+
+def _absorbed(model: LinearModel, setup: Setup) -> LinearModel:
+    spec, total = model.spec, model.total_weight + setup.shape.weight
+    units = model.units if model.rows else setup.units
+    problem = Problem(
+        setup.source, setup.design, spec.loss, spec.penalty(setup.design.width, total, units), spec.intercept
+    )
+    gram = direct.absorb(problem, setup.label_shift, model.summary)
+    problem = replace(problem, design=setup.design.shifted_to(gram.origins[1 : 1 + setup.design.dense].copy()))
+    found = (
+        direct.solve_summary(gram, problem)
+        if spec.is_least_squares
+        else to_optimum(spec, replace(problem, gram=gram), None)
+    )
+    merged = assemble(setup, [replace(found, outcome=found.outcome._replace(resumed=True))])
+    return replace(merged, rows=model.rows + setup.shape.rows, total_weight=total, units=units)
+
+
+def _largest(block: Block, design: Design) -> float:
+    """The largest size of a term, a sparse value or a label; NaN if any is."""
+    parts = [block.y, *([passes.extremes(block, design)] if design.dense and len(block) else [])]
+    parts += [block.csr.values] if block.csr else []
+    return float(np.max([np.abs(part, dtype=np.float64).max(initial=0) for part in parts]))

@@ -1,0 +1,126 @@
+"""Fitting folds again and again as the penalty changes: from their normal equations, or by warm-started paths."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from steepest.data import Block, Fold, Source
+from steepest.linear.model import LinearModel
+from steepest.linear.setup import Setup
+from steepest.linear.spec import ModelSpec
+from steepest.linear.training import CROSSOVER, train
+from steepest.native import Array, Cholesky, times
+from steepest.objective import Gram, Penalty, Problem, require_finite
+from steepest.solvers import TINY, Quadratic, inverted
+
+_SUMMARY_CELLS = 1 << 26  # in all the folds' Gram matrices together
+FOLD_DEPENDENT = 1e-11  # of a column's sum of squares: a fold's sums are differences, and so a digit less exact
+_ENOUGH = 1e-12  # of the labels' variance: what a fold's fit may leave to gain, far less than folds differ by
+_LEAST_L1_RATIO = 1e-3  # no alpha zeroes the weights of a ridge, so its grid starts where this share's would
+
+
+class NormalEquation(NamedTuple):
+    """All that least squares needs of a fold's training rows."""
+
+    products: Array  # (width, width): the weighted sums of the features' products
+    sides: Array  # (targets, width): and of the features times the labels
+
+    @staticmethod
+    def of(sums: Array, width: int) -> "NormalEquation":
+        """From a Gram matrix of `width` features and then the labels."""
+        return NormalEquation(sums[:width, :width], sums[width:, :width])
+
+    def path(self, penalties: Iterable[Penalty], intercept: bool, start: Array | None = None) -> Iterator[Array]:
+        """The weights under each penalty in turn: (targets, width)."""
+        total, hessian = max(self.products[0, 0], TINY), None
+        for penalty in penalties:
+            if penalty.is_smooth:
+                matrix = self.products + np.diag(penalty.l2 * (total / 2))
+                matrix[0, 0] *= intercept
+                yield Cholesky(matrix, FOLD_DEPENDENT).solve(self.sides)
+                continue
+            if hessian is None:
+                # Coordinate steps would crawl along the intercept, so it is eliminated.
+                means, label_means = self.products[0, 1:] / total * intercept, self.sides[:, :1] / total * intercept
+                hessian = 2 * (self.products[1:, 1:] / total - np.outer(means, means))
+                pulls = 2 * (self.sides[:, 1:] / total - label_means * means)
+                x = np.zeros(pulls.shape) if start is None else start[:, 1:].copy()
+                gradients = np.einsum("ij,kj->ki", hessian, x) - pulls
+                # The most that one feature explains stands in for the labels' variance.
+                enough = _ENOUGH * (pulls**2 * inverted(hessian.diagonal())).max(axis=1, initial=0)
+            quadratic = Quadratic(hessian, penalty.take(slice(1, None)))
+            for own, gradient, left in zip(x, gradients, enough, strict=True):
+                quadratic.minimise(own, gradient, left, exact=False)
+            yield np.concatenate([label_means - times(x, means)[:, None], x], axis=1)
+
+
+def validation_loss(model: LinearModel, rows: Source[Block]) -> float:
+    """The mean loss, added up over the separate fits."""
+    losses, none = model.spec.losses, Penalty.none(model.design.width)
+    fits = zip(losses, np.split(model.weights, len(losses)), strict=True)
+    return sum(
+        Problem(rows, model.design, loss, none).at_scale(model.scale).at(own.ravel()).value for loss, own in fits
+    )
+
+
+class PenaltySearch:
+    """A model's folds. For a squared loss, one pass over the rows pays for every fit that follows."""
+
+    def __init__(self, spec: ModelSpec, rows: Source[Block], folds: Sequence[Fold], partition: bool) -> None:
+        """`partition` says that the validation sets divide the rows, and each fold trains on the others."""
+        self.spec, self.rows, self.folds = spec, rows, folds
+        self.setup = setup = Setup(spec.with_alpha(1.0), rows)
+        self.summaries: list[tuple[NormalEquation, Gram]] = []
+        self.whole: Gram | None = None
+        width, direct = setup.design.width, spec.loss.is_quadratic and spec.descent is None and len(spec.losses) == 1
+        if direct and width <= CROSSOVER + 1 and len(folds) * width * width <= _SUMMARY_CELLS:
+            summary = partial(Gram.of, design=setup.design, label_shift=setup.label_shift)
+            held_out = [summary(fold.validation) for fold in folds]
+            self.whole = Gram.pooled(held_out) if partition else summary(rows)
+            for fold, own in zip(folds, held_out, strict=True):
+                sums = self.whole.high - own.high if partition else summary(fold.training).high
+                self.summaries.append((NormalEquation.of(sums, width), own))
+
+    def strongest_alpha(self, l1_ratio: float) -> float:
+        """The least alpha at which an L1 penalty of this share leaves every weight at zero."""
+        spec, setup = replace(self.spec, alpha=1.0, l1_ratio=max(l1_ratio, _LEAST_L1_RATIO)), self.setup
+        problem = setup.problem(spec.loss).unpenalised(gram=self.whole)
+        pulls = -problem.at(problem.constant()).gradient
+        require_finite(pulls)
+        l1 = spec.penalty(setup.design.width, setup.shape.weight, setup.units).corners[0]
+        return max(float(((pulls if spec.positive else np.abs(pulls))[l1 > 0] / l1[l1 > 0]).max(initial=0)), 1e-15)
+
+    def losses(self, alphas: Array, l1_ratio: float, judge: Callable[[LinearModel, int], float] | None = None) -> Array:
+        """(alphas, folds), for alphas from strong to weak: the mean validation loss, or `judge(model, fold)`."""
+        spec, losses = replace(self.spec, l1_ratio=l1_ratio), np.empty((len(alphas), len(self.folds)))
+        for fold, (training, validation) in enumerate(self.folds):
+            if self.summaries and judge is None:
+                losses[:, fold] = self._squared_errors(spec, alphas, fold).sum(axis=1)
+                continue
+            model = None
+            for index, alpha in enumerate(alphas):
+                model = train(spec.with_alpha(alpha), training, start=model)
+                losses[index, fold] = judge(model, fold) if judge else validation_loss(model, validation)
+        return losses
+
+    def r2_scores(self, alphas: Array) -> Array:
+        """(alphas, folds), averaged over the targets. Needs summaries."""
+        scores = []
+        for fold, (_, own) in enumerate(self.summaries):
+            spreads = np.maximum(own.covariance().diagonal()[own.width :], TINY)
+            scores.append((1 - self._squared_errors(self.spec, alphas, fold) / spreads).mean(axis=1))
+        return np.array(scores).T
+
+    def _squared_errors(self, spec: ModelSpec, alphas: Array, fold: int) -> Array:
+        """Their means: (alphas, targets)."""
+        equation, own = self.summaries[fold]
+        unit = spec.with_alpha(1.0).penalty(own.width, max(equation.products[0, 0], TINY), self.setup.units)
+        path = equation.path(map(unit.times, alphas), spec.intercept)
+        return np.array([own.squared_errors(weights) / max(own.weight, TINY) for weights in path])
+
+    def refit(self, alpha: float, l1_ratio: float) -> LinearModel:
+        """The model for all the rows."""
+        return train(replace(self.spec, alpha=float(alpha), l1_ratio=float(l1_ratio)), self.rows, gram=self.whole)

@@ -1,0 +1,163 @@
+"""Training a model: choosing the solver, running it, and putting the separate fits together."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from steepest.data import Block, Source
+from steepest.errors import InputError
+from steepest.linear.inference import with_information
+from steepest.linear.model import LinearModel
+from steepest.linear.setup import Setup, separate_fits
+from steepest.linear.spec import ModelSpec
+from steepest.native import Array
+from steepest.objective import Gram, Problem
+from steepest.options.descent import GradientDescent
+from steepest.solvers import (
+    STEP_LIMIT,
+    History,
+    PlainDescent,
+    Solution,
+    Tolerance,
+    at_automatic_rate,
+    at_fixed_rate,
+    direct,
+    dual,
+    on_used_columns,
+    optimum,
+)
+
+# Features up to which "auto" takes the normal equation. docs/benchmarks.md has the measurement.
+CROSSOVER = 2000
+# A penalty makes iterating converge sooner, and on sparse columns a pass costs next to nothing.
+_RIDGE_CROSSOVER, _SPARSE_RIDGE_CROSSOVER = 1500, 600
+EXACT_LIMIT = 12_000
+_LASSO_SUMMARY = 200  # features up to which a lasso takes the whole Gram matrix, not a working set's
+_TIGHTEST = 1e-14  # of the tolerance on the weights, below which rounding decides
+_TINY = 20_000  # rows times weights: so few that further digits cost next to nothing
+_WRITTEN_OUT_CELLS = 1 << 21  # up to which the dual form may make sparse rows dense
+_SEVERITY = ("converged", "too_slow", "not_separable", "oscillating", "diverged")
+
+
+def train(
+    spec: ModelSpec, source: Source[Block], start: LinearModel | None = None, gram: Gram | None = None
+) -> LinearModel:
+    """`start` is a model to start from, and `gram` the rows' summary, if one is at hand."""
+    setup = Setup(spec, source)
+    if spec.descent is None and spec.is_least_squares and len(spec.losses) == 1 and (found := _directly(setup)):
+        return assemble(setup, [found])
+    fits, solutions = separate_fits(spec, source), []
+    starts: list[Any] = [None] * len(fits)
+    if start is not None and _can_start(start, setup, len(fits) * spec.losses[0].outputs):
+        starts = np.split(start.design.moved(start.weights, setup.design.shift), len(fits))
+    for target, ((loss, rows), x) in enumerate(zip(fits, starts, strict=True)):
+        problem, label_shift = setup.problem(loss, rows), setup.label_shift[target % setup.shape.targets, None]
+        if x is not None and start is not None:
+            x = problem.x_penalty.clip(np.append(x, [start.scale] * problem.fits_scale))
+        if spec.descent is not None:
+            solutions.append(_by_descent(setup, spec.descent, problem, x, label_shift))
+            continue
+        if loss.is_quadratic and not problem.penalty.is_smooth:
+            if gram is not None and len(fits) == 1:
+                problem = replace(problem, gram=gram)
+            elif min(setup.shape.rows, _LASSO_SUMMARY) >= problem.count:
+                problem = replace(problem, gram=Gram.of(rows, setup.design, label_shift))
+        solutions.append(to_optimum(spec, problem, x))
+    return with_information(assemble(setup, solutions), source)
+
+
+def _can_start(start: LinearModel, setup: Setup, outputs: int) -> bool:
+    old, new = start.design, setup.design
+    same_terms = (old.terms and old.terms.terms) == (new.terms and new.terms.terms) and old.dense == new.dense
+    same_kind = (type(start.spec.loss), start.spec.intercept) == (type(setup.spec.loss), setup.spec.intercept)
+    return same_terms and same_kind and start.weights.shape == (outputs, new.width)
+
+
+def _crossover(setup: Setup) -> int:
+    if not setup.spec.alpha:
+        return CROSSOVER
+    mostly_sparse = setup.shape.sparse_width - sum(setup.shape.levels) > setup.design.width / 2
+    return _SPARSE_RIDGE_CROSSOVER if mostly_sparse else _RIDGE_CROSSOVER
+
+
+def _directly(setup: Setup) -> Solution | None:
+    """By the normal equation of the rows or of the features, unless iterating is faster."""
+    shape, features, asked = setup.shape, setup.design.width - 1, setup.spec.solver == "exact"
+    problem, limit = setup.problem(setup.spec.loss), EXACT_LIMIT if asked else CROSSOVER
+    if shape.rows < features > 100 and shape.rows <= 2 * limit:
+        is_even = not problem.penalty.shrinks or problem.penalty.l2[1:].all()
+        if is_even and (not shape.sparse_width or shape.rows * features <= _WRITTEN_OUT_CELLS):
+            return dual.solve(problem)
+    if features <= (limit if asked else _crossover(setup)):
+        return direct.solve(problem, setup.label_shift)
+    if asked:
+        raise InputError(
+            f'The exact solver takes at most {limit:,} features, and there are {features:,}; use solver "auto".'
+        )
+    return None
+
+
+def to_optimum(spec: ModelSpec, problem: Problem, start: Array | None) -> Solution:
+    # scikit-learn's tolerances measure other things, so one can only tighten ours.
+    wanted = Tolerance().weights / (100 if problem.source.shape.rows * problem.count < _TINY else 1)
+    tolerance = Tolerance(wanted if spec.tol is None else max(min(spec.tol, wanted), _TIGHTEST))
+
+    def run(own: Problem, x: Array | None) -> Solution:
+        return optimum.identified(own, optimum.solve(own, x, tolerance, spec.max_iter or STEP_LIMIT))
+
+    return replace(run(problem, start), summary=problem.gram) if problem.gram else on_used_columns(problem, start, run)
+
+
+def _by_descent(
+    setup: Setup, settings: GradientDescent, problem: Problem, start: Array | None, label_shift: Array
+) -> Solution:
+    if not setup.spec.steps_plainly:
+        return on_used_columns(problem, start, partial(at_automatic_rate, settings=settings, label_shift=label_shift))
+    # What an automatic perceptron needs is columns of one size.
+    scale = "standard" if setup.spec.scale == "none" and not settings.fixed_rate else setup.spec.scale
+    weights = problem.weights_of(np.zeros(problem.count) if start is None else start)
+    return at_fixed_rate(
+        problem, settings, PlainDescent.at(problem.design, weights, *setup.scaling(scale)), label_shift
+    )
+
+
+def assemble(setup: Setup, solutions: list[Solution]) -> LinearModel:
+    """One model from the separate fits. Its outcome is the worst of theirs."""
+    found = solutions[0]
+    if len(solutions) > 1:
+        worst = max(solutions, key=lambda solution: _SEVERITY.index(solution.status))
+        found = replace(
+            found,
+            weights=np.vstack([own.design.moved(own.weights, found.design.shift) for own in solutions]),
+            outcome=worst.outcome._replace(part=(solutions.index(worst), worst.history)),
+            history=_joined([own.history for own in solutions]),
+            summary=None,
+            states=[state for own in solutions for state in own.states],
+        )
+    facts: Any = vars(found) | {"outcome": found.outcome._replace(crossover=_crossover(setup))}
+    in_data_units, shape = found.design.in_data_units(found.weights, found.low), setup.shape
+    return LinearModel(
+        **facts,
+        spec=setup.spec,
+        in_data_units=in_data_units,
+        rows=shape.rows,
+        total_weight=shape.weight,
+        units=setup.units,
+    )
+
+
+def _joined(histories: list[History]) -> History:
+    """Separate fits' histories added up. One that stopped early stays where it ended."""
+
+    def added(name: str) -> Array | None:
+        parts = [getattr(history, name) for history in histories]
+        if parts[0] is None:
+            return None
+        longest = max(map(len, parts))
+        return np.asarray(sum(np.pad(part, (0, longest - len(part)), "edge") for part in parts))
+
+    with np.errstate(over="ignore"):
+        losses = np.nan_to_num(np.asarray(added("loss")))
+    return History(losses, None, added("mistakes"), added("validation_loss"))

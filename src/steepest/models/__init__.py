@@ -1,1 +1,0 @@
-"""Recipes, fitted weights, penalty search, inference, metrics and the model file."""

@@ -1,0 +1,31 @@
+"""Compiled loops, behind one door: a `Kernel` calls one by name, with the records that it reads."""
+
+from steepest.native.bounds import CHECKS_BOUNDS
+from steepest.native.double_double import Pair
+from steepest.native.linalg import Cholesky, inner, times
+from steepest.native.loader import Kernel, address, kernel
+from steepest.native.records import (
+    COLUMN,
+    FALL,
+    FLOAT32,
+    FLOAT64,
+    KINDS,
+    LEVEL,
+    PRODUCT,
+    RAMP,
+    SPARE_COLUMNS,
+    TILE_STEP,
+    Arms,
+    Array,
+    DescentState,
+    Matrix,
+    OnlineState,
+    SparseRows,
+    Stream,
+)
+
+__all__ = [
+    "Arms", "Array", "CHECKS_BOUNDS", "COLUMN", "Cholesky", "DescentState", "FALL", "FLOAT32", "FLOAT64", "KINDS",
+    "Kernel", "LEVEL", "Matrix", "OnlineState", "PRODUCT", "Pair", "RAMP", "SPARE_COLUMNS", "SparseRows", "Stream",
+    "TILE_STEP", "address", "inner", "kernel", "times",
+]  # fmt: skip

@@ -1,0 +1,105 @@
+"""From a loop's Python source to object code that stands alone.
+
+Every loop gets one C signature: `double entry(void *arguments, void *tile)`. A parameter annotated `Tile`
+is read from the second pointer, and all others from the first, in eight-byte slots.
+
+Run as a program, it compiles each loop that is named on standard input.
+"""
+
+import importlib
+import operator
+import pickle
+import sys
+from contextlib import suppress
+from typing import Any, get_type_hints
+
+import llvmlite.binding as llvm
+import numba
+from numba import types
+from numba.extending import intrinsic
+
+from steepest.native import bounds
+from steepest.native.loops.pointers import Pointer
+from steepest.native.loops.simd import OPTIONS, helper
+from steepest.native.records import Tile
+from steepest.native.target import LoopName, target_machine
+
+
+def _numba_type(annotation: Any) -> Any:
+    if annotation in (int, float):
+        return types.int64 if annotation is int else types.float64
+    if hasattr(annotation, "__metadata__"):
+        return Pointer(getattr(types, annotation.__metadata__[0]))
+    return types.NamedTuple([_numba_type(field) for field in _parameters(annotation)], annotation)
+
+
+def _parameters(owner: Any) -> list[Any]:
+    hints = get_type_hints(owner, include_extras=True)
+    return [annotation for name, annotation in hints.items() if name != "return"]
+
+
+def _slots(annotation: Any) -> list[str]:
+    if annotation in (int, float):
+        return [annotation.__name__]
+    if hasattr(annotation, "__metadata__"):
+        return [annotation.__metadata__[0]]
+    return [slot for field in _parameters(annotation) for slot in _slots(field)]
+
+
+def compile_loop(loop: LoopName) -> tuple[bytes, bytes]:
+    """The kinds of a loop's argument slots, and its object code."""
+    module, function_name = loop.name.split(".")
+    function = getattr(importlib.import_module(f"{__package__}.loops.{module}"), function_name)
+    if loop.traced_name:
+        function = function(operator.attrgetter(loop.traced_name)(importlib.import_module(loop.traced_module)))
+    parameters = _parameters(function)
+    takes_tile = parameters[-1] is Tile
+    own = parameters[:-1] if takes_tile else parameters
+    signature = types.float64(*map(_numba_type, parameters))
+    inner: Any = helper(function)
+    inner.compile(signature)
+
+    def unpack_and_call(typing_context: Any, arguments: Any, tile: Any) -> Any:
+        def generate(context: Any, builder: Any, _: Any, pointers: Any) -> Any:
+            def read(pointer: Any, numba_type: Any) -> Any:
+                layout = context.get_value_type(numba_type)
+                return builder.load(builder.bitcast(pointer, layout.as_pointer()), typ=layout)
+
+            packed = read(pointers[0], types.Tuple(signature.args[: len(own)]))
+            values = [builder.extract_value(packed, place) for place in range(len(own))]
+            values += [read(pointers[1], signature.args[-1])] if takes_tile else []
+            return context.get_function(types.Dispatcher(inner), signature)(builder, values)
+
+        return types.float64(arguments, tile), generate
+
+    unpacking = intrinsic(unpack_and_call)
+    entry = numba.cfunc(types.float64(types.voidptr, types.voidptr), **OPTIONS)(
+        lambda arguments, tile: unpacking(arguments, tile)
+    )
+    slots = " ".join(slot for parameter in own for slot in _slots(parameter))
+    return slots.encode(), _object_code(entry.inspect_llvm(), entry.native_name, loop.symbol)
+
+
+def _object_code(assembly: str, entry: str, symbol: str) -> bytes:
+    module = llvm.parse_assembly(assembly)
+    for value in (*module.functions, *module.global_variables):
+        if value.name == entry:
+            value.name = symbol
+        elif not value.is_declaration:
+            value.linkage = llvm.Linkage.internal
+    machine = target_machine()
+    passes = llvm.create_new_module_pass_manager()
+    passes.add_global_dead_code_eliminate_pass()
+    passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
+    outside = [f.name for f in module.functions if f.is_declaration and not f.name.startswith("llvm.")]
+    if outside:
+        raise TypeError(f"{symbol} may raise or allocate: it calls {outside}")
+    return bytes(machine.emit_object(module))
+
+
+if __name__ == "__main__":
+    bounds.link()
+    with suppress(EOFError, BrokenPipeError), open(sys.stdout.fileno(), "wb") as answers:
+        while True:
+            pickle.dump(compile_loop(LoopName(*pickle.load(sys.stdin.buffer))), answers)
+            answers.flush()

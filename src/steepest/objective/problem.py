@@ -1,0 +1,120 @@
+"""What a solver is asked to minimise, and its value and derivatives at a point."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from steepest.caching import cached_property
+from steepest.data import Block, Design, Source, label_totals
+from steepest.native import Array, inner
+from steepest.objective import passes
+from steepest.objective.gram import Gram
+from steepest.objective.losses import Loss
+from steepest.objective.moments import Moments
+from steepest.objective.passes import Products, Sums
+from steepest.objective.penalty import Penalty
+
+NO_PRODUCTS = Products()
+
+
+class Point(NamedTuple):
+    """The objective at `x`: the outputs' weights end to end, then Huber's scale if it is being fitted."""
+
+    x: Array
+    value: float
+    gradient: Array  # of all but the L1 penalty
+    sums: Sums  # over the rows, not yet divided by their weight
+    products: Products
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Minimise the weighted mean loss over a source's rows, plus the penalty on each output's weights."""
+
+    source: Source[Block]
+    design: Design
+    loss: Loss
+    penalty: Penalty
+    intercept: bool = True
+    gram: Gram | None = None  # of a squared loss with one target: with it, evaluating needs no pass over the rows
+
+    @cached_property
+    def total_weight(self) -> float:
+        return self.gram.weight if self.gram else self.source.shape.weight
+
+    @cached_property
+    def fits_scale(self) -> bool:
+        return self.loss.has_scale and not self.loss.scale
+
+    @cached_property
+    def count(self) -> int:
+        """Of the weights."""
+        return self.loss.outputs * self.design.width
+
+    def per_unknown(self, per_feature: Array) -> Array:
+        return np.concatenate([per_feature] * self.loss.outputs + [np.zeros(self.fits_scale * 1, per_feature.dtype)])
+
+    @cached_property
+    def x_penalty(self) -> Penalty:
+        """On each unknown. Huber's scale goes as free as the intercept."""
+        if self.loss.outputs == 1 and not self.fits_scale:
+            return self.penalty
+        return self.penalty.take(self.per_unknown(np.arange(self.design.width)))
+
+    def weights_of(self, x: Array) -> Array:
+        return x[: self.count].reshape(self.loss.outputs, -1)
+
+    def loss_at(self, x: Array) -> Loss:
+        return replace(self.loss, scale=float(x[-1])) if self.fits_scale else self.loss
+
+    def at_scale(self, scale: float) -> "Problem":
+        """With Huber's scale fixed, or a kink smoothed over this width."""
+        return replace(self, loss=replace(self.loss, scale=scale))
+
+    def unpenalised(self, **changes: Any) -> "Problem":
+        return replace(self, penalty=Penalty.none(self.design.width), **changes)
+
+    def at(self, x: Array, products: Products = NO_PRODUCTS) -> Point:
+        """One pass over the rows."""
+        if self.gram:
+            sums, products = self.gram.sums_at(x), self._all_products
+        else:
+            design, loss, weights = self.design, self.loss_at(x), self.weights_of(x)
+            sums = self.source.reduce(lambda block: passes.evaluate(block, design, loss, weights, products))
+        gradient = sums.gradient.ravel()
+        if self.fits_scale:
+            # The loss is homogeneous in the residual and the scale, so one derivative gives the other.
+            gradient = np.append(gradient, (sums.value - sums.gradient_dot_residual[0]) / x[-1])
+        pull = self.x_penalty.l2 * x
+        gradient = gradient / self.total_weight + pull
+        if not self.intercept:
+            self.weights_of(gradient)[:, 0] = 0
+        value = sums.value / self.total_weight + 0.5 * inner(pull, x) + self.x_penalty.l1_value(x)
+        return Point(x, value, gradient, sums, products)
+
+    @cached_property
+    def _all_products(self) -> Products:
+        return Products.full(self.design)
+
+    @cached_property
+    def label_means(self) -> Array:
+        """The weighted mean of each target or, for classes, each one's share."""
+        if self.gram:
+            return np.asarray(self.gram.means + self.gram.origins)[self.gram.width :]
+        classes = self.loss.outputs if self.loss.outputs > 1 else 0
+        return label_totals(self.source, classes, self.loss.event) / self.total_weight
+
+    def moments(self) -> Array:
+        """Each shifted feature's weighted mean and variance, the one's first: (2, width)."""
+        if self.gram:
+            return np.array([self.gram.means, np.maximum(self.gram.covariance().diagonal(), 0)])[:, :-1]
+        found = Moments.of(self.source, self.design)
+        return np.column_stack([[1.0, 0.0], [found.offsets, found.variances]])
+
+    def constant(self) -> Array:
+        """Weights that predict one sensible value for every row."""
+        weights = np.zeros((self.loss.outputs, self.design.width))
+        if self.intercept:
+            weights[:, 0] = self.loss.link.forward(self.label_means)
+        return weights.ravel()

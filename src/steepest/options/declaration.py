@@ -1,0 +1,171 @@
+"""Declaring an option once. Its field gives the keyword, the command's flag, the checks and the help."""
+
+import inspect
+import math
+import operator
+import sys
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, fields
+from numbers import Integral, Real
+from types import UnionType
+from typing import (
+    Any,
+    ClassVar,
+    Literal,
+    NamedTuple,
+    ParamSpec,
+    Self,
+    TypeVar,
+    Union,
+    cast,
+    dataclass_transform,
+    get_args,
+    get_origin,
+)
+
+from steepest.errors import InputError
+from steepest.options.spelling import spelt
+
+Arguments = ParamSpec("Arguments")
+Declared = TypeVar("Declared")
+Returned = TypeVar("Returned")
+
+
+class Limits(NamedTuple):
+    """The numbers that a setting may be."""
+
+    wanted: str
+    low: float
+    high: float = sys.float_info.max
+    whole: bool = False
+
+    def check(self, name: str, value: Any) -> Any:
+        """The value as a plain number."""
+        if type(value) is not int and (type(value) is not float or self.whole):
+            if isinstance(value, bool) or not isinstance(value, Integral if self.whole else Real):
+                raise InputError(f"{name} must be {self.wanted}, not {value!r}.")
+            value = operator.index(cast(Any, value)) if self.whole else float(value)
+        if not self.low <= value <= self.high:
+            raise InputError(f"{name} must be {self.wanted}, not {value!r}.")
+        return value
+
+
+BELOW_ONE = math.nextafter(1, 0)
+COUNT = Limits("a whole number of at least 1", 1, whole=True)
+POSITIVE = Limits("a positive number", 1e-300)
+NOT_NEGATIVE = Limits("zero or a positive number", 0)
+SHARE = Limits("from 0 to 1", 0, 1)
+INNER_SHARE = Limits("between 0 and 1, exclusive", 1e-300, BELOW_ONE)
+SEED = Limits("a whole number from 0 to 4294967295", 0, 2**32 - 1, whole=True)
+_SPOKEN = {bool: "True or False", int: "a whole number", float: "a number", str: "text"}
+
+
+@dataclass
+class Option:
+    """What is known of an option."""
+
+    help: str
+    metavar: str
+    limits: Limits | None  # of a number
+    tidy: Callable[[str, Any], Any] | None  # brings each form that users may give to one
+    choices: tuple[str, ...]  # the words that it may be
+    default: Any
+    types: tuple[type, ...] = ()  # that it may have, besides those words
+    heading: str | None = None
+
+    def completed(self, hint: Any, heading: str) -> Self:
+        """With what its annotation and its own class say."""
+        if self.heading is None:
+            members = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
+            self.choices += tuple(word for each in members if get_origin(each) is Literal for word in get_args(each))
+            types: Any = (object if each is Any else get_origin(each) or each for each in members)
+            self.types = tuple(each for each in types if each is not Literal and not (each is str and self.choices))
+            self.heading = heading
+        return self
+
+    def checked(self, name: str, value: Any) -> Any:
+        if self.tidy:
+            value = self.tidy(name, value)
+        if isinstance(value, str) and value in self.choices:
+            return value
+        if self.limits:
+            return self.limits.check(spelt(name), value)
+        if isinstance(value := value.item() if hasattr(value, "item") and bool in self.types else value, self.types):
+            return value
+        kinds = (kind for kind in self.types if kind is not type(None))
+        names = [*self.choices, *(_SPOKEN.get(kind, f"a {kind.__name__}") for kind in kinds)]
+        raise InputError(
+            f"{spelt(name)} takes {', '.join(names[:-1])}{' or ' * bool(names[1:])}{names[-1]}, not {value!r}."
+        )
+
+
+def option(
+    default: Any = None, help: str = "", metavar: str = "", limits: Limits | None = None, *,
+    tidy: Callable[[str, Any], Any] | None = None, choices: Iterable[str] = (),
+) -> Any:  # fmt: skip
+    known = Option(help, metavar, limits, tidy, tuple(choices), default)
+    return field(default=default, metadata={"option": known})
+
+
+@dataclass_transform(frozen_default=True)
+class Options:
+    """A subclass is a frozen dataclass whose `option` fields are checked when it is made. None means the default."""
+
+    declared: ClassVar[dict[str, Option]]
+
+    def __init_subclass__(cls, heading: str = "") -> None:
+        """The command's help lists the class's own options under the `heading`."""
+        made: Any = dataclass(frozen=True, eq=not heading, repr=not heading)(cls)
+        known = [each for each in fields(made) if each.metadata]
+        cls.declared = {each.name: each.metadata["option"].completed(each.type, heading) for each in known}
+
+    def __post_init__(self) -> None:
+        for name, known in self.declared.items():
+            if (value := vars(self)[name]) is not known.default and (
+                value is not None or type(None) not in known.types
+            ):
+                vars(self)[name] = known.default if value is None else known.checked(name, value)
+
+    def given(self) -> dict[str, Any]:
+        """The options that are not at their defaults."""
+        return {name: value for name, known in self.declared.items() if _is_set(value := vars(self)[name], known)}
+
+    @classmethod
+    def of(cls, *arguments: Any, **keywords: Any) -> Self:
+        """From a user's keywords, among which a switch may be turned off as on the command line: `no_improve=True`."""
+        for name in sorted(keywords.keys() - {each.name for each in fields(cast(Any, cls))}):
+            if name[:3] != "no_" or name[3:] not in cls.declared or not isinstance(keywords[name], bool):
+                import difflib
+
+                near = difflib.get_close_matches(name, cls.declared, 1)
+                raise InputError(f"There is no option {name!r}." + (f" Did you mean {near[0]!r}?" if near else ""))
+            keywords |= {name[3:]: False} if keywords.pop(name) else {}
+        return cls(*arguments, **keywords)
+
+
+def _is_set(value: Any, known: Option) -> bool:
+    return value is not known.default and not (isinstance(value, str | int | tuple) and value == known.default)
+
+
+def takes(
+    declared: Callable[Arguments, Declared],
+) -> Callable[[Callable[[Declared], Returned]], Callable[Arguments, Returned]]:
+    """Give a function of some options their keywords as its signature, and their help in place of "{options}"."""
+    options: Any = declared
+
+    def decorate(run: Callable[[Declared], Returned]) -> Callable[Arguments, Returned]:
+        def call(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Returned:
+            return run(options.of(*arguments, **keywords))
+
+        signature = inspect.signature(options).replace(return_annotation=run.__annotations__["return"])
+        entries = [
+            f"{name} : {inspect.formatannotation(each.annotation)}, default {each.default!r}\n        {known.help}"
+            for name, each in signature.parameters.items()
+            if (known := options.declared.get(name))
+        ]
+        call.__module__, call.__name__, call.__qualname__ = run.__module__, run.__name__, run.__qualname__
+        call.__doc__ = (run.__doc__ or "").replace("{options}", "\n    ".join(entries))
+        vars(call)["__signature__"] = signature
+        return call
+
+    return decorate

@@ -1,0 +1,106 @@
+"""The dual (kernel) form, for more features than rows.
+
+Under an even L2 penalty the optimum is a mix of the rows, w = X'a. For least squares, a solves (X X' + ridge) a = y.
+Other losses are minimised over a Cholesky factor of X X', which has a feature for each row.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from steepest.data import Block, Design, MemorySource
+from steepest.native import Array, Cholesky, times
+from steepest.objective import EPSILON, Penalty, Problem, Products, passes, require_finite
+from steepest.solvers.result import History, Outcome, Solution
+
+_SPAN_CELLS, _SPAN_ROWS = 1 << 22, 400  # past these, a copy of the rows or their products cost more than they save
+_WELL_CONDITIONED = 1e5  # up to this condition number of X X', Cholesky keeps ten digits; past it the SVD is needed
+
+
+def _all_rows(problem: Problem) -> tuple[Block, Array]:
+    """The rows, and their shifted features as a matrix of our own."""
+    block = problem.source.sample(problem.source.shape.rows)
+    return block, (passes.written_out if problem.design.sparse else passes.expand)(block, problem.design)
+
+
+def _products(rows: Array) -> Array:
+    """Of every two rows."""
+    design = Design.unshifted(len(rows))
+    kernel: Array = passes.add_up(Block(rows.shape[1], rows.T), design, Products.full(design)).head[0, 1:, 1:]
+    require_finite(kernel.trace())
+    return kernel
+
+
+def _mixed(rows: Array, mixes: Array) -> Array:
+    """For each row of `mixes`, that weighted sum of the rows."""
+    weights = np.column_stack([np.zeros(len(mixes)), mixes])
+    return passes.predict(Block(rows.shape[1], rows.T), Design.unshifted(len(rows)), weights).T.copy()
+
+
+def in_row_span(problem: Problem) -> tuple[Problem, Callable[[Array], Array]] | None:
+    """Under an even L2 penalty the optimum is a mix of the rows, so a feature for each row is enough.
+
+    Gives that smaller problem and the way back from its unknowns, where this is worth a copy of the rows.
+    """
+    count, width, l2 = problem.source.shape.rows, problem.design.width, problem.penalty.l2
+    if width < max(3 * count, 200) or count * width > _SPAN_CELLS or count > _SPAN_ROWS or problem.gram:
+        return None
+    if not (problem.penalty.is_smooth and l2[1]) or (l2[1:] != l2[1]).any():
+        return None
+    block, rows = _all_rows(problem)
+    kernel = _products(rows)
+    factor = Cholesky(kernel)
+    features = factor.solve(kernel, half=True)
+    source = MemorySource.of(Block(count, features, labels=block.labels, weights=block.weights))
+    small = replace(problem, source=source, design=Design.unshifted(count), penalty=Penalty(l2[: 1 + count]))
+
+    def back(x: Array) -> Array:
+        weights = small.weights_of(x)
+        mixes = factor.solve(np.einsum("ij,kj->ki", features, weights[:, 1:]))
+        return np.append(np.column_stack([weights[:, 0], _mixed(rows, mixes)]), x[small.count :])
+
+    return small, back
+
+
+def centred(problem: Problem) -> tuple[Array, Array, Array, Array, Array]:
+    """Features and labels minus their means, times the root of each row's share; the shares; the means."""
+    block, rows = _all_rows(problem)
+    labels, shares = block.y.reshape(len(block), -1).astype(np.float64), block.row_weights / block.row_weights.sum()
+    row_means, label_means = (times(a.T, shares) * problem.intercept for a in (rows, labels))
+    rows -= row_means
+    labels = (labels - label_means) * np.sqrt(shares)[:, None]
+    rows *= np.sqrt(shares)[:, None]
+    require_finite(labels)
+    return rows, labels, shares, row_means, label_means
+
+
+def solve(problem: Problem) -> Solution:
+    """The problem's penalty must be zero or cover every feature."""
+    design = problem.design
+    rows, labels, shares, row_means, label_means = centred(problem)
+    # In these units the penalty is the same for every feature.
+    ridge = float(problem.penalty.l2.max() / 2)
+    units = np.sqrt(2 * ridge / problem.penalty.l2[1:]) if ridge else np.ones(design.width - 1)
+    if (units != 1).any():
+        rows *= units
+    coefficients = _smallest(rows, labels, ridge, np.sqrt(shares) * problem.intercept)
+    residuals = labels.T - [times(rows, own) for own in coefficients]
+    losses = np.array([(labels**2).sum(), (residuals**2).sum() + ridge * (coefficients**2).sum()])
+    coefficients *= units
+    weights = np.column_stack([label_means - times(coefficients, row_means), coefficients])
+    return Solution(design, weights, Outcome("converged", "dual"), History(losses), "exact")
+
+
+def _smallest(rows: Array, labels: Array, ridge: float, centring: Array) -> Array:
+    """For each column of labels, the smallest w that minimises |rows w - label|^2 + ridge |w|^2."""
+    kernel = _products(rows)
+    # Centred rows add up to nothing. The labels have no part in that direction, so any value can fill it.
+    kernel = kernel + np.outer(centring, centring * kernel.diagonal().mean()) + ridge * np.eye(len(rows))
+    factor = Cholesky(kernel)
+    if not len(factor.dependent) and factor.inverse_norm(kernel.diagonal()) < _WELL_CONDITIONED:
+        return _mixed(rows, factor.solve(labels.T))
+    left, sizes, right = np.linalg.svd(rows, full_matrices=False)
+    kept = sizes > sizes[0] * EPSILON * 8 * np.sqrt(max(rows.shape))
+    coefficients: Array = (labels.T @ left[:, kept]) * (sizes[kept] / (sizes[kept] ** 2 + ridge)) @ right[kept]
+    return coefficients

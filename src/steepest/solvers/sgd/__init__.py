@@ -1,0 +1,1 @@
+"""Gradient descent in its batch, mini-batch, stochastic and online forms."""

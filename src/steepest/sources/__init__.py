@@ -1,1 +1,0 @@
-"""Where rows live: memory, spilled files or a Dask cluster."""

@@ -1,0 +1,1 @@
+"""Learning without labels: k-means, principal components and scaling."""

@@ -1,0 +1,118 @@
+"""Each column's range, and a block's dense columns in other units."""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from steepest import pool
+from steepest.data import Block, Design, Source
+from steepest.native import Array, Kernel, address
+from steepest.objective import passes, require_finite, spread_or_one
+
+
+@dataclass(frozen=True, eq=False)
+class Ranges:
+    rows: int
+    lowest: Array
+    highest: Array
+
+    def __post_init__(self) -> None:
+        if not self.lowest.shape == self.highest.shape == (self.lowest.size,):
+            raise ValueError("the lowest and highest values do not match")
+
+    @staticmethod
+    def of(source: Source[Block]) -> "Ranges":
+        """Of the dense columns, or if there are none, of the sparse ones."""
+        shape = source.shape
+        dense = partial(passes.extremes, design=Design.unshifted(shape.dense_width))
+        lowest, highest = source.reduce(dense if shape.dense_width else _sparse_extremes, passes.merge_extremes)
+        with np.errstate(over="ignore"):
+            require_finite(highest - lowest)
+        return Ranges(shape.rows, lowest, highest)
+
+    def __add__(self, other: "Ranges") -> "Ranges":
+        return Ranges(
+            self.rows + other.rows, np.minimum(self.lowest, other.lowest), np.maximum(self.highest, other.highest)
+        )
+
+    @property
+    def units(self) -> Array:
+        return spread_or_one(self.highest - self.lowest, self.lowest)
+
+
+def _sparse_extremes(block: Block) -> Array:
+    _, columns, values, width = block.sparse_rows()
+    require_finite(np.abs(values).max(initial=0))
+    has_zeros = np.bincount(columns, minlength=width) < len(block)
+    extremes = np.where(has_zeros, 0.0, [[np.inf], [-np.inf]])
+    np.minimum.at(extremes[0], columns, values)
+    np.maximum.at(extremes[1], columns, values)
+    return extremes
+
+
+_RUNS = Kernel("rescale.runs")
+_WIDEST_VECTOR = 8
+_PIECE = 1 << 18  # numbers
+_MOST_PIECES = 16
+UNBOUNDED = (-math.inf, math.inf)
+
+
+def float_type(block: Block) -> Any:
+    """float32 for rows that hold nothing else, otherwise float64."""
+    columns = block.dense if isinstance(block.dense, tuple) else (block.dense,)
+    single = len(columns) > 0 and all(column.dtype == np.float32 for column in columns)
+    return np.float32 if single else np.float64
+
+
+def rescale(block: Block, rule: Array, bounds: tuple[float, float] = UNBOUNDED) -> Array:
+    """A new matrix of (x - rule[0]) / rule[1] * rule[2] + rule[3], clipped, in the block's own order."""
+    dense, kind = block.compact().dense, float_type(block)
+    rows, width = len(block), block.dense_width
+    if rule.shape != (4, width):
+        raise TypeError(f"a rule of shape {rule.shape} for {width} columns")
+    by_rows = isinstance(dense, np.ndarray) and abs(dense.strides[1]) <= abs(dense.strides[0])
+    out = np.empty((rows, width), kind, "C" if by_rows else "F")
+    if not out.size:
+        return out
+    if by_rows:
+        outs, length, period = np.array([address(out)]), out.size, width
+        rules = rule.take(np.arange(width + _WIDEST_VECTOR), axis=1, mode="wrap")[None]
+    else:
+        outs, length, period = address(out) + np.arange(width) * (rows * out.itemsize), rows, 1
+        rules = np.repeat(rule.T, _WIDEST_VECTOR).reshape(width, 4, -1)
+    sources = _sources(dense, out, outs, by_rows)
+    count = max(1, min(out.size // _PIECE, _MOST_PIECES))
+
+    def piece(index: int) -> float:
+        # Each thread writes one stretch of memory, so that no two fault in the same page.
+        runs, start, stop = slice(None), 0, length
+        if len(outs) >= count:
+            runs = slice(len(outs) * index // count, len(outs) * (index + 1) // count)
+        else:
+            start, stop = (length // period * edge // count * period for edge in (index, index + 1))
+        own = sources[runs]
+        return _RUNS(
+            own, outs[runs], len(own), start, stop, kind is np.float32, rules[runs], rules.shape[2], period, *bounds
+        )
+
+    require_finite(sum(pool.run_all(piece, count)))
+    return out
+
+
+def _sources(dense: Array | tuple[Array, ...], out: Array, outs: Array, by_rows: bool) -> Array:
+    """The address of each run. Those of another type or with gaps are first copied into `out`."""
+    if isinstance(dense, np.ndarray):
+        if dense.dtype == out.dtype and (dense.flags.c_contiguous if by_rows else dense.flags.f_contiguous):
+            return outs + (address(dense) - address(out))
+        out[...] = dense
+        return outs
+    sources = outs.copy()
+    for index, column in enumerate(dense):
+        if column.dtype == out.dtype and column.flags.c_contiguous:
+            sources[index] = address(column)
+        else:
+            out[:, index] = column
+    return sources

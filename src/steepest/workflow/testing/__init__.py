@@ -1,0 +1,1 @@
+"""Step 4, test: metrics with their intervals, the verdict, and prediction intervals."""

@@ -1,0 +1,72 @@
+"""Conformal prediction intervals for any regression model, from the errors that it makes on rows it has not seen."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from steepest.data import Block
+from steepest.errors import InputError
+from steepest.linear import critical_value, prediction_interval, why_no_inference
+from steepest.native import Array
+from steepest.workflow.predictor import Predictor
+
+FORMULA_ROWS = 200  # fewer cannot show the shape of the errors' tails, so least squares takes them as normal
+_KEPT = 1999
+
+
+@dataclass(frozen=True, eq=False)
+class ConformalInterval:
+    """Errors in rising order: a new one is as likely to fall in any of the gaps that they leave.
+
+    They are in the units of the transformed label, over the loss's deviation at each prediction.
+    """
+
+    errors: Array
+
+    @staticmethod
+    def of(errors: Array) -> "ConformalInterval":
+        errors = np.sort(errors[np.isfinite(errors)])
+        return ConformalInterval(errors if len(errors) <= _KEPT else _at(errors, np.arange(1, _KEPT + 1) / (_KEPT + 1)))
+
+    def ends(self, level: float) -> Array:
+        """The errors that a new one falls between with this chance."""
+        count = len(self.errors)
+        if count < 2:
+            raise InputError("This model had too few rows to give prediction intervals.")
+        inner = _at(self.errors, np.array([1 - level, 1 + level]) / 2)
+        if (count + 1) * (1 - level) >= 2 - 1e-9:
+            return inner
+        # The ends lie beyond every known error, so they are taken from a normal distribution.
+        half = critical_value(level, count - 1) * self.errors.std(ddof=1) * np.sqrt(1 + 1 / count)
+        lower, upper = self.errors.mean() + np.array([-half, half])
+        return np.array([min(lower, inner[0]), max(upper, inner[1])])
+
+
+def _at(errors: Array, shares: Array) -> Array:
+    return np.asarray(np.interp(shares * (len(errors) + 1), np.arange(1, len(errors) + 1), errors))
+
+
+@np.errstate(all="ignore")
+def errors_of(predictor: Predictor, labels: Array, raw: Array) -> Array:
+    centre, unit = _centre_and_unit(predictor, raw)
+    return np.asarray(((predictor.transform.forward(labels) if predictor.transform else labels) - centre) / unit)
+
+
+def _centre_and_unit(predictor: Predictor, raw: Array) -> tuple[Array, Array | float]:
+    loss = predictor.linear.spec.loss
+    centres = loss.link.inverse(np.minimum(raw[:, 0], predictor.transform.ceiling if predictor.transform else np.inf))
+    return centres, loss.deviation(centres)
+
+
+@np.errstate(all="ignore")
+def bounds(block: Block, predictor: Predictor, errors: ConformalInterval, level: float, searched: bool) -> Array:
+    """(rows, 2), in the label's units. `searched` says whether the improve step changed the model."""
+    linear = predictor.linear
+    few = linear.design.width < linear.rows < FORMULA_ROWS
+    if few and linear.spec.loss.is_quadratic and not searched and why_no_inference(linear) is None:
+        return prediction_interval(linear, block, level)
+    centre, unit = _centre_and_unit(predictor, predictor.raw(block))
+    ends: Array = (centre + errors.ends(level)[:, None] * unit).T
+    if predictor.transform:
+        return predictor.transform.undo(ends)
+    return np.maximum(ends, linear.spec.loss.labels.low)
