@@ -11,3 +11,9 @@ class NotFiniteError(InputError):
 
 class TrainingWarning(UserWarning):
     """A fit ended with a status other than "converged". The message is its diagnosis."""
+
+
+def require(condition: object, fault: str) -> None:
+    """That a model's parts belong together. Only a damaged file can break it, and its reader names the file."""
+    if not condition:
+        raise ValueError(fault)

@@ -23,10 +23,10 @@ def _cores() -> int:
 
 
 @cache
-def _native_pools() -> Any:
+def blas() -> Any:
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas").lib_controllers
+    return ThreadpoolController().select(user_api="blas")
 
 
 def thread_count() -> int:
@@ -40,7 +40,7 @@ def thread_count() -> int:
             counts.append(int(os.environ[name]))
     # Nobody can have set a limit through threadpoolctl without importing it.
     if "threadpoolctl" in sys.modules:
-        counts += [pool.num_threads for pool in _native_pools()]
+        counts += [pool.num_threads for pool in blas().lib_controllers]
     return max(1, min(counts))
 
 

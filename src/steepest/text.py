@@ -1,7 +1,12 @@
 """Numbers, names and tables as people like to read them."""
 
 import math
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+# Control characters, halves of surrogate pairs, and marks that end a line or reverse the text after them.
+UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def number(value: float | None, digits: int = 4) -> str:
@@ -28,14 +33,40 @@ def listed(names: Sequence[str], most: int = 12) -> str:
     return ", ".join(map(shown, names[:most])) + rest
 
 
-def html_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    """For a notebook, with the first column to the left."""
+def called(column: str) -> str:
+    """A table with no header has columns named 1, 2 and so on."""
+    return f"column {column}" if column.isdigit() else column
+
+
+def capital(text: str) -> str:
+    """Unlike `str.capitalize`, this leaves the other letters alone."""
+    return text[:1].upper() + text[1:]
+
+
+def cut(text: str, most: int, mark: str = "...") -> str:
+    """A long text loses its middle, since names often differ only at their ends."""
+    return text if len(text) <= most else text[: most - most // 2 - len(mark)] + mark + text[-(most // 2) :]
+
+
+class Grid(NamedTuple):
+    """A table of text, which the terminal, a notebook and the report each lay out."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    align: str = "<"  # "<" or ">" for each column; those past its end go to the right
+
+
+def notebook(*parts: str | Grid) -> str:
+    """Paragraphs and tables as HTML."""
     from html import escape
 
     def line(tag: str, cells: Sequence[str]) -> str:
         first = f'<{tag} style="text-align: left">{escape(cells[0])}</{tag}>'
         return f"<tr>{first}{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells[1:])}</tr>"
 
+    def table(grid: Grid) -> str:
+        return f"<table>{line('th', grid.header)}{''.join(line('td', row) for row in grid.rows)}</table>"
+
     # Jupyter would read the text between two dollar signs as mathematics.
-    head = f'<table class="tex2jax_ignore mathjax_ignore"><thead>{line("th", header)}</thead>'
-    return f"{head}<tbody>{''.join(line('td', row) for row in rows)}</tbody></table>"
+    body = "".join(f"<p>{escape(part)}</p>" if isinstance(part, str) else table(part) for part in parts)
+    return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'

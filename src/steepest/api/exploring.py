@@ -11,6 +11,7 @@ from steepest import progress
 from steepest.api import record, session
 from steepest.api.on_tables import OnTables, Output, without_extras, write_rows
 from steepest.data import Block, Source
+from steepest.errors import require
 from steepest.files import PathLike
 from steepest.modelfile import file
 from steepest.native import Array
@@ -46,18 +47,14 @@ class TableModel(OnTables, Generic[Found]):
         paths = [path for path in options.out if isinstance(path, str | os.PathLike)]
         outputs = {spelt("out") + " (again)" * index: path for index, path in enumerate(paths)}
         session.check_outputs({**outputs, spelt("report"): options.report}, [options.table])
-        cleaning: CleanOptions = CleanOptions(
-            features=options.features, ignore=options.ignore, test_size=0, seed=options.seed
-        )
+        wishes = CleanOptions(features=options.features, ignore=options.ignore, test_size=0, seed=options.seed)
         with session.cluster(options.scheduler) as spread:
-            read: Table = read_table(
-                options.table, ReadOptions.saved_as(options, options.keep).expecting(cleaning), spread
-            )
+            reading: ReadOptions = ReadOptions.saved_as(options, options.keep).expecting(wishes)
+            read: Table = read_table(options.table, reading, spread)
             progress.announce("Cleaning")
             # A LIBSVM file's first field is its label, and no part of the rows.
-            prepared = prepare(
-                read, replace(cleaning, ignore=(*cleaning.ignore, *filter(None, [read.label]))), options.keep
-            )
+            ignored = (*options.ignore, *filter(None, [read.label]))
+            prepared = prepare(read, replace(wishes, ignore=ignored), options.keep)
             name, inputs, kept = read.name, read.paths, read.find_all(options.keep, spelt("keep"))
             del read
             space = Space.of(prepared, name, command_line(cls._command, options), options.scale)
@@ -76,12 +73,8 @@ class TableModel(OnTables, Generic[Found]):
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
         space = self.found.space
-        shared = {
-            "rows": record.of_rows(space.rows),
-            "columns": record.of_columns(space.cleaning),
-            "scale": space.scale,
-        }
-        closing = {"warnings": list(space.warnings), "command": space.command}
+        shared = {"rows": record.of_rows(space.rows), "columns": record.of_columns(space.cleaning)}
+        closing = {"scale": space.scale, "warnings": list(space.warnings), "command": space.command}
         return dict(record.strict(self.found.record() | shared | closing))
 
     def write_predictions(self, table: Any, out: Output, **options: Any) -> int:
@@ -191,6 +184,5 @@ def reduce(options: ReduceOptions) -> ComponentModel:
 def restore(content: Any) -> ClusterModel | ComponentModel:
     if content.get("clusters") is not None:
         return ClusterModel(file.decode(content["clusters"], Clustering))
-    if content.get("components") is None:
-        raise ValueError("it holds neither clusters nor components")
+    require(content.get("components") is not None, "it holds neither clusters nor components")
     return ComponentModel(file.decode(content["components"], Reduction))

@@ -57,14 +57,10 @@ def fit(options: FitOptions) -> Model:
         if options.test is not None:
             new = read_new(prepared.cleaning, options.test, options, (), spread, prepared.independence)
             shared = [path for path in new.table.paths if any(is_same(path, own) for own in inputs)]
-            more = [
-                f"{spelt('test', path)} was trained on too, so the scores flatter the model." for path in shared[:1]
-            ]
+            more = [f"{spelt('test', own)} was trained on too, so the scores flatter the model." for own in shared[:1]]
             more += training.unknown_classes(prepared.cleaning, origin, new)
-            inputs, origin = (
-                inputs + new.table.paths,
-                replace(origin, warnings=(*origin.warnings, *more)).tested_on(new),
-            )
+            origin = replace(origin, warnings=(*origin.warnings, *more)).tested_on(new)
+            inputs += new.table.paths
         warn(origin.warnings)
         model = Model(training.run(prepared, options, origin, new), inputs)
     if options.report is not None:
@@ -85,11 +81,8 @@ def _prepared(options: FitOptions, spread: Spread | None) -> tuple[Prepared, str
         )
     progress.announce("Cleaning")
     share = options.test_size if options.test is None else 0
-    return (
-        prepare(table, replace(options, label=label, task=options.settled_task, test_size=share)),
-        table.name,
-        table.paths,
-    )
+    settled = replace(options, label=label, task=options.settled_task, test_size=share)
+    return prepare(table, settled), table.name, table.paths
 
 
 def _task_reason(prepared: Prepared, options: FitOptions) -> str:

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from steepest import progress
-from steepest.api import display, record
+from steepest.api import record
 from steepest.api.on_tables import OnTables, Output, write_rows
 from steepest.api.record import Result
 from steepest.api.session import warn
@@ -21,10 +21,13 @@ from steepest.options.commands import FormatOptions, PredictOptions
 from steepest.options.spelling import spelt
 from steepest.solvers import History
 from steepest.tables.output import Cells
-from steepest.workflow import training
+from steepest.text import counted, notebook
+from steepest.workflow import training, wording
 from steepest.workflow.cleaning import Cleaned
 from steepest.workflow.fitted import Fitted
 from steepest.workflow.predicting import Predicting
+
+_TERMS_SHOWN = 10  # in a notebook
 
 
 class Model(OnTables):
@@ -165,10 +168,25 @@ class Model(OnTables):
         model_page.write(self.fitted, path)
 
     def __repr__(self) -> str:
-        return display.as_text(self.fitted)
+        fitted, metrics = self.fitted, list(self.fitted.assessment.best.values.items())[:3]
+        scores = ", ".join(f"{wording.METRICS[name]} {wording.metric(name, value)}" for name, value in metrics)
+        rows = "held-out" if self.scores else "cross-validated" if fitted.assessment.cross_validated else "training"
+        form = counted(len(fitted.features.names), "term") + f", {self.status}" * (self.status != "converged")
+        scored = counted(fitted.assessment.best.rows, f"{rows} row")
+        return (
+            f"<steepest.Model: {wording.model_name(fitted)} of {fitted.label.name!r} on {form}; {scores} on {scored}>"
+        )
 
     def _repr_html_(self) -> str:
-        return display.as_html(self.fitted)
+        fitted, label, linear = self.fitted, self.fitted.label, self.fitted.linear
+        sentences = [wording.model_sentence(fitted), wording.rows_sentence(fitted)]
+        sentences += [self.diagnosis] * (self.status != "converged")
+        places = fitted.features.strongest(linear, _TERMS_SHOWN)
+        weights = wording.weight_table(
+            fitted.features.names, label.classes[:_TERMS_SHOWN], linear.in_data_units, places
+        )
+        tables = wording.score_table(label, wording.named_scores(fitted.assessment)), weights
+        return notebook(self.verdict, " ".join(sentences), *tables)
 
     def _labelled(self, table: Any, options: dict[str, Any]) -> AbstractContextManager[Cleaned]:
         return self._reading(table, FormatOptions.of(**options), self.fitted.origin.independence)

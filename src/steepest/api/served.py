@@ -31,7 +31,7 @@ class Served:
     def __init__(self, estimator: Any) -> None:
         self.estimator, self.name = estimator, type(estimator).__name__
         self.classes = [str(name) for name in getattr(estimator, "classes_", ())]
-        self.weights, self.intercepts = np.atleast_2d(estimator.coef_), np.atleast_1d(estimator.intercept_)
+        self.weights = estimator._fitted().model.in_data_units
         count = len(self.weights)
         self.outputs = self.classes if len(self.classes) == count else [str(n + 1) for n in range(count)]
 
@@ -44,8 +44,8 @@ class Served:
             "status": self.estimator.status_,
             "diagnosis": self.estimator.diagnosis_,
             "solver": self.estimator.solver_,
-            "intercept": by_output(self.intercepts.tolist()),
-            "coefficients": by_output([dict(zip(terms, row, strict=True)) for row in self.weights.tolist()]),
+            "intercept": by_output(self.weights[:, 0].tolist()),
+            "coefficients": by_output([dict(zip(terms, row, strict=True)) for row in self.weights[:, 1:].tolist()]),
             "loss": self.estimator.history_.loss.tolist(),
             "summary": record.inference(self.estimator),
         }
@@ -58,35 +58,26 @@ class Served:
         wishes = without_extras(options, f"a saved {self.name}")
         check_outputs({spelt("out"): out if isinstance(out, str) else None}, [table])
         columns: Columns = self.estimator._columns
-        kinds = {
-            name: "category" if place in columns.levels else "number" for place, name in enumerate(columns.names or ())
-        }
+        kinds = ["category" if place in columns.levels else "number" for place in range(columns.count)]
+        known = dict(zip(columns.names or (), kinds, strict=False))
+        reading = ReadOptions.saved_as(wishes, wishes.keep, kind=known, expected=tuple(known))
         with cluster(wishes.scheduler) as spread:
-            new = read_table(
-                table, ReadOptions.saved_as(wishes, wishes.keep, kind=kinds, expected=tuple(kinds)), spread
-            )
-            warn(new.notes)
+            warn((new := read_table(table, reading, spread)).notes)
             kept = new.find_all(wishes.keep, spelt("keep"))
-            work = partial(self._cells, readings=self._readings(new, columns), kept=kept)
+            readings = [(name, new.reading(name, kind)) for name, kind in zip(self._matched(new), kinds, strict=True)]
+            work = partial(self._cells, readings=readings, kept=kept)
             # Every fault is found before any row is written.
             return write_rows(out, kept, self._names(), new.batches.map(work).keep())
 
-    def _readings(self, table: Table, columns: Columns) -> list[tuple[str, Reading]]:
-        if columns.names is not None:
-            names = [table.find(name, "the model needs it") for name in columns.names]
-        elif len(names := list(table.names)) != columns.count:
+    def _matched(self, table: Table) -> Sequence[str]:
+        """The table's name for each of the estimator's columns."""
+        columns: Columns = self.estimator._columns
+        if columns.names is None and len(table.names) != columns.count:
             raise InputError(
-                f"{table.name} has {len(names)} columns. This {self.name} was fitted without names, so it "
+                f"{table.name} has {len(table.names)} columns. This {self.name} was fitted without names, so it "
                 f"needs just its {columns.count}, in the same order."
             )
-        verdicts = [
-            table.verdict_as(name, "category" if place in columns.levels else "number")
-            for place, name in enumerate(names)
-        ]
-        for name, verdict in zip(names, verdicts, strict=True):
-            if verdict.doubt:
-                raise table.doubt(name, verdict)
-        return [(name, verdict.reading) for name, verdict in zip(names, verdicts, strict=True)]
+        return [table.find(name, "the model needs it") for name in columns.names] if columns.names else table.names
 
     def _names(self) -> list[str]:
         if not self.classes and len(self.outputs) > 1:

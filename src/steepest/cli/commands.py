@@ -116,20 +116,17 @@ def show(model: str, everything: bool = False, report: str | None = None, as_jso
     loaded = _load(model, "show", report=report)
     if report is not None:
         loaded.report(report)
-    if as_json:
-        terminal.show(
-            loaded.to_dict() | ({"summary": record.inference(loaded.fitted)} if hasattr(loaded, "fitted") else {})
-        )
+    if fitted := getattr(loaded, "fitted", None):
+        facts = as_json and loaded.to_dict() | {"summary": record.inference(fitted)}
+        terminal.show(facts or text.of_model(fitted, everything))
+    elif as_json:
+        terminal.show(loaded.to_dict())
     elif hasattr(loaded, "found"):
         from steepest.cli import explore_text
 
         terminal.show(explore_text.of(loaded.found, everything))
     else:
-        terminal.show(
-            text.of_model(loaded.fitted, everything)
-            if hasattr(loaded, "fitted")
-            else weights.of_estimator(loaded, everything)
-        )
+        terminal.show(weights.of_estimator(loaded, everything))
 
 
 def _explore(name: str, out: tuple[str, ...] = (), as_json: bool = False, **options: Any) -> None:

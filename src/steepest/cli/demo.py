@@ -1,8 +1,7 @@
 """`steepest demo`: a few real tables, taken through the five steps in a new folder."""
 
-import csv
 import gzip
-import io
+import os
 import warnings
 from collections.abc import Sequence
 from importlib.util import find_spec
@@ -43,7 +42,7 @@ def demo() -> None:
 
     tables, folder = _tables(), _new_folder()
     for name, rows in tables.items():
-        _write(folder / f"{name}.csv", _as_csv(rows))
+        _write(folder / f"{name}.csv", "".join(",".join(row) + "\n" for row in rows))
     _write(folder / "SOURCES.txt", _CREDITS)
     with warnings.catch_warnings():
         # Petals do give an iris's species away, and here that is no fault.
@@ -55,28 +54,18 @@ def demo() -> None:
     lines = [*terminal.heading(f"$ {models[0].fitted.origin.command}"), *text.of_fit(models[0].fitted)]
     for model in models[1:]:
         lines += [*terminal.heading(f"$ {model.fitted.origin.command}"), *terminal.paragraph(model.verdict)]
-    terminal.show(
-        [
-            *lines,
-            *terminal.heading(f"The tables, models and reports are in {folder}. To go on:"),
-            f"  open {folder / 'diabetes.html'} in a browser",
-            f"  steepest show {folder / 'diabetes.json'}",
-            f"  steepest predict {folder / 'iris.json'} {folder / 'iris.csv'} --keep species",
-        ]
-    )
+    lines += terminal.heading(f"The tables, models and reports are in {folder}. To go on:")
+    lines += [f"  open {folder / 'diabetes.html'} in a browser", f"  steepest show {folder / 'diabetes.json'}"]
+    terminal.show([*lines, f"  steepest predict {folder / 'iris.json'} {folder / 'iris.csv'} --keep species"])
 
 
 def _new_folder() -> Path:
-    attempts = count(2)
-    folder = Path("steepest-demo")
-    while True:
-        try:
-            folder.mkdir()
-            return folder
-        except FileExistsError:
-            folder = Path(f"steepest-demo-{next(attempts)}")
-        except OSError as error:
-            raise InputError(f"Cannot make the folder {folder} here: {error.strerror}.") from error
+    names = ("steepest-demo" + f"-{number}" * (number > 1) for number in count(1))
+    try:
+        (folder := Path(next(name for name in names if not os.path.lexists(name)))).mkdir()
+    except OSError as error:
+        raise InputError(f"Cannot make the folder {error.filename} here: {error.strerror}.") from error
+    return folder
 
 
 def _tables() -> dict[str, list[Sequence[str]]]:
@@ -100,14 +89,8 @@ def _tables() -> dict[str, list[Sequence[str]]]:
 
 def _classified(path: Path) -> list[list[str]]:
     """The first line has the table's size and the names of the classes, which the rows give by number."""
-    (_, _, *classes), *rows = csv.reader(path.read_text("utf-8").splitlines())
+    (_, _, *classes), *rows = (line.split(",") for line in path.read_text("utf-8").splitlines())
     return [[*row[:-1], classes[int(row[-1])]] for row in rows]
-
-
-def _as_csv(rows: list[Sequence[str]]) -> str:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(rows)
-    return text.getvalue()
 
 
 def _write(path: Path, text: str) -> None:

@@ -6,7 +6,7 @@ from steepest.api.exploring import is_model_file
 from steepest.cli import terminal, text
 from steepest.cli.terminal import grid, heading, paragraph
 from steepest.text import counted
-from steepest.workflow.explore import Clustering, Reduction, tables
+from steepest.workflow.explore import Clustering, Reduction
 
 _MOST_LISTED, _SIDE_BY_SIDE = 30, 4
 _COLOURS = {"good": "green", "fair": "yellow", "bad": "red"}
@@ -29,32 +29,20 @@ def _clusters(found: Clustering, most: int) -> list[str]:
     if found.tried:
         scores = ", ".join(f"{count}: {score:.2f}" for count, score in found.tried.items())
         lines += paragraph(f"Silhouettes: {scores}.")
-    lines += ["", *grid(*tables.sizes(found, most)), *_more(len(found.sizes) - most, "cluster")]
+    lines += ["", *grid(*found.size_table(most)), *text.more(len(found.sizes) - most, "cluster")]
     if found.profiles:
         lines += heading("Means and commonest levels")
         shown = range(min(len(found.sizes), most))
         for first in shown[::_SIDE_BY_SIDE]:
-            lines += [""] * (first > 0) + grid(*tables.profiles(found, shown[first : first + _SIDE_BY_SIDE], most), 24)
-        lines += _more(len(found.profiles) - most, "column")
+            lines += [""] * (first > 0) + grid(*found.profile_table(shown[first : first + _SIDE_BY_SIDE], most), 24)
+        lines += text.more(len(found.profiles) - most, "column")
     grade, sentence = found.verdict
     return [*lines, *heading("Verdict"), *paragraph(sentence, _COLOURS[grade])]
 
 
 def _components(found: Reduction, most: int) -> list[str]:
-    listed = grid(*tables.variances(found, most))
-    return [
-        *heading("Components"),
-        *paragraph(found.choice),
-        "",
-        *listed,
-        *_more(len(found.outputs) - most, "component"),
-    ]
-
-
-def _more(count: int, noun: str) -> list[str]:
-    return (
-        paragraph(f"... and {counted(count, f'more {noun}')}, which --json and `show --all` list.") if count > 0 else []
-    )
+    listed = grid(*found.variance_table(most)) + text.more(len(found.outputs) - most, "component")
+    return [*heading("Components"), *paragraph(found.choice), "", *listed]
 
 
 def written(found: Clustering | Reduction, outs: Sequence[str], report: str | None) -> list[str]:

@@ -57,16 +57,14 @@ def _declared(name: str, known: Option) -> click.Option:
     settings: dict[str, Any] = {"metavar": known.metavar or "|".join(known.choices)}
     if bool in known.types:
         if known.default:
-            return flag_for(
-                f"{flag('no_' + name)} no_{name}", f"Skip {known.help[0].lower()}{known.help[1:]}", known.heading or ""
-            )
+            return flag_for(f"{flag('no_' + name)} no_{name}", f"Skip {known.help.lower()}", known.heading)
         names, settings = flag(name) + f"/{flag('no_' + name)}" * (known.default is None), {}
     elif known.limits or float in known.types:
         settings["type"] = _number
     elif known.choices:
         settings["type"] = click.Choice(known.choices, case_sensitive=False)
     repeatable = known.default == () or "=" in known.metavar
-    return flag_for(names, known.help, known.heading or "", multiple=repeatable, **settings)
+    return flag_for(names, known.help, known.heading, multiple=repeatable, **settings)
 
 
 def command(

@@ -3,7 +3,6 @@
 import json
 import math
 import os
-import re
 import shutil
 import sys
 import textwrap
@@ -14,14 +13,14 @@ from typing import Any
 import click
 
 from steepest import progress
+from steepest.text import UNPRINTABLE, cut
 
 MOST_WIDTH = 110
-_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def safe(text: object) -> str:
     """Control characters, spelled out."""
-    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], str(text))
+    return UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(text))
 
 
 def width() -> int:
@@ -33,21 +32,15 @@ def heading(text: str) -> list[str]:
     return ["", click.style(safe(text), bold=True)]
 
 
-def paragraph(text: str, colour: str | None = None, indent: str = "  ") -> list[str]:
-    lines = textwrap.wrap(
-        safe(text),
-        width(),
-        initial_indent=indent,
-        subsequent_indent=indent,
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
-    return [click.style(line, fg=colour) if colour else line for line in lines]
+def paragraph(text: str, colour: str | None = None) -> list[str]:
+    lines = textwrap.wrap(safe(text), width() - 2, break_long_words=False, break_on_hyphens=False)
+    return [click.style(f"  {line}", fg=colour) if colour else f"  {line}" for line in lines]
 
 
-def grid(header: Sequence[str], rows: Iterable[Sequence[object]], align: str, most: int = 48) -> list[str]:
-    """Aligned columns; `align` has "<" or ">" for each. Cells are cut to `most`, but the last may wrap."""
-    table = [[_cut(safe(cell), most) for cell in row[:-1]] + [safe(row[-1])] for row in (header, *rows)]
+def grid(header: Sequence[str], rows: Iterable[Sequence[object]], align: str = "<", most: int = 48) -> list[str]:
+    """A `Grid` as aligned columns. Cells are cut to `most`, but the last may wrap."""
+    align = align.ljust(len(header), ">")
+    table = [[cut(safe(cell), most) for cell in row[:-1]] + [safe(row[-1])] for row in (header, *rows)]
     widths = [max(map(_cells, column)) for column in zip(*table, strict=True)]
     room = max(width() - sum(widths[:-1]) - 2 * len(widths), 30)
     lines = []
@@ -63,11 +56,6 @@ def _cells(text: str) -> int:
     if text.isascii():
         return len(text)
     return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
-
-
-def _cut(text: str, most: int) -> str:
-    # A term's name often differs from its neighbours' only at the end.
-    return text if len(text) <= most else f"{text[: most - most // 2 - 3]}...{text[-(most // 2) :]}"
 
 
 def _padded(text: str, size: int, side: str) -> str:
@@ -95,11 +83,9 @@ def curve(values: Sequence[float], name: str = "loss", first_epoch: int = 0, hei
     labels = [f"{high:.4g}", *[""] * (height - 2), f"{low:.4g}"]
     labels[height // 2 - 1] = name
     last = f"epoch {first_epoch + len(finite) - 1:,}"
+    drawn = (click.style("".join(row).rstrip(), fg="cyan") for row in rows)
     return [
-        *(
-            f"  {label:>10} |{click.style(''.join(row).rstrip(), fg='cyan')}"
-            for label, row in zip(labels, rows, strict=True)
-        ),
+        *(f"  {label:>10} |{row}" for label, row in zip(labels, drawn, strict=True)),
         f"  {'':>10} +{'-' * columns}",
         f"  {'':>10}  {first_epoch}{'(log scale)' * logarithmic:^{columns - 1 - len(last)}}{last}",
     ]

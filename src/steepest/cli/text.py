@@ -1,10 +1,12 @@
 """What the commands print for people, step by step."""
 
 from collections.abc import Sequence
+from dataclasses import astuple
 
 from steepest.api.record import Result
 from steepest.cli import terminal, weights
 from steepest.cli.terminal import grid, heading, paragraph
+from steepest.native import Array
 from steepest.text import counted
 from steepest.workflow import wording
 from steepest.workflow.cleaning import Cleaning, Label
@@ -93,9 +95,12 @@ def columns(cleaning: Cleaning, most: int = MOST_COLUMNS) -> list[str]:
         listed = sorted(every, key=lambda column: column.kind == "number" and not column.missing)[: most // 2]
     rows = [(column.name, column.kind, f"{column.missing:,}", column.done) for column in listed]
     lines = grid(("column", "kind", "missing", "what was done"), rows, "<<><", 36)
-    if len(every) > most:
-        lines += paragraph(f"... and {len(every) - len(listed):,} more, which --json and `show --all` list.")
-    return lines
+    return lines + more(len(every) - len(listed))
+
+
+def more(count: int, noun: str = "") -> list[str]:
+    what = counted(count, f"more {noun}") if noun else f"{count:,} more"
+    return paragraph(f"... and {what}, which --json and `show --all` list.") if count > 0 else []
 
 
 def _training(fitted: Fitted) -> list[str]:
@@ -107,12 +112,8 @@ def _training(fitted: Fitted) -> list[str]:
     elif linear.solver != "exact":
         lines += paragraph(fitted.diagnosis)
     if linear.spec.descent is not None and not fitted.updates:
-        mistakes = linear.history.mistakes
-        drawn = (
-            terminal.curve(linear.history.loss.tolist())
-            if mistakes is None
-            else terminal.curve(mistakes.tolist(), "mistakes", 1)
-        )
+        loss, mistakes = linear.history.loss.tolist(), linear.history.mistakes
+        drawn = terminal.curve(loss) if mistakes is None else terminal.curve(mistakes.tolist(), "mistakes", 1)
         lines += ["", *drawn] if drawn else []
     if fitted.self_training:
         lines += paragraph(wording.self_training_sentence(fitted.self_training))
@@ -129,17 +130,15 @@ def _testing(fitted: Fitted) -> list[str]:
 
 
 def _scores(label: Label, named: dict[str, Scores]) -> list[str]:
-    header, *rows = wording.score_table(label, named)
-    lines, confusion = (grid(header, rows, "<".ljust(len(header), ">"), 30), next(iter(named.values())).confusion)
-    return lines if confusion is None else [*lines, "", *_confusion(label.classes, confusion.tolist())]
+    lines, confusion = grid(*wording.score_table(label, named), 30), next(iter(named.values())).confusion
+    return lines if confusion is None else [*lines, "", *_confusion(label.classes, confusion)]
 
 
-def _confusion(classes: Sequence[str], weights: list[list[float]]) -> list[str]:
+def _confusion(classes: Sequence[str], weights: Array) -> list[str]:
     if len(classes) <= _MOST_CLASSES and sum(max(min(len(name), 20), 5) + 2 for name in classes) < 85:
         rows = [(name, *map(amount, row)) for name, row in zip(classes, weights, strict=True)]
-        return grid(("actual \\ predicted", *classes), rows, "<" + ">" * len(classes), 20)
-    slips = [(-weight, a, p) for a, row in enumerate(weights) for p, weight in enumerate(row) if weight and a != p]
-    worst = [(classes[a], classes[p], amount(-weight)) for weight, a, p in sorted(slips)[:8]]
+        return grid(("actual \\ predicted", *classes), rows, most=20)
+    worst = [(*pair, amount(weight)) for *pair, weight in wording.worst_slips(classes, weights, 8)]
     return grid(("most confused: actual", "predicted", "rows"), worst, "<<>") if worst else []
 
 
@@ -149,13 +148,7 @@ def _improving(fitted: Fitted) -> list[str]:
     if found is None or not found.steps:
         return lines
     rows = [
-        (
-            step.name,
-            f"{round(step.gain, 3) + 0.0:+.1%}",
-            f"{step.noise:.1%}",
-            "kept" if step.kept else "dropped",
-            step.detail,
-        )
-        for step in found.steps
+        (name, f"{round(gain, 3) + 0.0:+.1%}", f"{noise:.1%}", "kept" if kept else "dropped", detail)
+        for name, detail, _, gain, noise, kept in map(astuple, found.steps)
     ]
     return lines + grid(("step", "gain", "noise", "", "what was tried"), rows, "<>><<")

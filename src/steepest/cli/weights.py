@@ -35,7 +35,7 @@ def strongest(fitted: Fitted) -> list[str]:
 def in_full(fitted: Fitted, everything: bool) -> list[str]:
     try:
         # Inference needs few enough terms that all can be listed.
-        places, lines, closing = np.zeros(0), _with_errors(fitted.summary()), []
+        places, lines, closing = np.zeros(0), _errors(fitted.summary()), []
     except InputError as reason:
         places = _chosen(fitted, len(fitted.features.names) if everything else AFTER_SHOW)
         lines, closing = _plain(fitted, places), paragraph(str(reason))
@@ -47,16 +47,16 @@ def of_estimator(served: "Served", everything: bool) -> list[str]:
     lines = terminal.heading(" ".join(repr(estimator).split()))
     lines += paragraph(f"Solver: {estimator.solver_}. {estimator.diagnosis_}") + terminal.heading("Weights")
     try:
-        return lines + _with_errors(estimator.summary())
+        return lines + _errors(estimator.summary())
     except InputError as reason:
         closing = paragraph(str(reason))
-    terms = estimator.terms_[: None if everything else AFTER_SHOW]
-    if len(terms) < served.weights.shape[1]:
-        closing += paragraph(f"These are the first {len(terms)} terms; --all lists every one.")
-    rows = [["intercept", *map(number, served.intercepts)]]
-    rows += [[term, *map(number, own)] for term, own in zip(terms, served.weights.T, strict=False)]
-    header = served.outputs if len(served.outputs) > 1 else ["weight"]
-    return lines + grid(("term", *header), rows, "<" + ">" * len(header)) + closing
+    if len(places := range(len(terms := estimator.terms_))[: None if everything else AFTER_SHOW]) < len(terms):
+        closing += paragraph(f"These are the first {len(places)} terms; --all lists every one.")
+    return lines + grid(*wording.weight_table(terms, served.outputs, served.weights, places)) + closing
+
+
+def _errors(summary: Summary) -> list[str]:
+    return grid(*wording.error_table(summary, range(len(summary.term))), 56)
 
 
 def _by_column(fitted: Fitted) -> list[str]:
@@ -75,8 +75,8 @@ def _by_column(fitted: Fitted) -> list[str]:
 
 def _chosen(fitted: Fitted, most: int) -> Array:
     """Every term in its own order, or if there are too many the strongest, strongest first."""
-    influence = fitted.features.influence(fitted.linear)
-    return np.arange(len(influence)) if len(influence) <= most else np.argsort(-influence, kind="stable")[:most]
+    count = len(fitted.features.names)
+    return np.arange(count) if count <= most else fitted.features.strongest(fitted.linear, most)
 
 
 def _note(fitted: Fitted, places: Array, more: str) -> list[str]:
@@ -90,14 +90,13 @@ def _note(fitted: Fitted, places: Array, more: str) -> list[str]:
 
 
 def _plain(fitted: Fitted, places: Array) -> list[str]:
-    linear, names, classes = fitted.linear, fitted.features.names, fitted.label.classes
-    rows = [["intercept", *map(number, linear.intercepts)]]
-    rows += [[names[place], *map(number, linear.coefficients[:, place])] for place in places]
+    linear = fitted.linear
+    header, rows, _ = wording.weight_table(fitted.features.names, fitted.label.classes, linear.in_data_units, places)
     if len(linear.weights) > 1:
-        return grid(("term", *classes), rows, "<" + ">" * len(classes))
+        return grid(header, rows)
     influence = np.nan_to_num(fitted.features.influence(linear)[places])
     bars = ["", *(terminal.bar(share) for share in influence / max(influence.max(initial=0), 1e-300))]
-    return grid(("term", "weight", "effect"), [[*row, bar] for row, bar in zip(rows, bars, strict=True)], "<><", 80)
+    return grid((*header, "effect"), [[*row, bar] for row, bar in zip(rows, bars, strict=True)], "<><", 80)
 
 
 def _for_each_class(fitted: Fitted) -> list[str]:
@@ -108,20 +107,6 @@ def _for_each_class(fitted: Fitted) -> list[str]:
         for name, own, pull in zip(fitted.label.classes, linear.coefficients, pulls, strict=False)
     ]
     return grid(("class", "terms that speak most for it (weight)"), rows, "<<")
-
-
-def _with_errors(summary: Summary) -> list[str]:
-    rows = [
-        (
-            summary.term[row],
-            number(summary.estimate[row], 6),
-            number(summary.std_error[row]),
-            " to ".join(filter(None, map(number, (summary.lower[row], summary.upper[row])))),
-            wording.p_value(summary.p_value[row]),
-        )
-        for row in range(len(summary.term))
-    ]
-    return grid(("term", "weight", "std. error", "95% interval", "p-value"), rows, "<>>>>", 56)
 
 
 def _collinear(fitted: Fitted, most: int = 3) -> list[str]:

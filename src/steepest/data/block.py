@@ -10,6 +10,7 @@ from steepest.caching import cached_property
 from steepest.native import Array
 
 LARGEST = 1e140  # sums of squares of larger numbers can overflow
+_BY_ROW = "dense", "codes", "labels", "weights", "units"  # a block's arrays that run over its stored rows
 
 
 class CSR(NamedTuple):
@@ -33,20 +34,15 @@ class CSR(NamedTuple):
 
     def stretch(self, start: int, stop: int) -> "CSR":
         entries = slice(self.starts[start], self.starts[stop])
-        return CSR(
-            self.starts[start : stop + 1] - entries.start, self.columns[entries], self.values[entries], self.width
-        )
+        starts = self.starts[start : stop + 1] - entries.start
+        return CSR(starts, self.columns[entries], self.values[entries], self.width)
 
     @staticmethod
     def stack(parts: "Sequence[CSR]") -> "CSR":
         """Rows of compact parts, one after another."""
         counts = np.concatenate([[0], *(np.diff(part.starts) for part in parts)])
-        return CSR(
-            np.cumsum(counts),
-            np.concatenate([part.columns for part in parts]),
-            np.concatenate([part.values for part in parts]),
-            parts[0].width,
-        )
+        _, columns, values, widths = zip(*parts, strict=True)
+        return CSR(np.cumsum(counts), np.concatenate(columns), np.concatenate(values), widths[0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,16 +140,10 @@ class Block:
         return [self.stretch(start, min(start + rows, len(self))) for start in range(0, max(len(self), 1), rows)]
 
     def spaced(self, count: int) -> "Block":
-        """A copy of at most `count` evenly spaced rows, with only their dense columns, codes and labels."""
+        """A copy of at most `count` evenly spaced rows, without their sparse matrix."""
         step = max(len(self) // count, 1)
-        rows: Any = slice(step // 2, step * count, step)
-        rows = rows if self.picked is None else self.picked[rows]
-        dense = tuple(c[rows].copy() for c in self.dense) if isinstance(self.dense, tuple) else self.dense[rows].copy()
-        codes, labels = (
-            tuple(own[rows].copy() for own in self.codes),
-            None if self.labels is None else self.labels[rows].copy(),
-        )
-        return Block(min(count, len(self)), dense, codes, self.levels, None, labels)
+        rows = np.arange(step // 2, min(step * count, len(self)), step)
+        return self._with_rows(rows if self.picked is None else self.picked[rows], len(rows), None)
 
     def compact(self) -> Self:
         """A copy that stores the picked rows only."""
@@ -163,17 +153,10 @@ class Block:
         return self._with_rows(rows, len(rows), self.csr and self.csr.take(rows))
 
     def _with_rows(self, rows: Array | slice, count: int, csr: CSR | None) -> Self:
-        return replace(
-            self,
-            stored=count,
-            dense=tuple(c[rows] for c in self.dense) if isinstance(self.dense, tuple) else self.dense[rows],
-            codes=tuple(codes[rows] for codes in self.codes),
-            csr=csr,
-            labels=None if self.labels is None else self.labels[rows],
-            weights=None if self.weights is None else self.weights[rows],
-            picked=None,
-            units=None if self.units is None else self.units[rows],
-        )
+        def part(values: Any) -> Any:
+            return tuple(map(part, values)) if isinstance(values, tuple) else None if values is None else values[rows]
+
+        return replace(self, stored=count, csr=csr, picked=None, **{name: part(vars(self)[name]) for name in _BY_ROW})
 
     @staticmethod
     def stack(blocks: "Sequence[Block]") -> "Block":
@@ -181,7 +164,6 @@ class Block:
         if len(blocks) == 1:
             return blocks[0]
         parts = [block.compact() for block in blocks]
-        first = parts[0]
 
         def joined(name: str) -> Any:
             values = [getattr(part, name) for part in parts]
@@ -189,13 +171,5 @@ class Block:
                 return tuple(map(np.concatenate, zip(*values, strict=True)))
             return None if values[0] is None else np.concatenate(values)
 
-        return Block(
-            sum(map(len, parts)),
-            joined("dense"),
-            joined("codes"),
-            first.levels,
-            first.csr and CSR.stack([part.csr for part in parts if part.csr]),
-            joined("labels"),
-            joined("weights"),
-            units=joined("units"),
-        )
+        csr = parts[0].csr and CSR.stack([part.csr for part in parts if part.csr])
+        return replace(parts[0], stored=sum(map(len, parts)), csr=csr, **{name: joined(name) for name in _BY_ROW})

@@ -39,10 +39,7 @@ def _client() -> Any:
 
 def by_rows(collection: Any) -> Any:
     """With every column of a row in one partition."""
-    blocks = getattr(collection, "numblocks", ())
-    return (
-        collection.rechunk(dict.fromkeys(range(1, len(blocks)), -1)) if max(blocks[1:], default=1) > 1 else collection
-    )
+    return collection.rechunk({1: -1}) if max(getattr(collection, "numblocks", ())[1:], default=1) > 1 else collection
 
 
 def partitions(collection: Any) -> list[Any]:
@@ -58,9 +55,8 @@ def known_lengths(collection: Any) -> list[int] | None:
 def lengths(collection: Any) -> list[int]:
     import dask
 
-    return known_lengths(collection) or list(
-        dask.compute(*map(dask.delayed(lambda part: int(part.shape[0])), partitions(collection)))
-    )
+    length = dask.delayed(lambda part: int(part.shape[0]))
+    return known_lengths(collection) or list(dask.compute(*map(length, partitions(collection))))
 
 
 def recut(values: Any, sizes: Sequence[int], name: str) -> list[Any]:

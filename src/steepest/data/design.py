@@ -47,6 +47,11 @@ class Design:
         return replace(self, shift=shift)
 
     @property
+    def at_zero(self) -> "Design":
+        """With no shift."""
+        return replace(self, shift=np.zeros(self.dense))
+
+    @property
     def origins(self) -> Array:
         """What each feature after the one is measured from."""
         return np.concatenate([self.shift, np.zeros(self.sparse)])

@@ -43,8 +43,5 @@ def balanced_weights(totals: Array) -> Array:
 
 
 def weigh_classes(rows: Source[Block], weights: Sequence[float] | Array) -> Source[Block]:
-    return (
-        rows.map(lambda block: block.weighted(np.take(weights, cast(Array, block.labels)))).keep()
-        if len(weights)
-        else rows
-    )
+    weighted = rows.map(lambda block: block.weighted(np.take(weights, cast(Array, block.labels))))
+    return weighted.keep() if len(weights) else rows

@@ -99,32 +99,16 @@ class Shape:
             singles: Sequence[int] = [place for place, own in enumerate(block.dense) if own.dtype == np.float32]
         else:
             singles = range(block.dense_width if block.dense.dtype == np.float32 else 0)
-        return Shape(
-            rows,
-            weight,
-            weighted_rows,
-            counts,
-            entries,
-            block.dense_width,
-            block.levels,
-            block.sparse_width,
-            block.targets,
-            singles,
-        )
+        layout = block.dense_width, block.levels, block.sparse_width, block.targets, singles
+        return Shape(rows, weight, weighted_rows, counts, entries, *layout)
 
     @property
     def single(self) -> bool:
         return len(self.singles) > 0
 
     def __add__(self, other: "Shape") -> "Shape":
-        return replace(
-            self,
-            rows=self.rows + other.rows,
-            weight=self.weight + other.weight,
-            weighted_rows=self.weighted_rows + other.weighted_rows,
-            counts=self.counts and other.counts,
-            entries=self.entries + other.entries,
-        )
+        sums = {name: vars(self)[name] + vars(other)[name] for name in ("rows", "weight", "weighted_rows", "entries")}
+        return replace(self, counts=self.counts and other.counts, **sums)
 
 
 def _drawn(block: Block, share: float, seed: int, run: int) -> Block:

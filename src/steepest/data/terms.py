@@ -9,7 +9,7 @@ import numpy as np
 
 from steepest.caching import cached_property
 from steepest.errors import InputError
-from steepest.native import COLUMN, FALL, LEVEL, PRODUCT, RAMP, Array
+from steepest.native import COLUMN, FALL, LEVEL, PRODUCT, RAMP, Array, Program
 
 TERM_LIMIT = 50_000
 
@@ -46,14 +46,6 @@ def level(category: int, code: int) -> Factor:
     return Factor(LEVEL, category, float(code))
 
 
-class Program(NamedTuple):
-    """Terms as steps for the kernels. Step i makes node i, so that shared products are made once."""
-
-    steps: Array  # int64 (nodes, 3): kind and two operands (a place, or two earlier nodes)
-    bounds: Array  # float64 (nodes, 2): the factor's low and high
-    outputs: Array  # int64: the node of each term
-
-
 class Terms:
     """An ordered list of terms, each a product of factors. They replace the block's dense columns."""
 
@@ -66,12 +58,9 @@ class Terms:
     @staticmethod
     def of_columns(places: Array) -> "Terms":
         """Some of the dense columns as they are. Solvers make many of these, so the program is made directly."""
-        terms, steps = (
-            Terms((Factor(COLUMN, place),) for place in places.tolist()),
-            np.zeros((len(places), 3), np.int64),
-        )
+        terms, steps = Terms((column(place),) for place in places.tolist()), np.zeros((len(places), 3), np.int64)
         steps[:, 0], steps[:, 1] = COLUMN, places
-        terms.program = Program(steps, np.zeros((len(places), 2)), np.arange(len(places)))
+        terms.program = Program(steps, np.zeros((len(places), 2)), len(places), np.arange(len(places)))
         return terms
 
     def uncentred(self) -> "Terms":
@@ -111,7 +100,7 @@ class Terms:
             return nodes[term]
 
         outputs = np.array([node(term) for term in self.terms], np.int64)
-        return Program(np.array(steps, np.int64), np.array(bounds, np.float64), outputs)
+        return Program(np.array(steps, np.int64), np.array(bounds, np.float64), len(steps), outputs)
 
     @cached_property
     def centrings(self) -> list[tuple[float, Array, Array]]:

@@ -83,10 +83,7 @@ class LinearBandit(Estimator):
         else:
             row, added = _from_array(context, self._columns.count if known else None), None
         if not math.hypot(*row.tolist()) <= _LARGEST:
-            place, what = first_fault(row) or (
-                int(np.abs(row).argmax()),
-                f"a value too large (the limit is {_LARGEST:g})",
-            )
+            place, what = first_fault(row) or (int(np.abs(row).argmax()), f"a value too large (over {_LARGEST:g})")
             names = [*(self._features if known else ()), *(added or ())]
             raise InputError(f"Feature {names[place] if names else place!r} of the context has {what}.")
         if len(row) > FEATURE_LIMIT + 1:

@@ -70,9 +70,8 @@ class _SearchRows:
             self.sides = [side for a, b in pairwise(cuts) for side in ([range(a), range(b, total)], [range(a, b)])]
             partition = True
         else:
-            pairs = check_cv(cv, y := self.targets().labels, classifier=classes).split(
-                np.empty((total, 0)), y, here(self.groups)
-            )
+            splitter = check_cv(cv, y := self.targets().labels, classifier=classes)
+            pairs = splitter.split(np.empty((total, 0)), y, here(self.groups))
             self.sides = [np.sort(np.arange(total)[side]) for pair in pairs for side in pair]
             sets = [self.sides[1::2], *zip(self.sides[::2], self.sides[1::2], strict=True)]
             partition = all((np.bincount(np.concatenate(own), minlength=total) == 1).all() for own in sets)
@@ -206,13 +205,9 @@ class LassoCV(Solved, _CrossValidated, Regressor):
             grids.append(alphas)
         losses = np.array(list(map(folds.losses, grids, ratios.tolist())))
         best, place = np.unravel_index(losses.mean(axis=2).argmin(), losses.shape[:2])
-        found = {
-            "alpha": grids[best][place],
-            "l1_ratio": ratios[best],
-            "alphas": grids[0] if given or len(grids) == 1 else grids,
-            "mse_path": np.squeeze(losses),
-        }
-        return folds.refit(float(grids[best][place]), float(ratios[best])), found
+        alpha, ratio, tried = grids[best][place], float(ratios[best]), grids[0] if given or not grids[1:] else grids
+        found = {"alpha": alpha, "l1_ratio": ratio, "alphas": tried, "mse_path": np.squeeze(losses)}
+        return folds.refit(alpha, ratio), found
 
 
 @parameters
@@ -264,10 +259,8 @@ class LogisticRegressionCV(_CrossValidated, Logistic):
 
         def mistakes(model: LinearModel, fold: int) -> float:
             rows = job.folds[fold].validation
-            return (
-                -rows.reduce(lambda block: float(block.row_weights[model.predict(block) == block.y].sum()))
-                / rows.shape.weight
-            )
+            hits = rows.reduce(lambda block: float(block.row_weights[model.predict(block) == block.y].sum()))
+            return -hits / rows.shape.weight
 
         return mistakes
 

@@ -12,7 +12,7 @@ from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.metaestimators import available_if
 
 from steepest.data import LARGEST, Block, Source, codes_of, label_totals, weigh_classes
-from steepest.errors import InputError
+from steepest.errors import InputError, require
 from steepest.estimators import labels as label_reading
 from steepest.estimators.inputs import LabelReader, here
 from steepest.estimators.linear import Labels, LinearEstimator, LinearState
@@ -42,10 +42,8 @@ class Regressor(RegressorMixin, LinearEstimator):
     ) -> tuple[Source[Block], Labels]:
         # As in scikit-learn, only LinearRegression keeps the second dimension of a one-column y.
         plain = self._model_name == "linear" and self._several_targets
-        matrix = rows.shape.targets > 1 or (
-            plain and any(rows.gather(lambda block: np.ndim(cast(Array, block.labels)) == 2))
-        )
-        return rows, known or Labels(matrix=matrix)
+        is_column = plain and any(rows.gather(lambda block: np.ndim(cast(Array, block.labels)) == 2))
+        return rows, known or Labels(matrix=rows.shape.targets > 1 or is_column)
 
     def _label_of(self, y: Any) -> tuple[float, float]:
         allowed = self._state.model.spec.loss.labels
@@ -86,8 +84,7 @@ class Classifier(ClassifierMixin, LinearEstimator):
     classes_: Array
 
     def _adopt(self, columns: Any, state: LinearState) -> None:
-        if len(state.labels.classes) != state.model.spec.classes:
-            raise ValueError("the classes do not match the weights")
+        require(len(state.labels.classes) == state.model.spec.classes, "the classes do not match the weights")
         super()._adopt(columns, state)
         self.classes_ = np.array(state.labels.classes, state.labels.type)
         self._class_codes = {value: code for code, value in enumerate(state.labels.classes)}
@@ -142,10 +139,8 @@ class Classifier(ClassifierMixin, LinearEstimator):
 
     def learn_one(self, x: Any, y: Any, classes: Any = None, sample_weight: float = 1.0) -> Self:
         """`partial_fit` for one row: a dict or a 1-D array."""
-        same = classes is None or (
-            type(classes) is list and "_state" in self.__dict__ and classes == self._state.labels.classes
-        )
-        return self._learn_one(x, y, sample_weight, None if same else self._told(classes))
+        same = type(classes) is list and "_state" in self.__dict__ and classes == self._state.labels.classes
+        return self._learn_one(x, y, sample_weight, None if same or classes is None else self._told(classes))
 
     def decision_function(self, X: Any) -> Any:
         """Positive for the second of two classes; with more, a score for each."""

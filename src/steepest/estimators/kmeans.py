@@ -9,7 +9,7 @@ from sklearn.base import ClusterMixin
 
 from steepest.data import Block, Source
 from steepest.data.dask import is_dask
-from steepest.errors import InputError
+from steepest.errors import InputError, require
 from steepest.estimators.base import FitWarning, parameters, seed_of
 from steepest.estimators.inputs import here
 from steepest.estimators.transformer import Transformer, edited
@@ -19,7 +19,6 @@ from steepest.options.declaration import COUNT, NOT_NEGATIVE
 from steepest.tables.arrays import Columns, is_sparse, numbers
 from steepest.unsupervised import kmeans, seeding
 from steepest.unsupervised.kmeans import Clusters, Settings
-from steepest.unsupervised.scaling import float_type
 
 _USUAL_CLUSTERS, _RANDOM_TRIES = 8, 10
 
@@ -85,8 +84,7 @@ class KMeans(ClusterMixin, Transformer):
         return Settings(int(clusters), start, tries, self.max_iter, self.tol, self.batch_size, seed)
 
     def _adopt(self, columns: Columns, state: Clusters) -> None:
-        if state.centres.shape[1] != len(columns.numeric) + sum(columns.level_counts):
-            raise ValueError("the centres do not match the columns")
+        require(state.centres.shape[1] == columns.features, "the centres do not match the columns")
         super()._adopt(columns, state)
         self.cluster_centers_ = state.centres.astype(np.float32 if state.single else np.float64)
         self.inertia_, self.n_iter_ = state.inertia, state.iterations
@@ -132,8 +130,7 @@ class KMeans(ClusterMixin, Transformer):
 
     def transform(self, X: Any) -> Any:
         """Each row's distance to each centre."""
-        model = self._fitted()
-        return self._map_rows(X, lambda block: model.distances(block).astype(float_type(block), copy=False))
+        return self._map_floats(X, self._fitted().distances)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the weighted sum of squared distances to the nearest centres."""

@@ -46,16 +46,13 @@ def find_classes(labels: Array) -> tuple[Array, Array]:
     if labels.dtype.kind in "fiub":
         return _numeric_classes(labels)
     if labels.dtype.kind != "O":
-        classes, codes = np.unique(labels, return_inverse=True)
-        return classes, codes
+        return np.unique(labels, return_inverse=True)
     values = labels.tolist()
     distinct = dict.fromkeys(values)
     if not all(isinstance(value, str) for value in distinct):
         odd = next(value for value in distinct if not isinstance(value, str))
         if odd is None or not isinstance(odd, int | float | np.number) or odd != odd:
-            raise InputError(
-                f"The label y has a missing value ({odd}) in row {[v is odd for v in values].index(True)}."
-            )
+            raise InputError(f"The label y has a missing value ({odd}) in row {list(map(id, values)).index(id(odd))}.")
         if any(isinstance(value, str) for value in distinct):
             raise InputError("Unknown label type: y mixes text and numbers.")
         return _numeric_classes(np.array(values))
@@ -77,8 +74,7 @@ def _numeric_classes(labels: Array) -> tuple[Array, Array]:
             "and a classifier needs classes. Use a regressor."
         )
     if labels.dtype.kind == "b" or not -(2**20) < int(low) <= int(high) < 2**20:
-        classes, codes = np.unique(labels, return_inverse=True)
-        return classes, codes
+        return np.unique(labels, return_inverse=True)
     offsets = labels.astype(np.intp) - int(low)
     present = np.bincount(offsets) > 0
     codes = offsets if present.all() else (np.cumsum(present) - 1)[offsets]

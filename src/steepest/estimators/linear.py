@@ -88,9 +88,7 @@ class LinearEstimator(Estimator):
 
     def _spec(self, classes: int) -> ModelSpec:
         own, loss = self.__dict__, self._loss_name()
-        settings: dict[str, Any] = {
-            name: own[name] for name in ("alpha", "l1_ratio", "degree", "max_iter", "tol") if name in own
-        }
+        settings = {name: own[name] for name in own.keys() & {"alpha", "l1_ratio", "degree", "max_iter", "tol"}}
         settings["loss"] = Loss.named(loss, own.get(LOSSES[loss].parameter_name))
         settings |= {"intercept": self._switch("fit_intercept", True), "positive": self._switch("positive")}
         if not (isinstance(solver := own.get("solver", "auto"), str) and _SCIKIT_LEARN_SOLVERS.fullmatch(solver)):
@@ -160,10 +158,8 @@ class LinearEstimator(Estimator):
         spec, start = self._spec(len(labels.classes)), None
         if self.__dict__.get("warm_start") and self.__sklearn_is_fitted__():
             start = self._fitted().model
-        with (
-            self._working(columns, rows),
-            progress.displayed("Training", in_logs=False) if spec.descent else nullcontext(),
-        ):
+        display = progress.displayed("Training", in_logs=False) if spec.descent else nullcontext()
+        with self._working(columns, rows), display:
             model = train(spec, rows, start)
         return self._finish(columns, LinearState(model, labels))
 
@@ -239,9 +235,7 @@ class LinearEstimator(Estimator):
     def _decision(self, X: Any, finish: Callable[[ModelSpec, Array], Array]) -> Any:
         """`finish(spec, raw predictions)`, as the kind of array that X is."""
         model, count = self._fitted().model, self._columns.count
-        return self._map_rows(
-            X, lambda block: finish(model.spec, _decided(model, count, block)), degree=model.spec.degree
-        )
+        return self._map_rows(X, lambda rows: finish(model.spec, _decided(model, count, rows)), None, model.spec.degree)
 
     def _names_to_blame(self) -> list[str]:
         """The features' names, if the diagnosis has a use for them: there may be millions."""
@@ -264,15 +258,12 @@ class LinearEstimator(Estimator):
         state, scatter = self._fitted(), None
         if robust and inference.why_no_inference(state.model) is None:
             if X is None:
-                raise InputError(
-                    "No model keeps its rows, so robust errors need them again: summary(X, y, robust=True)."
-                )
+                raise InputError("No model keeps its rows, so robust errors need them: summary(X, y, robust=True).")
             rows = self._training_rows(X, y, sample_weight, self._columns, state.labels)[1]
             with self._working(self._columns, rows):
                 scatter = Scatter.of_rows(state.model, rows)
-        return inference.summarise(
-            state.model, self._feature_names(), list(self._columns.levels.values()), level, scatter
-        )
+        categories = list(self._columns.levels.values())
+        return inference.summarise(state.model, self._feature_names(), categories, level, scatter)
 
     def _is_flat(self) -> bool:
         """Whether `coef_` has one dimension."""
@@ -314,10 +305,8 @@ class LinearEstimator(Estimator):
 
     @property
     def diagnosis_(self) -> str:
-        groups, sentence = (
-            self.collinear_,
-            diagnosis(self._state.model, self._names_to_blame(), self._state.labels.classes),
-        )
+        groups, state = self.collinear_, self._state
+        sentence = diagnosis(state.model, self._names_to_blame(), state.labels.classes)
         if not groups or self.status_ != "converged":
             return sentence
         shown = "; ".join(", ".join(group[:6]) + ", ..." * (len(group) > 6) for group in groups[:4])
@@ -338,10 +327,6 @@ class LinearEstimator(Estimator):
 
     def __dir__(self) -> list[str]:
         """Before a fit, without the properties that need one."""
-        names = super().__dir__()
-        learned = (
-            name
-            for name in names
-            if re.fullmatch(r"[^_].*_", name) and isinstance(getattr(type(self), name, None), property)
-        )
-        return list(names) if self.__sklearn_is_fitted__() else sorted(set(names).difference(learned))
+        properties = (name for name in dir(type(self)) if isinstance(getattr(type(self), name, None), property))
+        absent = {name for name in properties if re.fullmatch(r"[^_].*_", name) and not self.__sklearn_is_fitted__()}
+        return sorted(set(super().__dir__()) - absent)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -14,8 +14,7 @@ from steepest.data import dask as collections
 from steepest.errors import InputError
 from steepest.estimators.inputs import Partition, Reader, here
 from steepest.native import Array
-from steepest.tables.arrays import Columns
-from steepest.tables.frame_columns import is_frame
+from steepest.tables.arrays import Columns, Level
 
 
 class _Misaligned(Exception):
@@ -76,10 +75,8 @@ def read_rows(reader: Reader, X: Any, y: Any, weights: Any) -> tuple[Columns, So
     if not collections.is_dask(X):
         columns, block, classes = reader.part(X, here(y), here(weights))
         return columns, MemorySource.of(block), classes
-    if X.ndim != 2:
-        raise InputError(f"Expected a 2D array for X, got {X.ndim}D.")
     for measure in (False, True):
-        parts = _parts(reader, X, {"y": y, "sample_weight": weights}, measure)
+        parts = _parts(reader, _matrix(X), {"y": y, "sample_weight": weights}, measure)
         found = parts.gather(_Layout.of)
         if not any(isinstance(layout, _Misaligned) for layout in found):
             break
@@ -117,63 +114,38 @@ def _parts(reader: Reader, X: Any, others: dict[str, Any], measure: bool) -> Sou
     return collections.computed(partial(_read, reader), own, *arguments)
 
 
-def _levels(names: list[str] | None, place: int, X: Any) -> Columns | None:
-    if not X.shape[0] or not is_frame(X):
-        return None
-    with _naming(place):
-        return Columns.of(X if names is None or not set(names) <= set(X.columns) else X[names])[0]
-
-
 def grown(columns: Columns, X: Any) -> Columns:
     """With the levels that these rows bring added at the end of their categories."""
     if not (columns.levels and collections.is_dask(X)):
         return columns.grown(X)
-    parts = collections.computed(partial(_levels, columns.names), collections.partitions(X))
-    found = [own for own in parts if own is not None]
-    return columns.with_levels(
-        {place: list({level for own in found for level in own.levels.get(place, ())}) for place in columns.levels}
-    )
+
+    def of_part(place: int, part: Any) -> dict[int, list[Level]]:
+        with _naming(place):
+            return (columns.grown(part) if part.shape[0] else columns).levels
+
+    found = list(collections.computed(of_part, collections.partitions(X)))
+    return columns.with_levels({place: list({level for own in found for level in own[place]}) for place in found[0]})
 
 
 def lazily(reader: Reader, work: Callable[[Block], Any], X: Any) -> Any:
     """A Dask array of `work(block)` for each partition. Nothing is computed yet."""
-    columns = reader.columns
-    assert columns is not None
+    columns, is_array = cast(Columns, reader.columns), hasattr(X, "chunks") and not hasattr(X, "columns")
+    # One row of zeros gives the result's type and width, and refuses the wrong columns now.
+    codes = tuple(np.zeros((len(columns.levels), 1), np.int32))
+    blank = Block(1, np.zeros((1, len(columns.numeric))), codes, columns.level_counts)
+    empty = work(reader.features(np.zeros((1, _matrix(X).shape[1]), X.dtype))[1] if is_array else blank)[:0]
+
+    def task(part: Any, partition_info: Any = None, block_id: Any = None) -> Any:
+        with _naming(partition_info["number"] if partition_info else block_id[0] if block_id else 0):
+            return reader.apply(work, part).astype(empty.dtype, copy=False) if part.shape[0] else empty
+
+    if not is_array:
+        return _matrix(X).map_partitions(task, meta=empty)
+    chunks = (X.chunks[0], *((size,) for size in empty.shape[1:]))
+    return collections.by_rows(X).map_blocks(task, chunks=chunks, drop_axis=[] if chunks[1:] else [1], meta=empty)
+
+
+def _matrix(X: Any) -> Any:
     if X.ndim != 2:
         raise InputError(f"Expected a 2D array for X, got {X.ndim}D.")
-    is_array = hasattr(X, "chunks") and not hasattr(X, "columns")
-    X = collections.by_rows(X) if is_array else X
-    empty = work(_blank(reader, X if is_array else None))[:0]
-    task = partial(_apply, reader, work, empty)
-    if not is_array:
-        return X.map_partitions(partial(_of_frame, task), meta=empty)
-    others = empty.shape[1:]
-    return X.map_blocks(
-        partial(_of_chunk, task),
-        chunks=(X.chunks[0], *((size,) for size in others)),
-        drop_axis=[] if others else [1],
-        meta=empty,
-    )
-
-
-def _blank(reader: Reader, matrix: Any) -> Block:
-    """One row of zeros, to learn the result's type and width from, and to refuse the wrong columns now."""
-    columns = reader.columns
-    assert columns is not None
-    if matrix is not None:
-        return reader.features(np.zeros((1, matrix.shape[1]), matrix.dtype))[1]
-    codes = tuple(np.zeros(1, np.int32) for _ in columns.levels)
-    return Block(1, np.zeros((1, len(columns.numeric))), codes, columns.level_counts)
-
-
-def _apply(reader: Reader, work: Callable[[Block], Any], empty: Any, X: Any, place: int) -> Any:
-    with _naming(place):
-        return reader.apply(work, X).astype(empty.dtype, copy=False) if X.shape[0] else empty
-
-
-def _of_frame(task: Callable[[Any, int], Any], X: Any, partition_info: Any = None) -> Any:
-    return task(X, partition_info["number"] if partition_info else 0)
-
-
-def _of_chunk(task: Callable[[Any, int], Any], X: Any, block_id: Any = None) -> Any:
-    return task(X, block_id[0] if block_id else 0)
+    return X

@@ -2,13 +2,12 @@
 
 import math
 from dataclasses import replace
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
 from steepest.data import Block, Design
-from steepest.errors import InputError
+from steepest.errors import InputError, require
 from steepest.estimators.base import parameters, seed_of
 from steepest.estimators.inputs import here
 from steepest.estimators.transformer import Transformer, edited
@@ -17,7 +16,6 @@ from steepest.objective import passes
 from steepest.tables.arrays import Columns
 from steepest.unsupervised import components, distances
 from steepest.unsupervised.components import Components
-from steepest.unsupervised.scaling import float_type
 
 _METHODS = {
     "auto": "auto",
@@ -28,14 +26,6 @@ _METHODS = {
 }
 _TINY = float(np.finfo(np.float64).tiny)
 _NO_SPREAD = 1e-15  # of the first component's, below which a component's is rounding
-
-
-def _projected(block: Block, means: Array, vectors: Array) -> Array:
-    return components.project(block, means, vectors).astype(float_type(block), copy=False)
-
-
-def _restored(block: Block, weights: Array) -> Array:
-    return passes.predict(block, Design.of(block), weights).astype(float_type(block), copy=False)
 
 
 def _log_densities(block: Block, means: Array, vectors: Array, variances: Array, noise: float) -> Array:
@@ -80,8 +70,7 @@ class PCA(Transformer):
     _state_type = Components
 
     def _adopt(self, columns: Columns, state: Components) -> None:
-        if state.vectors.shape[1] != len(columns.numeric) + sum(columns.level_counts):
-            raise ValueError("the components do not match the columns")
+        require(state.vectors.shape[1] == columns.features, "the components do not match the columns")
         super()._adopt(columns, state)
         kind = np.float32 if state.single else np.float64
         self.components_, self.mean_ = (state.vectors.astype(kind), state.moments.means.astype(kind))
@@ -122,15 +111,16 @@ class PCA(Transformer):
         return np.where(self.whiten & (spreads > _NO_SPREAD * spreads[0]), spreads, 1.0)
 
     def transform(self, X: Any) -> Any:
-        state = self._fitted()
+        means = (state := self._fitted()).moments.means
         vectors = state.vectors / self._spreads(state) if self.whiten else state.vectors
-        return self._map_rows(X, partial(_projected, means=state.moments.means, vectors=vectors))
+        return self._map_floats(X, lambda block: components.project(block, means, vectors))
 
     def inverse_transform(self, X: Any) -> Any:
         """The rows that these components stand for."""
         state = self._fitted()
         weights = np.ascontiguousarray(np.vstack([state.moments.means, state.vectors * self._spreads(state)]).T)
-        return self._map_rows(X, partial(_restored, weights=weights), Columns(len(state.vectors)))
+        columns = Columns(len(state.vectors))
+        return self._map_floats(X, lambda block: passes.predict(block, Design.of(block), weights), columns)
 
     def get_covariance(self) -> Array:
         """The features' covariance under probabilistic PCA: the components, and even noise beside them."""
@@ -146,12 +136,8 @@ class PCA(Transformer):
         """Each row's log-likelihood under probabilistic PCA."""
         state = self._fitted()
         noise = max(state.noise_variance, state.total_variance * _NO_SPREAD**2, _TINY)
-        model: dict[str, Any] = {
-            "vectors": state.vectors,
-            "variances": np.maximum(state.variances, noise),
-            "noise": noise,
-        }
-        return self._map_rows(X, partial(_log_densities, means=state.moments.means, **model))
+        model = state.moments.means, state.vectors, np.maximum(state.variances, noise), noise
+        return self._map_rows(X, lambda block: _log_densities(block, *model))
 
     def score(self, X: Any, y: Any = None) -> float:
         return float(here(self.score_samples(X).mean()))

@@ -29,6 +29,9 @@ class Expansion:
     def for_sparse(self) -> Any:
         return sparse_expansion(self.columns, self.lowest, self.highest, self.interaction_only, self.bias)
 
+    def count(self, sparse: bool) -> int:
+        return self.for_sparse().n_output_features_ if sparse else self.bias + len(_terms(self))
+
 
 @lru_cache(maxsize=8)
 def _terms(expansion: Expansion) -> Terms:
@@ -76,7 +79,7 @@ class PolynomialFeatures(Transformer):
         self._require_numbers(columns)
         switches = self._switch("interaction_only"), self._switch("include_bias")
         expansion = Expansion(columns.count, *self._degrees(), *switches)
-        if not _count(expansion, columns.sparse):
+        if not expansion.count(columns.sparse):
             raise InputError(f"A degree of {self.degree} makes no terms here, and include_bias is False.")
         with self._working(columns, rows):
             Ranges.of(rows)  # refuses what is not finite
@@ -92,7 +95,7 @@ class PolynomialFeatures(Transformer):
 
     @property
     def n_output_features_(self) -> int:
-        return _count(self._fitted(), self._columns.sparse)
+        return int(self._fitted().count(self._columns.sparse))
 
     @property
     def powers_(self) -> Array:
@@ -105,7 +108,3 @@ class PolynomialFeatures(Transformer):
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         names, expansion = self._input_names(input_features), self._fitted()
         return np.array(["1"] * expansion.bias + _terms(expansion).names(names), object)
-
-
-def _count(expansion: Expansion, sparse: bool) -> int:
-    return expansion.for_sparse().n_output_features_ if sparse else expansion.bias + len(_terms(expansion))

@@ -106,9 +106,8 @@ class HuberRegressor(Solved, Regressor):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "HuberRegressor":
         super().fit(X, y, sample_weight)
         # A flag for each row would bring a cluster's labels here.
-        self.outliers_ = (
-            None if is_dask(X) else np.abs(self.predict(X) - np.asarray(here(y)).ravel()) > self.epsilon * self.scale_
-        )
+        limit = self.epsilon * self.scale_
+        self.outliers_ = None if is_dask(X) else np.abs(self.predict(X) - np.asarray(here(y)).ravel()) > limit
         return self
 
     @property

@@ -84,6 +84,4 @@ def first_columns(x: Any) -> Columns:
         return Columns(x.size)
     if not all(isinstance(key, str) for key in x):
         return Columns(len(x))
-    return Columns(
-        len(x), list(x), {place: [value] for place, value in enumerate(x.values()) if isinstance(value, str)}
-    )
+    return Columns(len(x), list(x), {place: [own] for place, own in enumerate(x.values()) if isinstance(own, str)})

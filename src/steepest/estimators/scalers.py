@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from steepest.data import Block
-from steepest.errors import InputError
+from steepest.errors import InputError, require
 from steepest.estimators.base import parameters
 from steepest.estimators.transformer import Transformer
 from steepest.native import Array
@@ -103,8 +103,7 @@ class StandardScaler(_Scaler):
             raise InputError("Cannot center sparse matrices without making them dense: pass with_mean=False.")
 
     def _adopt(self, columns: Columns, state: Moments) -> None:
-        if len(state.origins) != columns.count:
-            raise ValueError("the means do not match the columns")
+        require(len(state.origins) == columns.count, "the means do not match the columns")
         super()._adopt(columns, state)
         self.mean_: Any = state.means if self.with_mean or self.with_std else None
         self.var_: Any = state.variances.copy() if self.with_std else None
@@ -156,8 +155,7 @@ class MinMaxScaler(_Scaler):
         self._switch("clip")
 
     def _adopt(self, columns: Columns, state: Ranges) -> None:
-        if len(state.lowest) != columns.count:
-            raise ValueError("the ranges do not match the columns")
+        require(len(state.lowest) == columns.count, "the ranges do not match the columns")
         low, high = self._ends()
         super()._adopt(columns, state)
         self.data_min_, self.data_max_ = state.lowest.copy(), state.highest.copy()

@@ -1,14 +1,17 @@
 """What the estimators that learn without labels share."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from sklearn.base import TransformerMixin
 
+from steepest.data import Block
 from steepest.errors import InputError
 from steepest.estimators.base import Estimator
 from steepest.native import Array
 from steepest.tables.arrays import Columns
+from steepest.unsupervised.scaling import float_type
 
 
 def edited(shown: Any, held: Array) -> Array | None:
@@ -22,6 +25,10 @@ class Transformer(TransformerMixin, Estimator):
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+    def _map_floats(self, X: Any, work: Callable[[Block], Array], columns: Columns | None = None) -> Any:
+        """float32 stays float32."""
+        return self._map_rows(X, lambda block: work(block).astype(float_type(block), copy=False), columns)
 
     def _known_columns(self) -> Columns | None:
         return self._columns if self.__sklearn_is_fitted__() else None

@@ -4,7 +4,6 @@ The classic covariance is the dispersion times the inverse of Fisher's informati
 sandwich of that inverse around the summed squares of each row's or each cluster's scores.
 """
 
-import html
 import math
 import operator
 from collections.abc import Sequence
@@ -24,7 +23,7 @@ from steepest.native import Array, Cholesky, inner
 from steepest.objective import Penalty, Problem, Products, Sums, passes
 from steepest.options.declaration import INNER_SHARE
 from steepest.solvers import direct
-from steepest.text import html_table
+from steepest.text import Grid, notebook
 
 STANDARD_ERROR_LIMIT = 500  # features up to which a fit keeps its information, which grows as their square
 COLUMNS = ("estimate", "std_error", "p_value", "lower", "upper")
@@ -52,24 +51,22 @@ class Summary:
         column: Array = getattr(self, name)
         return column
 
-    def _cells(self) -> list[list[str]]:
+    def _grid(self) -> Grid:
         numbers = zip(*(self[name] for name in COLUMNS), strict=True)
         rows = [[str(term), *(f"{n:.5g}" for n in row)] for term, row in zip(self.term, numbers, strict=True)]
-        return [["term", *COLUMNS], *rows]
+        return Grid(["term", *COLUMNS], rows)
 
     def _notes(self) -> list[str]:
-        return [f"{self.level:.0%} intervals. {self.note}".strip()] + [
-            f"Collinear: {', '.join(group)}." for group in self.collinear
-        ]
+        groups = (f"Collinear: {', '.join(group)}." for group in self.collinear)
+        return [f"{self.level:.0%} intervals. {self.note}".strip(), *groups]
 
     def __repr__(self) -> str:
-        cells = self._cells()
+        cells = [(grid := self._grid()).header, *grid.rows]
         width = max(len(row[0]) for row in cells)
         return "\n".join([row[0].ljust(width) + "".join(c.rjust(13) for c in row[1:]) for row in cells] + self._notes())
 
     def _repr_html_(self) -> str:
-        header, *rows = self._cells()
-        return f"{html_table(header, rows)}<p>{html.escape(' '.join(self._notes()))}</p>"
+        return notebook(self._grid(), " ".join(self._notes()))
 
 
 def rank(model: LinearModel) -> int:
@@ -127,12 +124,8 @@ def with_information(model: LinearModel, source: Source[Block]) -> LinearModel:
     """With what standard errors need of the training rows, if they would be honest. Least squares has its summary."""
     spec, design, loss = model.spec, model.design, model.spec.loss
     at_optimum = model.converged and model.outcome.basis == "optimum" and not (spec.alpha or spec.positive)
-    if (
-        not (at_optimum and loss.likelihood)
-        or loss.is_quadratic
-        or len(model.weights) > 1
-        or design.width > STANDARD_ERROR_LIMIT + 1
-    ):
+    is_small = len(model.weights) == 1 and design.width <= STANDARD_ERROR_LIMIT + 1
+    if not (at_optimum and loss.likelihood and is_small) or loss.is_quadratic:
         return model
     products = Products.full(design)
     if not loss.dispersed:  # with a canonical link, the information is the Hessian
@@ -167,8 +160,7 @@ class Scatter(NamedTuple):
 
     @staticmethod
     def of_rows(model: LinearModel, source: Source[Block]) -> "Scatter":
-        design, products = model.design, Products.full(model.design)
-        return Scatter(source.reduce(lambda block: passes.add_up(_scored(block, model, 2), design, products)).head[0])
+        return Scatter(source.reduce(lambda block: passes.products_of(_scored(block, model, 2), model.design)))
 
     @staticmethod
     def of_clusters(model: LinearModel, source: Source[Block], independence: Independence) -> "Scatter":
@@ -182,9 +174,8 @@ class Scatter(NamedTuple):
             block = _scored(block, model, 1)
             codes = cast(Array, independence.clusters(block)).astype(np.int32)
             block = replace(block, codes=(*block.codes, codes), levels=(*block.levels, count))
-            return np.column_stack(
-                [passes.add_up(block, design, products).tail[0], np.bincount(codes, minlength=count)]
-            )
+            scores = passes.add_up(block, design, products).tail[0]
+            return np.column_stack([scores, np.bincount(codes, minlength=count)])
 
         found = source.reduce(sums)
         scores = found[found[:, -1] > 0, :-1]

@@ -10,7 +10,7 @@ from steepest.data import Block, Design
 from steepest.linear.setup import Setup
 from steepest.native import Array, Cholesky
 from steepest.objective import EPSILON, Gram, passes
-from steepest.solvers import dual
+from steepest.solvers import dual, inverted
 
 SIZE_LIMIT = 4000  # the lesser of rows and features
 _CHUNK_CELLS = 1 << 16
@@ -25,9 +25,8 @@ class _Basis(NamedTuple):
 
 def is_affordable(setup: Setup) -> bool:
     rows, features = setup.shape.rows, setup.design.width
-    return features <= min(rows, SIZE_LIMIT) or (
-        rows <= SIZE_LIMIT and (rows * features <= 1 << 24 or not setup.design.sparse)
-    )
+    can_be_dense = rows * features <= 1 << 24 or not setup.design.sparse
+    return features <= min(rows, SIZE_LIMIT) or (rows <= SIZE_LIMIT and can_be_dense)
 
 
 def _basis(setup: Setup, alphas: Array) -> _Basis:
@@ -65,9 +64,7 @@ def _wide_errors(setup: Setup, alphas: Array) -> Array:
     vectors -= np.outer(roots, roots @ vectors) * setup.spec.intercept
     residuals = np.einsum("ik,ak,kt->iat", vectors, left, vectors.T @ labels, optimize=True)
     divisors = (vectors**2 @ left.T) * roots[:, None]
-    return np.asarray(
-        np.divide(residuals, divisors[:, :, None], out=np.zeros_like(residuals), where=divisors[:, :, None] > 0)
-    )
+    return np.asarray(residuals * inverted(divisors)[:, :, None])
 
 
 def errors(setup: Setup, alphas: Array) -> Array:

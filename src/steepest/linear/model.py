@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from steepest.data import Block, Design, polynomial_terms
-from steepest.errors import InputError
+from steepest.errors import InputError, require
 from steepest.linear.spec import ModelSpec
 from steepest.native import Array
 from steepest.objective import passes
@@ -32,8 +32,7 @@ class LinearModel(Solution):
         design, width, outputs = self.design, self.design.width, len(self.weights)
         if self.weights.shape != (self.spec.outputs if self.spec.classes else outputs, width):
             raise ValueError("the weights do not match the features and the classes")
-        if not (np.isfinite(self.weights).all() and np.isfinite(design.shift).all()):
-            raise ValueError("a weight is not finite")
+        require(np.isfinite(self.weights).all() and np.isfinite(design.shift).all(), "a weight is not finite")
         expected: list[Any] = [(own, (design.dense,)) for own in (self.units, design.shift)]
         expected += [(own, (outputs, width)) for own in (self.weights, self.in_data_units)]
         expected += [(self.moments, (2, width)), (self.information, (width, width))]

@@ -21,6 +21,7 @@ from steepest.solvers import TINY, AdaptiveRule, History, Outcome, PlainDescent,
 
 HISTORY_LIMIT = 10_000  # a stream's history keeps its latest losses
 _WAITING_ROWS = 1024  # lone rows that are learned together, where a step needs more than a row's numbers
+_WIDEST = CROSSOVER + 1  # weights whose summary a stream keeps
 _RUNAWAY_LOSS, _RUNAWAY_WEIGHT = 1e12, 1e100  # times the first loss, and in size: past these a fixed rate has diverged
 
 
@@ -47,9 +48,7 @@ class OnlineLearner:
             self.is_exact = model.summary is not None and spec.descent is None
         else:
             single = spec.is_least_squares or len(model.weights) == 1
-            self.is_exact = (
-                spec.loss.is_quadratic and not spec.descent and single and model.design.width <= CROSSOVER + 1
-            )
+            self.is_exact = spec.loss.is_quadratic and not spec.descent and single and model.design.width <= _WIDEST
         # An automatic perceptron that has been fitted goes on in the columns' scaling that it had.
         fitted = any(isinstance(state, PlainDescent) for state in model.states)
         plain = spec.descent and (spec.descent.fixed_rate or (fitted and spec.steps_plainly))
@@ -66,10 +65,14 @@ class OnlineLearner:
             rows, self._waiting = self._waiting, []
             self.learn(MemorySource.of(self._block(rows)), batch_size=1)
         if self._rows:
-            rules, states = zip(
-                *((rule, rule.state(record, state)) for rule, state, record, _ in self._bound), strict=True
+            states = [rule.state(record, state) for rule, state, record, _ in self._bound]
+            self._take(
+                [rule for rule, *_ in self._bound],
+                states,
+                self._rows,
+                self._weight,
+                self._loss / max(self._weight, TINY),
             )
-            self._take(rules, list(states), self._rows, self._weight, self._loss / max(self._weight, TINY))
             self._rows, self._weight, self._loss = 0, 0.0, 0.0
         return self._model
 
@@ -83,10 +86,8 @@ class OnlineLearner:
             require_finite(source.reduce(partial(_largest, design=model.design), np.maximum) * (1e308 / LARGEST))
             rules, states, sources = self._rules(source, batch_size)
             with np.errstate(all="ignore"):
-                states, losses = zip(
-                    *(rule.learn(*own) for rule, *own in zip(rules, states, sources, strict=True)), strict=True
-                )
-            self._take(rules, list(states), shape.rows, shape.weight, sum(losses))
+                ends = [rule.learn(*own) for rule, *own in zip(rules, states, sources, strict=True)]
+            self._take(rules, [state for state, _ in ends], shape.rows, shape.weight, sum(loss for _, loss in ends))
         return self._model
 
     def learn_row(self, values: Sequence[float], codes: Sequence[int], label: float, weight: float) -> bool:
@@ -125,24 +126,17 @@ class OnlineLearner:
             if moments is None and model.rows and not settings:
                 moments = Problem(source, model.design, spec.loss, Penalty.none(0)).moments()
             states = [model.first_state(own, bool(settings), moments) for own in np.split(model.weights, len(losses))]
-        penalty = spec.penalty(
-            model.design.width, model.total_weight + source.shape.weight if settings else 1.0, model.units
+        design, total = model.design, model.total_weight + source.shape.weight if settings else 1.0
+        penalty, intercept, summed = (
+            spec.penalty(design.width, total, model.units),
+            spec.intercept,
+            spec.reduction == "sum",
         )
         if settings is None:
-            summed = spec.reduction == "sum"
-            return (
-                [AdaptiveRule(model.design, loss.online, penalty, spec.intercept, summed) for loss in losses],
-                states,
-                sources,
-            )
-        settings, scale = (
-            replace(settings, batch_size=batch_size) if batch_size else settings,
-            (model.scale or 1.0) * spec.loss.has_scale,
-        )
-        rules = [
-            PlainRule(model.design, replace(loss, scale=scale), penalty, spec.intercept, settings) for loss in losses
-        ]
-        return rules, states, sources
+            return [AdaptiveRule(design, own.online, penalty, intercept, summed) for own in losses], states, sources
+        settings = replace(settings, batch_size=batch_size) if batch_size else settings
+        scaled = (replace(loss, scale=(model.scale or 1.0) * loss.has_scale) for loss in losses)
+        return [PlainRule(design, loss, penalty, intercept, settings) for loss in scaled], states, sources
 
     def _block(self, rows: Sequence[tuple[Any, ...]]) -> Block:
         values, codes, labels, weights = (np.array(column, np.float64) for column in zip(*rows, strict=True))
@@ -170,10 +164,8 @@ class OnlineLearner:
     @np.errstate(all="ignore")
     def _take(self, rules: Any, states: list[Any], rows: int, weight: float, loss: float) -> None:
         """Make the model that of these states, which have had so many more rows at this mean loss."""
-        model, past = (
-            replace(self._model, rows=self._model.rows + rows, total_weight=self._model.total_weight + weight),
-            self._model.history,
-        )
+        model = replace(self._model, rows=self._model.rows + rows, total_weight=self._model.total_weight + weight)
+        past = model.history
         shifts, parts = zip(*(rule.weights(state) for rule, state in zip(rules, states, strict=True)), strict=True)
         weights, mistakes = np.vstack(parts), None
         ran_away = not model.spec.loss.bounded and loss > _RUNAWAY_LOSS * (past.loss[0] if len(past.loss) else loss) > 0
@@ -193,16 +185,12 @@ class OnlineLearner:
 def _absorbed(model: LinearModel, setup: Setup) -> LinearModel:
     spec, total = model.spec, model.total_weight + setup.shape.weight
     units = model.units if model.rows else setup.units
-    problem = Problem(
-        setup.source, setup.design, spec.loss, spec.penalty(setup.design.width, total, units), spec.intercept
-    )
+    penalty = spec.penalty(setup.design.width, total, units)
+    problem = Problem(setup.source, setup.design, spec.loss, penalty, spec.intercept)
     gram = direct.absorb(problem, setup.label_shift, model.summary)
     problem = replace(problem, design=setup.design.shifted_to(gram.origins[1 : 1 + setup.design.dense].copy()))
-    found = (
-        direct.solve_summary(gram, problem)
-        if spec.is_least_squares
-        else to_optimum(spec, replace(problem, gram=gram), None)
-    )
+    problem = replace(problem, gram=gram)
+    found = direct.solve_summary(gram, problem) if spec.is_least_squares else to_optimum(spec, problem, None)
     merged = assemble(setup, [replace(found, outcome=found.outcome._replace(resumed=True))])
     return replace(merged, rows=model.rows + setup.shape.rows, total_weight=total, units=units)
 

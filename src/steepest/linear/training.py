@@ -118,9 +118,8 @@ def _by_descent(
     # What an automatic perceptron needs is columns of one size.
     scale = "standard" if setup.spec.scale == "none" and not settings.fixed_rate else setup.spec.scale
     weights = problem.weights_of(np.zeros(problem.count) if start is None else start)
-    return at_fixed_rate(
-        problem, settings, PlainDescent.at(problem.design, weights, *setup.scaling(scale)), label_shift
-    )
+    state = PlainDescent.at(problem.design, weights, *setup.scaling(scale))
+    return at_fixed_rate(problem, settings, state, label_shift)
 
 
 def assemble(setup: Setup, solutions: list[Solution]) -> LinearModel:
@@ -137,15 +136,8 @@ def assemble(setup: Setup, solutions: list[Solution]) -> LinearModel:
             states=[state for own in solutions for state in own.states],
         )
     facts: Any = vars(found) | {"outcome": found.outcome._replace(crossover=_crossover(setup))}
-    in_data_units, shape = found.design.in_data_units(found.weights, found.low), setup.shape
-    return LinearModel(
-        **facts,
-        spec=setup.spec,
-        in_data_units=in_data_units,
-        rows=shape.rows,
-        total_weight=shape.weight,
-        units=setup.units,
-    )
+    facts |= {"in_data_units": found.design.in_data_units(found.weights, found.low), "units": setup.units}
+    return LinearModel(**facts, spec=setup.spec, rows=setup.shape.rows, total_weight=setup.shape.weight)
 
 
 def _joined(histories: list[History]) -> History:

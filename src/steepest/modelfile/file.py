@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from steepest.data import Factor, Terms
-from steepest.errors import InputError
+from steepest.errors import InputError, require
 from steepest.files import PathLike, replacing
 from steepest.modelfile import schema
 
@@ -66,8 +66,7 @@ def _leaf(kind: Any, value: Any) -> Any:
         return Terms(tuple(Factor(kinds[f[0]], *f[1:]) for f in term) for term in terms)
     if not isinstance(value, dict) or set(value) != {"type", "shape", "values"} or value["type"] not in _ARRAY_TYPES:
         raise ValueError("expected an array")
-    if None in value["values"]:
-        raise ValueError("an array holds null")
+    require(None not in value["values"], "an array holds null")
     return np.array(value["values"], value["type"]).reshape(value["shape"])
 
 
@@ -110,8 +109,7 @@ def _maker(kind: Any) -> tuple[Callable[..., Any], dict[str, tuple[str, Any]]]:
 def _record(kind: Any, parts: dict[str, Any]) -> Any:
     (make, arguments), values = _maker(kind), {}
     for key, part in parts.items():
-        if key not in arguments:
-            raise ValueError(f"there is no key {key!r}")
+        require(key in arguments, f"there is no key {key!r}")
         try:
             values[arguments[key][0]] = None if key == "callback" else _reader(arguments[key][1])(part)
         except _FAULTS as error:

@@ -74,15 +74,8 @@ KEYS = {
     "Reduction": "space model reason",
 }
 # The `kind` of each record that may stand where others may.
-TAGS = {
-    "Ignored": "ignored",
-    "Number": "number",
-    "Date": "date",
-    "Category": "category",
-    "Text": "text",
-    "Pairs": "pairs",
-}
-TAGS |= {"RegressionBaseline": "mean", "ClassBaseline": "classes"}
+TAGS = {"Ignored": "ignored", "Number": "number", "Date": "date", "Category": "category", "Text": "text"}
+TAGS |= {"Pairs": "pairs", "RegressionBaseline": "mean", "ClassBaseline": "classes"}
 FACTOR_KINDS = {COLUMN: "column", RAMP: "ramp", FALL: "fall", LEVEL: "level"}
 
 
@@ -121,9 +114,7 @@ def from_version_1(record: Any) -> None:
         from_version_1(part)
     match record:
         case {"streams": list(streams), "design": {"shift": {"shape": [terms]}}}:
-            for array in (
-                stream[key] for stream in streams for key in ("means", "variances", "streaks", "dense", "average")
-            ):
+            for array in (own[key] for own in streams for key in ("means", "variances", "streaks", "dense", "average")):
                 unpadded = np.reshape(array["values"], array["shape"])[..., :terms]
                 array.update(shape=unpadded.shape, values=unpadded.ravel().tolist())
         case {"split": str(split), "split_column": column, "task_reason": _}:

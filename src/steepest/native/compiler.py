@@ -99,7 +99,7 @@ def _object_code(assembly: str, entry: str, symbol: str) -> bytes:
 
 if __name__ == "__main__":
     bounds.link()
-    with suppress(EOFError, BrokenPipeError), open(sys.stdout.fileno(), "wb") as answers:
+    with suppress(EOFError, BrokenPipeError):
         while True:
-            pickle.dump(compile_loop(LoopName(*pickle.load(sys.stdin.buffer))), answers)
-            answers.flush()
+            pickle.dump(compile_loop(LoopName(*pickle.load(sys.stdin.buffer))), sys.stdout.buffer)
+            sys.stdout.buffer.flush()

@@ -65,6 +65,15 @@ class SparseRows(NamedTuple):
     sparse_place: int  # the place of the first sparse column
 
 
+class Program(NamedTuple):
+    """Terms as steps. Step i makes node i, so that shared products are made once."""
+
+    steps: Integers  # (nodes, 3): kind and two operands (a place, or two earlier nodes)
+    bounds: Floats  # (nodes, 2): the factor's low and high
+    nodes: int
+    outputs: Integers  # the node of each term
+
+
 class Stream(NamedTuple):
     """Rows for the loops that take them one at a time."""
 

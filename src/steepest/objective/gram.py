@@ -8,6 +8,7 @@ import numpy as np
 
 from steepest.caching import cached_property
 from steepest.data import Block, Design, Source, Terms
+from steepest.errors import require
 from steepest.native import LEVEL, Array, Pair, double_double, inner, times
 from steepest.objective import passes, precise
 from steepest.objective.passes import Products, Sums, require_finite
@@ -31,25 +32,18 @@ class Gram:
     counts: bool  # whether every weight is a whole number
 
     def __post_init__(self) -> None:
-        size = len(self.origins)
-        shapes = (
-            self.high.shape,
-            self.rough.shape + self.resolution.shape,
-            (self.high if self.low is None else self.low).shape,
-        )
-        if self.width > size or any(shape != (size, size) for shape in shapes):
-            raise ValueError("the summary's parts differ in size")
+        size, shapes = len(self.origins), {self.high.shape, self.rough.shape + self.resolution.shape}
+        shapes |= set() if self.low is None else {self.low.shape}
+        require(self.width <= size and shapes == {(size, size)}, "the summary's parts differ in size")
 
     @staticmethod
     def of(source: Source[Block], design: Design, label_shift: Array, exact: bool = False) -> "Gram":
         """One pass, in plain floats or `exact`ly in double-double."""
         origins = np.concatenate([[0.0], design.origins, label_shift])
-        low = None
+        low, shape = None, source.shape
         with np.errstate(all="ignore"):
             if exact:
-                high, low = source.reduce(
-                    partial(precise.gram, design=design, label_shift=label_shift), double_double.add
-                )
+                high, low = source.reduce(lambda block: precise.gram(block, design, label_shift), double_double.add)
             else:
                 products = Products.full(design, len(label_shift))
                 sums = source.reduce(partial(passes.add_up, design=design, products=products, label_shift=label_shift))
@@ -61,9 +55,7 @@ class Gram:
             coarse = [any(f.kind != LEVEL and f.place in singles for f in term) for term in terms.terms]
             resolution[1 : 1 + design.dense][coarse] = _FLOAT32_RESOLUTION
         rough = np.zeros(len(origins)) if exact else high.diagonal().copy()
-        return Gram(
-            high, low, origins, resolution, rough, design.width, source.shape.weighted_rows, source.shape.counts
-        )
+        return Gram(high, low, origins, resolution, rough, design.width, shape.weighted_rows, shape.counts)
 
     @property
     def weight(self) -> float:
@@ -105,15 +97,9 @@ class Gram:
     def __add__(self, other: "Gram") -> "Gram":
         """Both sets of rows, about this summary's origins."""
         high, low = double_double.add(self.pair, other.about(self.origins).pair)
-        return replace(
-            self,
-            high=high,
-            low=low,
-            resolution=np.maximum(self.resolution, other.resolution),
-            rough=self.rough + other.rough,
-            rows=self.rows + other.rows,
-            counts=self.counts and other.counts,
-        )
+        resolution, counts = np.maximum(self.resolution, other.resolution), self.counts and other.counts
+        rough, rows = self.rough + other.rough, self.rows + other.rows
+        return Gram(high, low, self.origins, resolution, rough, self.width, rows, counts)
 
     @staticmethod
     def pooled(parts: "list[Gram]") -> "Gram":

@@ -4,13 +4,13 @@ import math
 import operator
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from steepest.data import Block, Design, Source
 from steepest.errors import NotFiniteError
-from steepest.native import Array, Kernel, kernel
+from steepest.native import Array, Kernel, Pair, kernel
 from steepest.objective.losses import Loss
 from steepest.objective.sweep import Sweep, float_columns
 
@@ -100,23 +100,14 @@ def _write(sweep: Sweep, stages: bytes, out: Array, first: int, count: int, chec
 def predict(block: Block, design: Design, weights: Array, check: bool = True) -> Array:
     """Each row's features times each row of weights: (rows, outputs)."""
     dense = block.dense
-    if (
-        block.stored == 1
-        and type(dense) is np.ndarray
-        and len(block)
-        and weights.shape[1] == 1 + dense.shape[1]
-        and design.terms is None
-    ):
+    is_lone = block.stored == 1 == len(block) and design.terms is None
+    if is_lone and type(dense) is np.ndarray and weights.shape[1] == 1 + dense.shape[1]:
         # For a single plain row, setting up a sweep would take several times as long as the sum.
         row: Array = np.einsum("ij,kj->ik", dense - design.shift, weights[:, 1:]) + weights[:, 0]
         if math.isfinite(sum(row[0].tolist())):
             return row
-    if (
-        len(weights) == 1
-        and len(block) >= _LONG
-        and design.dense >= 16
-        and (table := float_columns(block, design)) is not None
-    ):
+    is_large = len(block) >= _LONG and design.dense >= 16
+    if is_large and len(weights) == 1 and (table := float_columns(block, design)) is not None:
         sweep, out = Sweep(Block(len(block)), _NO_TERMS, outputs=1, longest=_LONG), np.empty((len(block), 1))
         stages = _PREDICT_COLUMNS.stage(table, design.dense, design.shift, weights)
         _write(sweep, stages, out, sweep.first_prediction, 1, check, cost=1 + design.dense / 5)
@@ -129,11 +120,8 @@ def predict(block: Block, design: Design, weights: Array, check: bool = True) ->
 
 def mixed_squares(block: Block, design: Design, directions: Array, shares: Array) -> Array:
     """For each row of `shares`, its weighted sum of the squared predictions of `directions`: (rows, mixes)."""
-    outputs = max(len(directions), len(shares))
-    directions, shares = (
-        np.pad(directions, ((0, outputs - len(directions)), (0, 0))),
-        np.pad(shares, ((0, 0), (0, outputs - len(directions)))),
-    )
+    padding = 0, (outputs := max(len(directions), len(shares))) - len(directions)
+    directions, shares = np.pad(directions, (padding, (0, 0))), np.pad(shares, ((0, 0), padding))
     sweep, out = Sweep(block, design, outputs=outputs), np.empty((len(block), len(shares)))
     stages = prediction_stages(sweep, design, directions) + _MIX_SQUARES.stage(shares, len(shares))
     _write(sweep, stages, out, sweep.first_prediction + outputs, len(shares), True)
@@ -167,9 +155,7 @@ def written_out(block: Block, design: Design) -> Array:
 
 def densified(block: Block, design: Design) -> Block:
     """A small block with every feature, unshifted, as a dense column."""
-    return replace(
-        block.without_features().compact(), dense=written_out(block, design.shifted_to(np.zeros(design.dense)))
-    )
+    return replace(block.without_features().compact(), dense=written_out(block, design.at_zero))
 
 
 def extremes(block: Block, design: Design) -> Array:
@@ -184,7 +170,7 @@ def extremes(block: Block, design: Design) -> Array:
     return sweep.reduce(piece, merge_extremes, 16 * design.dense)
 
 
-def merge_extremes(a: Array, b: Array) -> Array:
+def merge_extremes(a: Array | Pair, b: Array | Pair) -> Array:
     return np.array([np.minimum(a[0], b[0]), np.maximum(a[1], b[1])])
 
 
@@ -271,6 +257,11 @@ def add_up(block: Block, design: Design, products: Products, label_shift: Array 
     return Summing(block, design, products, 0, label_shift)()
 
 
+def products_of(block: Block, design: Design) -> Array:
+    """The weighted sums of all the features' products, the one's first."""
+    return np.asarray(add_up(block, design, Products.full(design)).head[0])
+
+
 def evaluate(block: Block, design: Design, loss: Loss, weights: Array, products: Products) -> Sums:
     """The weighted sum of a loss, its gradient, and sums of products under its curvature."""
     # A solver comes back to the same block again and again, and on small ones the set-up is the cost.
@@ -279,5 +270,4 @@ def evaluate(block: Block, design: Design, loss: Loss, weights: Array, products:
         if len(block.prepared) > 3:
             block.prepared.clear()
         held = block.prepared[id(products)] = Summing(block, design, products, loss.outputs, RAW_LABEL)
-    sums: Sums = held(loss, weights)
-    return sums
+    return cast(Sums, held(loss, weights))

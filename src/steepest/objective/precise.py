@@ -21,16 +21,13 @@ class _PreciseSweep:
     def __init__(self, block: Block, design: Design, label_shift: Array, outputs: int = 0) -> None:
         terms = design.terms
         polynomial = terms is not None and all(f.kind == COLUMN for term in terms.terms for f in term)
-        unshifted, zeros = design.shifted_to(np.zeros(design.dense)), np.zeros(len(label_shift))
+        unshifted, zeros = design.at_zero, np.zeros(len(label_shift))
         self.sweep = sweep = Sweep(block, unshifted, zeros, outputs, 0, not outputs, polynomial, doubled=True)
         self.origins = np.concatenate([[0.0], design.shift, label_shift])
         self.lows, self.stages = sweep.first_free, b""
         if terms is not None and polynomial:
-            steps, bounds, places = terms.program
             first = sweep.first_input
-            self.stages = _POLYNOMIAL.stage(
-                steps, bounds, len(steps), places, first, first + block.dense_width, self.lows
-            )
+            self.stages = _POLYNOMIAL.stage(terms.program, first, first + block.dense_width, self.lows)
         self.stages += _SHIFT.stage(self.origins, polynomial, self.lows)
 
 

@@ -111,7 +111,7 @@ class RowView(NamedTuple):
         elif self.whitening is not None:
             dense = passes.predict(block, design, self.whitening)
         else:
-            dense = passes.expand(block, design.shifted_to(np.zeros(design.dense)))
+            dense = passes.expand(block, design.at_zero)
         return replace(replace(block, dense=()).compact(), dense=dense)
 
 

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 from functools import reduce
 from itertools import accumulate
-from typing import Any, TypeVar
+from typing import Any, TypeGuard, TypeVar
 
 import numpy as np
 
@@ -49,7 +49,7 @@ def scratch(size: int) -> tuple[Any, int]:
     return held
 
 
-def has_contiguous_rows(dense: Array | tuple[Array, ...]) -> bool:
+def has_contiguous_rows(dense: Array | tuple[Array, ...]) -> TypeGuard[Array]:
     if isinstance(dense, tuple):
         return False
     return KINDS[dense.dtype] <= FLOAT32 and dense.shape[1] > 1 and dense.strides[1] == dense.itemsize
@@ -126,33 +126,21 @@ class Sweep:
         self.first_prediction = terms + targets + 2
         self.first_input = self.first_prediction + 2 * outputs + hessians + SPARE_COLUMNS
         inputs = block.dense_width if design.terms is not None else 0
-        nodes = 0 if design.terms is None else len(design.terms.program.steps)
+        nodes = 0 if design.terms is None else design.terms.program.nodes
         self.first_free = self.first_input + inputs + nodes
         columns = self.first_free * (2 if doubled else 1)
 
         self._held: list[Any] = [design, block.dense, block.codes, block.labels, block.weights]
-        self.matrix, dense = None, block.dense
-        if (
-            direct
-            and terms >= _DIRECT_FROM
-            and design.terms is None
-            and isinstance(dense, np.ndarray)
-            and has_contiguous_rows(dense)
-        ):
-            self.matrix, self.loading = (
-                Matrix(address(dense), dense.strides[0], KINDS[dense.dtype], design.shift),
-                b"",
-            )
+        self.matrix, self.loading, dense = None, b"", block.dense
+        if direct and terms >= _DIRECT_FROM and design.terms is None and has_contiguous_rows(dense):
+            self.matrix = Matrix(address(dense), dense.strides[0], KINDS[dense.dtype], design.shift)
         elif design.terms is None:
             self.loading = self._load(block.dense, design.shift, 1)
         else:
             self.loading = self._load(block.dense, np.zeros(inputs), self.first_input)
         if design.terms is not None and not raw:
-            steps, bounds, places = design.terms.program
-            codes = self.part and self.part.codes
-            self.loading += _MAKE_TERMS.stage(
-                steps, bounds, nodes, places, codes, design.shift, self.first_input, self.first_input + inputs
-            )
+            program, codes = design.terms.program, self.part and self.part.codes
+            self.loading += _MAKE_TERMS.stage(program, codes, design.shift, self.first_input, self.first_input + inputs)
         if label_shift is not None:
             if targets and block.labels is not None:
                 self.loading += self._load_columns(block.labels, label_shift, 1 + terms)
@@ -191,11 +179,7 @@ class Sweep:
         return _SWEEP(program, len(program), start, stop, self.picked, aligned, self._shape)
 
     def reduce(
-        self,
-        piece: Callable[[int, int], Result],
-        merge: Callable[[Result, Result], Result],
-        result_size: int = 0,
-        cost: float = 1.0,
+        self, piece: Callable[[int, int], Result], merge: Callable[..., Result], result_size: int = 0, cost: float = 1.0
     ) -> Result:
         """Merge `piece(start, stop)` over pieces that depend on the block's shape alone."""
         work = cost * self.rows * self._row_work

@@ -23,6 +23,8 @@ from steepest.options.spelling import spelt
 
 Scale = Literal["none", "standard", "minmax"]
 KINDS_OF_COLUMN = ("number", "category", "text", "date", "ignored")
+_HELD = Limits("a share of the rows, from 0 up to but not 1", 0, BELOW_ONE)
+_LEVEL = INNER_SHARE._replace(wanted="between 0 and 1, such as 0.95")
 
 
 class NamedModel(NamedTuple):
@@ -38,10 +40,15 @@ class NamedModel(NamedTuple):
     l1_ratio: float = 0.0
     options: tuple[str, ...] = ()  # that only some models take
     solver: str = "auto"  # any other says that the model is defined by its rule of descent
-    multinomial: bool = False  # whether several classes make a softmax, or are each set against the rest
+
+    @property
+    def multinomial(self) -> bool:
+        """Whether several classes make a softmax. A rule of descent sets each against the rest."""
+        return self.task == "classification" and self.solver == "auto"
 
 
 _squares = partial(NamedModel, loss="squared", alpha_unit=2.0, tunes_alpha="always")
+_classes = partial(NamedModel, task="classification")
 MODELS = {
     "linear": _squares("Least squares", tunes_alpha="in step 5", reduction="sum"),
     "ridge": _squares("Ridge regression", alpha=1.0, reduction="sum"),
@@ -50,17 +57,9 @@ MODELS = {
     "huber": NamedModel("Huber regression", "huber", alpha=1e-4, alpha_unit=2.0, reduction="sum"),
     "quantile": NamedModel("Quantile regression", "quantile", tunes_alpha="never", l1_ratio=1.0, options=("quantile",)),
     "poisson": NamedModel("Poisson regression", "poisson", tunes_alpha="if too free"),
-    "logistic": NamedModel(
-        "Logistic regression",
-        "logistic",
-        "classification",
-        1.0,
-        reduction="sum",
-        options=("l1_ratio",),
-        multinomial=True,
-    ),
-    "perceptron": NamedModel("Perceptron", "perceptron", "classification", tunes_alpha="never", solver="sgd"),
-    "adaline": _squares("Adaline", task="classification", tunes_alpha="never", solver="batch"),
+    "logistic": _classes("Logistic regression", "logistic", alpha=1.0, reduction="sum", options=("l1_ratio",)),
+    "perceptron": _classes("Perceptron", "perceptron", tunes_alpha="never", solver="sgd"),
+    "adaline": _classes("Adaline", "squared", alpha_unit=2.0, tunes_alpha="never", solver="batch"),
 }
 
 
@@ -85,9 +84,7 @@ def names(option: str, value: Any) -> tuple[str, ...]:
 
 
 def column_kinds(option: str, value: Any) -> dict[str, str]:
-    pairs = (
-        list(value.items()) if isinstance(value, Mapping) else [e.rpartition("=")[::2] for e in names(option, value)]
-    )
+    pairs = [*value.items()] if isinstance(value, Mapping) else [e.rpartition("=")[::2] for e in names(option, value)]
     for name, kind in pairs:
         if (name == "" and not isinstance(value, Mapping)) or str(kind).strip().lower() not in KINDS_OF_COLUMN:
             wanted = f"{spelt(option, {'zip': 'category'})}, and a kind is {', '.join(KINDS_OF_COLUMN)}"
@@ -136,12 +133,7 @@ class LabelOptions(Options, heading="The label"):
 
 class SplitOptions(Options, heading="Testing"):
     _: KW_ONLY
-    test_size: float | None = option(
-        None,
-        "The share of rows to hold out: 0.2 by default, 0 for none.",
-        "SHARE",
-        Limits("a share of the rows, from 0 up to but not 1", 0, BELOW_ONE),
-    )
+    test_size: float | None = option(None, "The share of rows to hold out: 0.2 by default, 0 for none.", "SHARE", _HELD)
     split_by: str | None = option(None, "Hold out the latest rows by this date or number.", "COLUMN", tidy=_name)
     group: str | None = option(None, "Keep rows that share this column's value on one side.", "COLUMN", tidy=_name)
     seed: int = option(0, "Seeds the split and every shuffle: 0 by default.", "N", SEED)
@@ -221,9 +213,7 @@ class FitOptions(
         for name in given:
             takers = [each for each, known in MODELS.items() if name in known.options]
             if takers and model not in takers:
-                raise InputError(
-                    f"{spelt(name)} is for {spelt('model', takers[0])}{''.join(f' or {each}' for each in takers[1:])}."
-                )
+                raise InputError(f"{spelt(name)} is for {' or '.join([spelt('model', takers[0]), *takers[1:]])}.")
         if self.alpha and model == "linear":
             raise InputError(
                 f"{spelt('model', model)} has no penalty for {spelt('alpha')} to set. Use ridge, lasso or elasticnet."
@@ -260,9 +250,7 @@ class FitOptions(
 
     @property
     def descent_settings(self) -> dict[str, Any]:
-        return {
-            name: value for name, value in self.given().items() if name in ("learning_rate", "batch_size", "epochs")
-        }
+        return {name: own for name, own in self.given().items() if name in ("learning_rate", "batch_size", "epochs")}
 
     @property
     def fixed_rate(self) -> bool:
@@ -279,10 +267,7 @@ class PredictOptions(KeepOptions, heading="Output"):
     _: KW_ONLY
     threshold: float | None = option(None, "The probability from which a row is positive.", "SHARE", SHARE)
     interval: float | None = option(
-        None,
-        "Add lower and upper bounds that hold the label with this chance: 0.95 by default.",
-        "[LEVEL]",
-        INNER_SHARE._replace(wanted="between 0 and 1, such as 0.95"),
+        None, "Add lower and upper bounds that hold the label with this chance: 0.95 by default.", "[LEVEL]", _LEVEL
     )
     explain: bool = option(False, "Add a base and each column's share, which add up to the prediction.")
 
@@ -294,10 +279,7 @@ def outputs(option: str, value: Any) -> tuple[Any, ...]:
 class ExploreOptions(KeepOptions, ColumnOptions, TableArgument, heading="Output"):
     _: KW_ONLY
     out: Any = option(
-        (),
-        "Write the rows' CSV here (- is standard output); a .json name gets the model. Repeatable.",
-        "FILE",
-        tidy=outputs,
+        (), "Write the rows' CSV here (- is standard output), or to a .json name the model.", "FILE", tidy=outputs
     )
     report: PathLike | None = option(None, "Write an HTML report here.", "PAGE")
 

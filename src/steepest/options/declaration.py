@@ -4,24 +4,12 @@ import inspect
 import math
 import operator
 import sys
+import typing
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
 from types import UnionType
-from typing import (
-    Any,
-    ClassVar,
-    Literal,
-    NamedTuple,
-    ParamSpec,
-    Self,
-    TypeVar,
-    Union,
-    cast,
-    dataclass_transform,
-    get_args,
-    get_origin,
-)
+from typing import Any, ClassVar, Literal, NamedTuple, ParamSpec, Self, TypeVar, cast, get_args, get_origin
 
 from steepest.errors import InputError
 from steepest.options.spelling import spelt
@@ -71,12 +59,12 @@ class Option:
     choices: tuple[str, ...]  # the words that it may be
     default: Any
     types: tuple[type, ...] = ()  # that it may have, besides those words
-    heading: str | None = None
+    heading: str = ""
 
     def completed(self, hint: Any, heading: str) -> Self:
         """With what its annotation and its own class say."""
-        if self.heading is None:
-            members = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
+        if not self.heading:
+            members = get_args(hint) if get_origin(hint) in (typing.Union, UnionType) else (hint,)
             self.choices += tuple(word for each in members if get_origin(each) is Literal for word in get_args(each))
             types: Any = (object if each is Any else get_origin(each) or each for each in members)
             self.types = tuple(each for each in types if each is not Literal and not (each is str and self.choices))
@@ -94,9 +82,8 @@ class Option:
             return value
         kinds = (kind for kind in self.types if kind is not type(None))
         names = [*self.choices, *(_SPOKEN.get(kind, f"a {kind.__name__}") for kind in kinds)]
-        raise InputError(
-            f"{spelt(name)} takes {', '.join(names[:-1])}{' or ' * bool(names[1:])}{names[-1]}, not {value!r}."
-        )
+        wanted = " or ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+        raise InputError(f"{spelt(name)} takes {wanted}, not {value!r}.")
 
 
 def option(
@@ -107,7 +94,7 @@ def option(
     return field(default=default, metadata={"option": known})
 
 
-@dataclass_transform(frozen_default=True)
+@typing.dataclass_transform(frozen_default=True)
 class Options:
     """A subclass is a frozen dataclass whose `option` fields are checked when it is made. None means the default."""
 
@@ -121,10 +108,10 @@ class Options:
 
     def __post_init__(self) -> None:
         for name, known in self.declared.items():
-            if (value := vars(self)[name]) is not known.default and (
-                value is not None or type(None) not in known.types
-            ):
-                vars(self)[name] = known.default if value is None else known.checked(name, value)
+            if (value := vars(self)[name]) is None:
+                vars(self)[name] = None if type(None) in known.types else known.default
+            elif value is not known.default:
+                vars(self)[name] = known.checked(name, value)
 
     def given(self) -> dict[str, Any]:
         """The options that are not at their defaults."""

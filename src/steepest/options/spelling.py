@@ -20,9 +20,8 @@ def spelt(name: str, value: Any = None) -> str:
         return name if value is None else f"{name}={'...' if value is ... else repr(value)}"
     if isinstance(value, Mapping):
         value = shlex.quote(",".join(f"{key}={each}" for key, each in value.items()))
-    return flag("no_" * (value is False) + name) + (
-        "" if isinstance(value, bool | None) or value is ... else f" {value}"
-    )
+    is_bare = isinstance(value, bool | None) or value is ...
+    return flag("no_" * (value is False) + name) + ("" if is_bare else f" {value}")
 
 
 def command_line(command: str, options: Any) -> str:

@@ -11,7 +11,8 @@ from steepest.caching import cached_property
 from steepest.native import Array
 from steepest.report import drawings
 from steepest.report.charts import Chart, chart
-from steepest.report.page import Bar, bars, called, short
+from steepest.report.page import Bar, bars, short
+from steepest.text import called
 from steepest.workflow import wording
 from steepest.workflow.fitted import Fitted
 from steepest.workflow.reporting import MOST_CLASSES, MOST_COLUMNS, EffectProfile, commonest
@@ -33,9 +34,7 @@ class Effects:
         self.weights = self._contrasts(self.linear.weights[:, 1:].T).T
         self.curved = self.linear.design.terms is not None
         self.unit = short(wording.weight_unit(fitted), 80)
-        ends = list(
-            accumulate((len(own.levels) for own in fitted.cleaning.categories), initial=self.linear.design.dense)
-        )
+        ends = list(accumulate(map(len, fitted.cleaning.levels), initial=self.linear.design.dense))
         self.level_places, self.first_sparse = [slice(*pair) for pair in pairwise(ends)], ends[-1]
 
     @staticmethod

@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from steepest.files import PathLike
 from steepest.native import Array
 from steepest.report import charts, page
-from steepest.workflow.explore import Clustering, Projection, Reduction, tables
+from steepest.workflow.explore import Clustering, Projection, Reduction
 
 _MOST_CLUSTERS, _MOST_COLUMNS, _MOST_COMPONENTS = 40, 100, 50
 _LOADING_CARDS, _LOADINGS = 6, 10
@@ -30,14 +30,14 @@ def _of_clusters(found: Clustering) -> dict[str, Any]:
     if found.tried:
         caption = f"The silhouette is highest with {count} clusters."
         cards.append(charts.chart("How many clusters", caption, partial(_draw_tried, tried=found.tried, chosen=count)))
-    typical = tables.profiles(found, range(min(count, _MOST_CLUSTERS)), _MOST_COLUMNS)
+    typical = found.profile_table(range(min(count, _MOST_CLUSTERS)), _MOST_COLUMNS)
     is_cut = count > _MOST_CLUSTERS or len(found.profiles) > _MOST_COLUMNS
     return {
         "title": "Clusters",
         "grade": found.verdict[0],
         "sentences": [found.verdict[1], found.choice],
         "cards": cards,
-        "grids": {"The clusters": tables.sizes(found, _MOST_CLUSTERS), "Means and commonest levels": typical},
+        "grids": {"The clusters": found.size_table(_MOST_CLUSTERS), "Means and commonest levels": typical},
         "is_cut": is_cut,
     }
 
@@ -57,7 +57,7 @@ def _of_components(found: Reduction) -> dict[str, Any]:
         "grade": "good",
         "sentences": [found.choice],
         "cards": cards,
-        "grids": {"The components": tables.variances(found, _MOST_COMPONENTS)},
+        "grids": {"The components": found.variance_table(_MOST_COMPONENTS)},
         "is_cut": len(shares) > _MOST_COMPONENTS,
     }
 

@@ -13,8 +13,7 @@ from steepest.errors import InputError
 from steepest.native import Array
 from steepest.report import drawings, lessons
 from steepest.report.charts import Chart, chart
-from steepest.report.page import called
-from steepest.text import counted
+from steepest.text import called, counted
 from steepest.workflow.fitted import Fitted
 from steepest.workflow.reporting import matrix
 

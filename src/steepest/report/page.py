@@ -1,6 +1,5 @@
 """A template, filled in and written as one HTML file that needs nothing else."""
 
-import re
 from collections.abc import Sequence
 from functools import cache
 from typing import Any, NamedTuple
@@ -10,12 +9,10 @@ from markupsafe import Markup
 
 from steepest import __version__
 from steepest.files import PathLike, replacing
-from steepest.text import counted, number
+from steepest.text import UNPRINTABLE, called, counted, cut, number
 from steepest.workflow import wording
 
 _LONGEST_TEXT = 2000  # with the limits on rows, this bounds a page's size
-# Control characters, halves of surrogate pairs, and marks that reverse the text after them.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
 
 
 class Bar(NamedTuple):
@@ -33,16 +30,9 @@ def bars(names: Sequence[str], values: Any, signed: bool = True) -> list[Bar]:
     ]
 
 
-def called(column: str) -> str:
-    """A table with no header has columns named 1, 2 and so on."""
-    return f"column {column}" if column.isdigit() else column
-
-
 def short(text: str, most: int = 60) -> str:
-    """One printable line. A long one loses its middle, since names often differ only at their ends."""
-    if len(text) > most:
-        text = f"{text[: most - most // 3 - 1]}…{text[-(most // 3) :]}"
-    return _UNPRINTABLE.sub(" ", text)
+    """One printable line."""
+    return UNPRINTABLE.sub(" ", cut(text, most, "…"))
 
 
 def _bounded(value: Any) -> Any:

@@ -156,10 +156,8 @@ class ProximalNewton:
         direction = np.zeros(len(point.x))
         best, exactly = self._target(matrix, unknowns, complete)
         direction[unknowns] = best - point.x[unknowns]
-        target = problem.x_penalty.clip(point.x + direction)
-        slope = (
-            inner(point.gradient, direction) + problem.x_penalty.l1_value(target) - problem.x_penalty.l1_value(point.x)
-        )
+        target = (penalty := problem.x_penalty).clip(point.x + direction)
+        slope = inner(point.gradient, direction) + penalty.l1_value(target) - penalty.l1_value(point.x)
         if exactly and problem.gram:  # the model is the objective itself
             self.x, self.loss, self.converged = target, problem.at(target).value, True
             return True

@@ -81,11 +81,9 @@ def _precise_solve(gram: Gram, ridge: Array, intercept: bool) -> Answer:
 
 def _refined(problem: Problem, gram: Gram, rough: _FloatSolve, ridge: Array) -> Pair:
     weights: Pair = rough.weights, np.zeros_like(rough.weights)
-    scale = np.sqrt(gram.high.diagonal()[: gram.width])
+    scale, label_shift = np.sqrt(gram.high.diagonal()[: gram.width]), gram.origins[gram.width :]
     for _ in range(6):
-        work = partial(
-            precise.residual_products, design=problem.design, label_shift=gram.origins[gram.width :], weights=weights
-        )
+        work = partial(precise.residual_products, design=problem.design, label_shift=label_shift, weights=weights)
         products = problem.source.reduce(work, double_double.add)
         pull = double_double.subtract(products, double_double.multiply(weights, (ridge, 0.0)))
         step = rough.factor.solve(pull[0])
@@ -101,9 +99,8 @@ def solve(problem: Problem, label_shift: Array) -> Solution:
     if not _is_small(problem):
         gram = Gram.of(source, design, label_shift)
         rough = _FloatSolve(gram, ridge, problem.intercept)
-        if rough.error < _REFINABLE and (
-            rough.null is None or collinear.holds_on_rows(rough.null, gram, source, design)
-        ):
+        null = rough.null
+        if rough.error < _REFINABLE and (null is None or collinear.holds_on_rows(null, gram, source, design)):
             weights = rough.weights, np.zeros_like(rough.weights)
             if rough.error > _GOOD_ENOUGH:
                 weights = _refined(problem, gram, rough, ridge)

@@ -11,7 +11,7 @@ import numpy as np
 
 from steepest.data import Block, Design, MemorySource
 from steepest.native import Array, Cholesky, times
-from steepest.objective import EPSILON, Penalty, Problem, Products, passes, require_finite
+from steepest.objective import EPSILON, Penalty, Problem, passes, require_finite
 from steepest.solvers.result import History, Outcome, Solution
 
 _SPAN_CELLS, _SPAN_ROWS = 1 << 22, 400  # past these, a copy of the rows or their products cost more than they save
@@ -26,8 +26,7 @@ def _all_rows(problem: Problem) -> tuple[Block, Array]:
 
 def _products(rows: Array) -> Array:
     """Of every two rows."""
-    design = Design.unshifted(len(rows))
-    kernel: Array = passes.add_up(Block(rows.shape[1], rows.T), design, Products.full(design)).head[0, 1:, 1:]
+    kernel = passes.products_of(Block(rows.shape[1], rows.T), Design.unshifted(len(rows)))[1:, 1:]
     require_finite(kernel.trace())
     return kernel
 

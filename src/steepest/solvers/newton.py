@@ -19,7 +19,10 @@ from steepest.solvers.result import TINY, Outcome, Solution, Tolerance
 _MEMORY = 12  # pairs of L-BFGS
 # In passes over the rows: a Hessian this cheap is taken at every step, for a smooth loss and for a patchy one.
 _SMOOTH_HESSIAN, PATCHY_HESSIAN = 1.0, 6.0
+_FIRST_HESSIAN, _FIRST_OF_LEVELS = 4, 12  # one this cheap is taken at the start; levels gain the most from it
+_FREE_HESSIAN = 0.3  # one this cheap is taken even where a subsample's is at hand
 _ARMIJO = 1e-4  # the share of the promised gain that a step must make: the usual one
+_SLOWEST = 1e-3  # e-folds in each step: a floor, which keeps the estimate of the steps left finite
 # These are shares of the objective.
 _SUM_ERROR = 4e-15  # by which rounding in a pass can raise it
 ROUNDING = 1e-16  # a smaller gain cannot be seen in a float
@@ -27,6 +30,7 @@ _NOTHING = 1e-20  # a smaller gain ends the search at once, with no second step 
 NEAR = 1e-9  # a gain that may be left at convergence: with the weights' tolerance, it guards against flat directions
 _QUADRATIC = 1e-7  # the same while each step squares the error
 _EXACT_FIT = 1e-8  # of the first objective: what stands in for one that falls to zero
+_DISTRUST = 0.02  # of the gain allowed: without a whole Hessian, a step's promise can be fifty times too small
 _RUNAWAY = 1e-10  # of the first step's gain: if gains still shrink evenly by then, there is no optimum
 
 
@@ -64,15 +68,12 @@ class Newton:
     ) -> None:  # fmt: skip
         self.problem, self.tolerance, self.floor = problem, tolerance, floor
         self.plan = diagonal_plan(problem) if not problem.penalty.is_smooth else richest_plan(problem)
-        self.always = self.plan.whole and self.plan.cost <= (
-            PATCHY_HESSIAN if problem.loss.is_patchy else _SMOOTH_HESSIAN
-        )
-        if self.always and (preconditioner is None or self.plan.cost < 0.3):
+        cost, affordable = self.plan.cost, _FIRST_OF_LEVELS if problem.source.shape.levels else _FIRST_HESSIAN
+        self.always = self.plan.whole and cost <= (PATCHY_HESSIAN if problem.loss.is_patchy else _SMOOTH_HESSIAN)
+        if self.always and (preconditioner is None or cost < _FREE_HESSIAN):
             first = self.plan
         elif preconditioner is None:
-            first = (
-                self.plan if self.plan.cost <= (12 if problem.source.shape.levels else 4) else diagonal_plan(problem)
-            )
+            first = self.plan if cost <= affordable else diagonal_plan(problem)
         else:
             first, self.always = None, False
         self.point = problem.at(x, first.products if first else NO_PRODUCTS)
@@ -84,17 +85,13 @@ class Newton:
         self.converged = self.unbounded = False
         self.rich = first is None or first is self.plan
         self.fresh = first is self.plan and self.plan.whole
-        self._adopt(
-            preconditioner if first is None and preconditioner else preconditioner_at(problem, self.point, floor), True
-        )
+        self._adopt((first is None and preconditioner) or preconditioner_at(problem, self.point, floor), True)
 
     def solution(self, losses: list[float]) -> Solution:
         outcome = Outcome("too_slow", "runaway") if self.unbounded else Outcome.of(self.converged)
         seen = self.preconditioner
-        moments = np.array([seen.means, seen.variances])
-        return Solution.of(
-            self.problem, self.x, outcome, losses, "newton", moments=moments, singular=seen.nearly_singular
-        )
+        facts = {"moments": np.array([seen.means, seen.variances]), "singular": seen.nearly_singular}
+        return Solution.of(self.problem, self.x, outcome, losses, "newton", **facts)
 
     def _adopt(self, preconditioner: Preconditioner, measure: bool) -> None:
         self.preconditioner, self.age, self.scaling = preconditioner, 0, 1.0
@@ -177,9 +174,8 @@ class Newton:
         # Rounding sets a floor, most of all along collinear columns, where it alone drives the steps.
         if len(self.gains) > 1 and max(self.gains[-2 if self.fresh else -12 :]) <= ROUNDING * value:
             return True
-        if not gain > _NOTHING * value or (
-            gain <= self.tolerance.gain * (1 if trusted else 0.02) and (trusted or self.age)
-        ):
+        is_enough = gain <= self.tolerance.gain * (1 if trusted else _DISTRUST) and (trusted or self.age)
+        if is_enough or not gain > _NOTHING * value:
             return True
         allowed = self.tolerance.weights * label_unit(self.problem, value)
         if size * size > allowed * label_unit(self.problem, value) or gain > _QUADRATIC * value:
@@ -204,11 +200,9 @@ class Newton:
         if not self.plan.products.head:
             return self.age >= 4 + len(self.gains) // 3
         allowed = self.tolerance.weights * label_unit(self.problem, self._worth())
-        left = math.log(max(size / max(allowed, TINY), 1.0)) / max(-math.log(self._rate()), 1e-3)
+        left = math.log(max(size / max(allowed, TINY), 1.0)) / max(pace := -math.log(self._rate()), _SLOWEST)
         if self.tolerance.gain:
-            left = min(
-                left, math.log(max(self.gains[-1] / self.tolerance.gain, 1.0)) / max(-2 * math.log(self._rate()), 1e-3)
-            )
+            left = min(left, math.log(max(self.gains[-1] / self.tolerance.gain, 1.0)) / max(2 * pace, _SLOWEST))
         if not self.plan.whole and self.rich:
             return self.age >= max(3 * self.plan.cost, len(self.gains) // 2) and left > 2 * self.plan.cost
         return self.age >= max(1, self.plan.cost / 3) and left > 3 + 1.5 * self.plan.cost

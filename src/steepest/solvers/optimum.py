@@ -81,16 +81,9 @@ def on_used_columns(
         return run(problem, start)
     kept = np.flatnonzero(np.concatenate([np.ones(design.width - width, bool), used]))
     rows = problem.source.map(partial(_renumbered, places=np.cumsum(used, dtype=np.int32) - 1)).keep()
-    narrow = Problem(
-        rows,
-        replace(design, sparse=len(kept) - 1 - design.dense),
-        problem.loss,
-        problem.penalty.take(kept),
-        problem.intercept,
-    )
-    found = run(
-        narrow, None if start is None else np.append(problem.weights_of(start)[:, kept], start[problem.count :])
-    )
+    narrow = replace(design, sparse=len(kept) - 1 - design.dense)
+    start = None if start is None else np.append(problem.weights_of(start)[:, kept], start[problem.count :])
+    found = run(Problem(rows, narrow, problem.loss, problem.penalty.take(kept), problem.intercept), start)
 
     def widened(values: Array) -> Array:
         wide = np.zeros((len(values), design.width))

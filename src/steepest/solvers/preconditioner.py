@@ -109,9 +109,7 @@ class Preconditioner:
         raise NotImplementedError
 
     def _note(self, factor: Cholesky, fixed: int) -> None:
-        self.nearly_singular |= (
-            factor.smallest_share < _SINGULAR or int(np.count_nonzero(factor.inverses)) + fixed < factor.size
-        )
+        self.nearly_singular |= factor.smallest_share < _SINGULAR or len(factor.dependent) > fixed
 
     def _describe(self, sums: Array, squares: Array) -> None:
         require_finite(squares)
@@ -186,9 +184,8 @@ class SchurComplement(Preconditioner):
         diagonal += DAMPING * diagonal + extra[self._head]
         levels = inverted(second[self._tail] * (1 + DAMPING) + extra[self._tail])
         if len(cross):
-            design = Design.unshifted(len(matrix))
             rows = Block(len(cross), cross, weights=levels)
-            matrix -= passes.add_up(rows, design, Products.full(design)).head[0, 1:, 1:]
+            matrix -= passes.products_of(rows, Design.of(rows))[1:, 1:]
         diagonal[0] *= problem.intercept
         factor = Cholesky(matrix, 0.0)
         self._note(factor, not problem.intercept)

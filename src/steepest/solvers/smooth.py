@@ -62,9 +62,8 @@ def initialise(problem: Problem, start: Array | None, floor: Array | float) -> t
         return x, None
     if start is None:
         typical = min(part.at(x).value, x[-1] if problem.fits_scale else math.inf)
-        x = descend(
-            part, x, Tolerance(_ROUGH, _NOISE * problem.count * typical / part.source.shape.rows), 30, floor=floor
-        ).x
+        near = Tolerance(_ROUGH, _NOISE * problem.count * typical / part.source.shape.rows)
+        x = descend(part, x, near, 30, floor=floor).x
     if not problem.penalty.is_smooth:
         return x, None
     preconditioner = preconditioner_at(part, part.at(x, richest_plan(part).products), floor)

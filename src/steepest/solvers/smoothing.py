@@ -25,6 +25,7 @@ _SETTLED = 2e-8  # of the objective: a stage that changes it less has found the 
 _NARROW = 1e-2  # of the objective: under a wider smoothing, two stages can agree by chance
 _BIAS = 1e-6  # of the objective: the most that the rows within the width, one for each weight, may add to it
 _NEARLY_EXACT = 1e-6  # of the labels' spread: on so good a fit, rounding stops Newton's method
+_OF_SPREAD, _OF_MEAN = 1e-12, 1e-15  # of the labels': what rounding in a solve, and in a label, leaves of an exact fit
 _KINK_FLOOR = 1e-14  # curvature that keeps the Hessian invertible when no row is near the kink, per unit of width
 _JOINT_FLOOR, _FIXED_FLOOR = 1e-9, 1e-12  # the same for Huber's loss, per unit of a scale that moves or is fixed
 _COLLAPSED = 1e-5  # of the objective: a smaller scale may have fallen before the weights were right
@@ -34,10 +35,8 @@ _CLOSE_ENOUGH = 1e-7  # of the objective: the same gain at which it still counts
 
 def _label_sizes(problem: Problem) -> tuple[float, float]:
     """The labels' spread, and what rounding leaves of the errors of an exact fit."""
-    spread, centre = (
-        (1.0, 0.0) if problem.loss.margin else (mean_error(problem, problem.constant()), problem.label_means[0])
-    )
-    return spread, 1e-12 * spread + 1e-15 * abs(centre)
+    spread = 1.0 if problem.loss.margin else mean_error(problem, problem.constant())
+    return spread, _OF_SPREAD * spread + (0 if problem.loss.margin else _OF_MEAN * abs(problem.label_means[0]))
 
 
 def smoothing_continuation(

@@ -146,6 +146,10 @@ class Columns:
     def numeric(self) -> Sequence[int]:
         return [place for place in range(self.count) if place not in self.levels] if self.levels else range(self.count)
 
+    @property
+    def features(self) -> int:
+        return len(self.numeric) + sum(self.level_counts)
+
     def name(self, place: int) -> str:
         return f"x{place}" if self.names is None else self.names[place]
 

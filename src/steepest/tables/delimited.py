@@ -61,9 +61,7 @@ def _count(data: bytes, character: str) -> int:
     # NumPy counts several times as fast as `bytes.count`, and lets other threads run.
     view = np.frombuffer(data, np.uint8)
     step = 1 << 18
-    return sum(
-        int(np.count_nonzero(view[start : start + step] == ord(character))) for start in range(0, len(view), step)
-    )
+    return sum(int(np.count_nonzero(view[at : at + step] == ord(character))) for at in range(0, len(view), step))
 
 
 def _count_in_cells(frame: pl.DataFrame, character: str) -> Array:
@@ -175,19 +173,12 @@ class TextPiece(Lines):
             elif cells[0].lstrip().startswith(("#", "//", "%")):
                 skipped["comment line"] += 1
             elif len(cells) > width and layout.filled(cells[width:]):
-                advice = "A cell that holds the separator needs quotes around it"
-                raise self._fault(
-                    line, f"{len(cells)} cells, not {width}: {shown(cells[width])} has no column. {advice}"
-                )
+                fault = f"{len(cells)} cells, not {width}: {shown(cells[width])} has no column"
+                raise self._fault(line, f"{fault}. A cell that holds the separator needs quotes around it")
             elif len(cells) < needed and not self.scheme.lenient:
-                advice = (
-                    "The file may have been cut short"
-                    if at_cut
-                    else f"If the rest are gaps, pass {spelt('bad_cells', 'missing')}"
-                )
-                raise self._fault(
-                    line, f"{len(cells)} of {width} cells: column {shown(names[len(cells)])} has none. {advice}"
-                )
+                fault = f"{len(cells)} of {width} cells: column {shown(names[len(cells)])} has none"
+                advice = f"If the rest are gaps, pass {spelt('bad_cells', 'missing')}"
+                raise self._fault(line, f"{fault}. {'The file may have been cut short' if at_cut else advice}")
             else:
                 yield Record(line, (cells + [""] * width)[:width])
 
@@ -200,9 +191,8 @@ class TextPiece(Lines):
         if any(len(cells) != len(scheme.names) for cells in lines):
             return False
         found = [layout.type_of(cells[place]) for cells in lines for place in scheme.floats]
-        return set(found) <= {layout.NUMBER, layout.EMPTY} and (
-            scheme.separator == "\t" or found.count(layout.NUMBER) > 2
-        )
+        is_plain = scheme.separator == "\t" or found.count(layout.NUMBER) > 2
+        return is_plain and set(found) <= {layout.NUMBER, layout.EMPTY}
 
     def _check_sizes(self, frame: pl.DataFrame, lines: Array | None, data: bytes) -> None:
         for name, column in zip(self.scheme.names, frame if len(data) > MAX_CELL else (), strict=False):

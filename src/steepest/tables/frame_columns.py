@@ -1,6 +1,7 @@
 """A pandas, Polars or Arrow frame's columns as NumPy views and category codes."""
 
 import sys
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -92,11 +93,7 @@ def _used(codes: Array, levels: list[Any]) -> Coded:
     """Without the levels that no row has."""
     levels = [level if isinstance(level, str | int | float) else str(level) for level in levels]
     used = np.bincount(codes.astype(np.intp) + 1, minlength=len(levels) + 1)[1:] > 0
-    if used.all():
-        return Coded(codes, levels)
-    return Coded(
-        np.append(np.cumsum(used) - 1, -1)[codes], [level for level, kept in zip(levels, used, strict=True) if kept]
-    )
+    return Coded(codes if used.all() else np.append(np.cumsum(used) - 1, -1)[codes], list(compress(levels, used)))
 
 
 def _polars_column(column: Any) -> Any:

@@ -27,12 +27,8 @@ def to_polars(frame: Any) -> pl.DataFrame:
     if isinstance(frame, pl.DataFrame):
         return frame
     if hasattr(frame, "iloc") and hasattr(frame, "columns"):
-        names = distinct(
-            [" ".join(map(str, name)) if isinstance(name, tuple) else name for name in frame.columns], NAME
-        )
-        return pl.DataFrame(
-            [_from_pandas(column).alias(name) for name, (_, column) in zip(names, frame.items(), strict=True)]
-        )
+        names = distinct([" ".join(map(str, own)) if isinstance(own, tuple) else own for own in frame.columns], NAME)
+        return pl.DataFrame(dict(zip(names, (_from_pandas(column) for _, column in frame.items()), strict=True)))
     if hasattr(frame, "iloc") and all(isinstance(name, str) for name in frame.index):
         return to_polars(frame.to_frame().T.infer_objects())  # one row of a pandas frame
     if hasattr(frame, "column_names") and hasattr(frame, "rename_columns"):
@@ -105,11 +101,9 @@ def _column(series: pl.Series, file: str, as_written: bool) -> Column:
         return Words.of(pl.Series([None if cell is None else str(cell) for cell in series.to_list()], dtype=pl.String))
     try:
         return Words.of(series.cast(pl.String))
-    except pl.exceptions.PolarsError:
+    except pl.exceptions.PolarsError as error:
         if kind != pl.Binary:
-            raise InputError(
-                f"In {file}, column {shown(series.name)} has the type {kind}, which is not read."
-            ) from None
+            raise InputError(f"In {file}, column {shown(series.name)} has a type that is not read: {kind}.") from error
         return Words.of(series.bin.encode("hex").str.head(64))
 
 
@@ -120,10 +114,6 @@ class FramePiece:
 
     def read(self, as_words: frozenset[str]) -> Batch:
         return batch_of(to_polars(self.frame), NAME, as_words)
-
-
-def numbered_piece(numbered: tuple[int, Any]) -> tuple[int, FramePiece]:
-    return numbered[0], FramePiece(numbered[1])
 
 
 def _stretches(rows: int, width: int) -> list[tuple[int, int]]:
@@ -178,8 +168,5 @@ def plan_file(span: Span, is_parquet: bool) -> Plan:
         names = distinct(flattened(pl.DataFrame(schema=scan.collect_schema())).columns, span.name)
         rows = scan.select(pl.len()).collect().item()
     stretches = _stretches(rows, len(names))
-    return Plan(
-        span.name,
-        [FilePiece(span, is_parquet, *stretch, rows, len(span) // len(stretches)) for stretch in stretches],
-        names,
-    )
+    pieces = [FilePiece(span, is_parquet, *stretch, rows, len(span) // len(stretches)) for stretch in stretches]
+    return Plan(span.name, pieces, names)

@@ -19,10 +19,8 @@ def idle_rows(frame: pl.DataFrame) -> Array:
         if column.dtype != pl.String and not gaps[place]:
             return rows[:0]
         column = column if len(rows) == frame.height else column.gather(rows)
-        empty = (
-            column.str.strip_chars(cells.PADDING).fill_null("") == "" if column.dtype == pl.String else column.is_null()
-        )
-        rows = rows[empty.to_numpy()]
+        column = column.str.strip_chars(cells.PADDING).replace("", None) if column.dtype == pl.String else column
+        rows = rows[column.is_null().to_numpy()]
         if not len(rows):
             break
     return rows

@@ -32,9 +32,7 @@ class LinesPiece(Lines):
             # Python's parser takes NaN, which Python also writes, and says where a fault is.
             frame = _frame_of([self._record(lines[place], place) for place in places])
         batch = frames.batch_of(frame, self.span.name, as_words)
-        return replace(
-            batch, unit="line", span=len(lines), lines=np.array(places) if len(places) < len(lines) else None
-        )
+        return replace(batch, unit="line", span=len(lines), lines=np.array(places, np.int64))
 
     def _record(self, line: bytes, place: int) -> dict[str, Any]:
         try:
@@ -111,9 +109,7 @@ def _series_of(values: list[Any]) -> pl.Series:
     kinds = set(map(type, values)) - {type(None)}
     if float in kinds and kinds <= {int, float}:
         return pl.Series(values, dtype=pl.Float64, strict=False)
-    return pl.Series(
-        [value if isinstance(value, str | None) else json.dumps(value) for value in values], dtype=pl.String
-    )
+    return pl.Series([own if isinstance(own, str | None) else json.dumps(own) for own in values], dtype=pl.String)
 
 
 def plan(span: Span, head: bytes) -> Plan:

@@ -51,9 +51,8 @@ class Body:
 
     def judge(self, row: Row) -> tuple[int, int]:
         """In the columns of numbers and dates: how many of a row's cells fit, and how many do not."""
-        pairs = [
-            (type_of(cell), kind) for cell, kind in zip(row[:300], self.types, strict=False) if kind in (NUMBER, DATE)
-        ]
+        typed = zip(row[:300], self.types, strict=False)
+        pairs = [(type_of(cell), kind) for cell, kind in typed if kind in (NUMBER, DATE)]
         fits = sum(found == kind for found, kind in pairs)
         return fits, sum(found != EMPTY for found, _ in pairs) - fits
 
@@ -148,12 +147,8 @@ def _header_by_position(
     """Where columns are known as 1, 2, 3, a header holds those names, or words over numbers."""
     names = [cell.strip() for cell in rows[first]]
     is_numbered = all(map(str.isdecimal, names)) and len(set(names)) == len(names) and len(body.rows) > 1
-    if (
-        is_numbered
-        and len(set(expected) - set(names)) <= 1
-        and set(expected) & set(names)
-        and (len(names) > 2 or WORD in body.types)
-    ):
+    is_expected = len(set(expected) - set(names)) <= 1 and set(expected) & set(names)
+    if is_numbered and is_expected and (len(names) > 2 or WORD in body.types):
         return first
     return likely if likely is not None and body.judge(rows[likely])[1] else None
 

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import cast
 
 import numpy as np
 import polars as pl
@@ -11,7 +12,7 @@ from steepest.data import CSR
 from steepest.errors import InputError
 from steepest.native import Array
 from steepest.tables import grid
-from steepest.tables.batch import Batch, Column, Numbers
+from steepest.tables.batch import Batch, Numbers
 from steepest.tables.plan import PIECE_BYTES, Plan
 from steepest.tables.profile import Profile
 from steepest.tables.reading import Judgement, Reading
@@ -35,12 +36,8 @@ def is_libsvm(head: bytes) -> bool:
     paired = [line for line in lines if len(line.split()) > 1 or b":" in line]
     clocks = all(re.fullmatch(rb"(?:\S+\s+)?\d\d?:\d\d", line) for line in paired)
     is_headed = bool(lines) and b":" not in lines[0] and lines[0][:1].isalpha()
-    return (
-        not clocks
-        and not is_headed
-        and bool(_LINE.fullmatch(paired[0]))
-        and 2 * sum(bool(_LINE.fullmatch(line)) for line in paired) >= len(paired)
-    )
+    fitting = [bool(_LINE.fullmatch(line)) for line in paired]
+    return not clocks and not is_headed and fitting[0] and 2 * sum(fitting) >= len(paired)
 
 
 @dataclass(frozen=True)
@@ -79,34 +76,25 @@ def widened(table: Table) -> Table:
     sparse = table.options.sparse
     if sparse or (sparse is None and table.sparse_width > DENSE_WIDTH):
         return table
-    used = table.batches.reduce(_indices_used, np.union1d)
+    used = table.batches.reduce(lambda batch: np.unique(cast(CSR, batch.csr).columns), np.union1d)
     expected = [max(int(name) - 1, 0) for name in table.options.expected if name.isdigit() and name != LABEL]
-    indices = np.union1d(
-        used[used <= DENSE_WIDTH], [index for index in expected if index <= DENSE_WIDTH and sparse is False]
-    )
-    names = [name_of(int(index)) for index in indices]
+    indices = np.union1d(used, expected * (sparse is False)).astype(np.int64)
+    names = list(map(name_of, (indices := indices[indices <= DENSE_WIDTH]).tolist()))
     return replace(
         table,
         names=(LABEL, *names),
-        batches=table.batches.map(partial(_as_columns, indices=indices.astype(np.int64))).keep(),
+        batches=table.batches.map(partial(_as_columns, indices=indices)).keep(),
         profiles={**table.profiles, **dict.fromkeys(names, Profile(table.rows, table.rows, table.rows, table.rows))},
         verdicts={**table.verdicts, **dict.fromkeys(names, Judgement(Reading("number")))},
         sparse_width=0,
     )
 
 
-def _indices_used(batch: Batch) -> Array:
-    return np.unique(batch.csr.columns) if batch.csr else np.zeros(0, np.int32)
-
-
 def _as_columns(batch: Batch, indices: Array) -> Batch:
     assert batch.csr
-    starts, columns, values, _ = batch.csr
-    rows = np.repeat(np.arange(batch.rows), np.diff(starts))
+    rows, columns, values = batch.csr.owners, batch.csr.columns, batch.csr.values
     known = np.isin(columns, indices)
     matrix = np.zeros((len(indices), batch.rows))
     matrix[np.searchsorted(indices, columns[known]), rows[known]] = values[known]
-    dense: dict[str, Column] = {
-        name_of(index): Numbers(row, 0) for index, row in zip(indices.tolist(), matrix, strict=True)
-    }
+    dense = {name_of(index): Numbers(row, 0) for index, row in zip(indices.tolist(), matrix, strict=True)}
     return replace(batch, columns={**batch.columns, **dense}, csr=None)

@@ -25,10 +25,6 @@ def fold(name: object) -> str:
     return tidy(name).casefold()
 
 
-def unnamed(place: int) -> str:
-    return f"(column {place + 1})"
-
-
 def is_unnamed(name: str) -> bool:
     return re.fullmatch(r"\(column \d+\)|Unnamed: \d+(\.\d+)?|\.\.\.\d+|__index_level_\d+__", name) is not None
 
@@ -45,7 +41,7 @@ def check_width(columns: int, file: str) -> None:
 def distinct(cells: Sequence[object], file: str) -> tuple[str, ...]:
     """Names for a header's cells."""
     check_width(len(cells), file)
-    return numbered([tidy(cell) or unnamed(place) for place, cell in enumerate(cells)])
+    return numbered([tidy(cell) or f"(column {place + 1})" for place, cell in enumerate(cells)])
 
 
 def numbered(stems: Sequence[str]) -> tuple[str, ...]:
@@ -90,9 +86,8 @@ class Finder:
         names = list(self._names)
         near = difflib.get_close_matches(fold(wanted), list(self._folded)[:5000], 1)
         if tuple(names) == by_position(len(names)):
-            advice = (
-                f"It has no header, so its columns are 1 to {len(names)}; if it has one, pass {spelt('header', True)}."
-            )
+            advice = f"It has no header, so its columns are 1 to {names[-1]}; "
+            advice += f"if it has one, pass {spelt('header', True)}."
         elif near:
             advice = f"Did you mean {shown(self._folded[near[0]][0])}?"
         else:

@@ -63,11 +63,9 @@ def _of_numbers(column: Numbers) -> Profile:
     count = len(column.values) - column.gaps
     if column.form == "date":
         return Profile(count, count, day_first=count, month_first=count)
-    return (
-        Profile(count, count, times=count)
-        if column.form == "time"
-        else Profile(count, count, count, count, units=_NO_UNIT if count else frozenset())
-    )
+    if column.form == "time":
+        return Profile(count, count, times=count)
+    return Profile(count, count, count, count, units=_NO_UNIT if count else frozenset())
 
 
 def _of_words(column: Words, missing: Sequence[str]) -> Profile:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import Any
 
 from steepest import progress
 from steepest.data import Source
@@ -59,18 +59,25 @@ def read_table(table: Any, options: ReadOptions | None = None, spread: Spread | 
     progress.announce("Reading")
     table = numbered_partitions(table) if is_dask(table) else table
     if isinstance(table, Source):
-        return _read([Plan(frames.NAME, [])], table.map(frames.numbered_piece), frames.NAME, (), options)
+        return _read(
+            [Plan(frames.NAME, [])],
+            table.map(lambda own: (own[0], frames.FramePiece(own[1]))),
+            frames.NAME,
+            options,
+            None,
+        )
     if (paths := formats.paths_of(table)) is None:
         plan = frames.plan(table)
         tasks = (spread or partial(SpillSource, budget=math.inf))(list(enumerate(plan.pieces)))
-        return _read([plan], tasks, plan.file, (), options)
+        return _read([plan], tasks, plan.file, options, None)
     files = formats.open_all(paths, options)
     name = files[0].name if len(files) == 1 else str(table) if isinstance(table, str) else f"{len(files)} files"
 
     def read(plans: list[Plan]) -> Table:
         pieces = [piece for plan in plans for piece in plan.pieces]
         meter = None if spread else _Meter(sum(piece.size for piece in pieces))
-        return _read(plans, (spread or SpillSource)(list(enumerate(pieces))), name, tuple(paths), options, meter)
+        found = _read(plans, (spread or SpillSource)(list(enumerate(pieces))), name, options, meter)
+        return replace(found, paths=tuple(paths))
 
     plans = formats.plan_all(files, options, careful=False)
     if options.label is not None and plans[0].names and len(plans[0].pieces) + len(plans) > 2 and not plans[0].label:
@@ -96,14 +103,9 @@ class _Meter:
             progress.rows(self.rows, self.done, self._total)
 
 
-class _Stretch(NamedTuple):
-    rows: int
-    span: int
-
-
 @dataclass
 class _Summary:
-    extents: list[_Stretch]  # one for each batch
+    extents: list[tuple[int, int]]  # each batch's rows, and the lines that it covers
     profiles: dict[str, Profile]
     skipped: Counter[str]
     sparse_width: int
@@ -127,22 +129,11 @@ def _parse(
     if meter:
         meter.add(batch.rows, piece.size)
     width = batch.csr.width if batch.csr else 0
-    return batch, _Summary([_Stretch(batch.rows, batch.span)], profiles, Counter(batch.skipped), width)
+    return batch, _Summary([(batch.rows, batch.span)], profiles, Counter(batch.skipped), width)
 
 
-def _placed(parsed: tuple[Batch, _Summary], first_rows: Sequence[int], first_lines: Sequence[int]) -> Batch:
-    index = parsed[0].index
-    return replace(parsed[0], first_row=first_rows[index], first_line=first_lines[index])
-
-
-def _read(
-    plans: list[Plan],
-    pieces: Source[tuple[int, Piece]],
-    name: str,
-    paths: tuple[str, ...],
-    options: ReadOptions,
-    meter: _Meter | None = None,
-) -> Table:
+def _read(plans: list[Plan], pieces: Source[Any], name: str, options: ReadOptions, meter: _Meter | None) -> Table:
+    """`pieces` come with their numbers."""
     worded = [column for column, kind in options.kinds.items() if kind in ("category", "text")]
     as_words = frozenset(map(fold, [*worded, *options.verbatim]))
     marks = frozenset().union(*(plan.marks for plan in plans))
@@ -151,39 +142,26 @@ def _read(
         parsed = pieces.map(parse).keep()
         summary = parsed.reduce(operator.itemgetter(1))
         habits = Habits.of(summary.profiles, marks, plans[0].usual_mark)
-        verdicts = _decide(summary.profiles, habits, name, options)
+        finder = Finder(summary.profiles, name)
+        kinds = {finder.get(column): kind for column, kind in options.kinds.items()}
+        verdicts = {own: decide(profile, habits, options, kinds.get(own)) for own, profile in summary.profiles.items()}
         if (misread := _misread(plans, summary.profiles, verdicts)) <= as_words:
             break
         as_words |= misread
         del parsed
         if meter:
             meter.rows = meter.done = 0
-    first_rows = [0, *accumulate(extent.rows for extent in summary.extents)]
+    first_rows = [0, *accumulate(rows for rows, _ in summary.extents)]
     if not first_rows[-1]:
         raise InputError(f"{name} has no rows.")
-    place = partial(_placed, first_rows=first_rows, first_lines=_first_lines(plans, summary))
-    table = Table(
-        name=name,
-        paths=paths,
-        names=_names(summary.profiles, name),
-        rows=first_rows[-1],
-        batches=parsed.map(place),
-        profiles=summary.profiles,
-        verdicts=verdicts,
-        habits=habits,
-        options=options,
-        has_header=plans[0].has_header,
-        notes=_notes(plans, summary.skipped, name),
-        label=plans[0].label,
-        sparse_width=summary.sparse_width,
-    )
+    check_width(len(profiles := summary.profiles), name)
+    # A column that has neither a name nor a cell is none.
+    names = tuple(column for column, profile in profiles.items() if profile.written or not is_unnamed(column))
+    lines, notes = _first_lines(plans, summary), _notes(plans, summary.skipped, name)
+    rows = parsed.map(lambda own: replace(own[0], first_row=first_rows[own[0].index], first_line=lines[own[0].index]))
+    table = Table(name, names, first_rows[-1], rows, profiles, verdicts, habits, options, plans[0].has_header, notes)
+    table = replace(table, label=plans[0].label, sparse_width=summary.sparse_width)
     return libsvm.widened(table) if table.label else table
-
-
-def _names(profiles: dict[str, Profile], table: str) -> tuple[str, ...]:
-    """Every column but those that have neither a name nor a cell."""
-    check_width(len(profiles), table)
-    return tuple(name for name, profile in profiles.items() if profile.written or not is_unnamed(name))
 
 
 def _notes(plans: list[Plan], skipped: Counter[str], table: str) -> tuple[str, ...]:
@@ -194,18 +172,12 @@ def _notes(plans: list[Plan], skipped: Counter[str], table: str) -> tuple[str, .
 
 
 def _first_lines(plans: list[Plan], summary: _Summary) -> list[int]:
-    spans = iter(extent.span for extent in summary.extents)
+    spans = (span for _, span in summary.extents)
     lines = []
     for plan in plans:
         own = [next(spans) for _ in plan.pieces or summary.extents]
         lines += list(accumulate(own[:-1], initial=plan.first_line))
     return lines
-
-
-def _decide(profiles: dict[str, Profile], habits: Habits, name: str, options: ReadOptions) -> dict[str, Judgement]:
-    finder = Finder(profiles, name)
-    kinds = {finder.get(column): kind for column, kind in options.kinds.items()}
-    return {column: decide(profile, habits, options, kinds.get(column)) for column, profile in profiles.items()}
 
 
 def _misread(plans: list[Plan], profiles: dict[str, Profile], verdicts: dict[str, Judgement]) -> frozenset[str]:

@@ -58,6 +58,9 @@ class Reading(msgspec.Struct, frozen=True):
         """Which values of a category are gaps."""
         return cells.among(column.keys, (*cells.GAPS, *self.missing))
 
+    def count_gaps(self, column: Words) -> int:
+        return int(column.counts()[gaps].sum()) if (gaps := self.gaps(column)).any() else 0
+
     def _parsed(self, texts: pl.Series, form: Form) -> Array:
         if form == "number":
             return numbers.parse(numbers.without_unit(texts, self.unit) if self.unit else texts, self.mark)

@@ -3,13 +3,9 @@
 import csv
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
 from steepest.tables.plan import MAX_CELL
-
-if TYPE_CHECKING:
-    from _csv import Reader
 
 AreRows = Callable[[list[list[str]]], bool]
 
@@ -20,8 +16,7 @@ class Record(NamedTuple):
     unclosed: bool = False  # it opens a quote that is still open where the text ends
 
 
-@dataclass(frozen=True)
-class Dialect:
+class Dialect(NamedTuple):
     separator: str
     quote: str = '"'
 
@@ -65,7 +60,7 @@ class Dialect:
             return Record(place, fitting, unclosed), 1
         return (Record(place, choices[-1], unclosed), 1) if cells is None else (Record(place, cells), used)
 
-    def _reader(self, lines: Iterator[str], strict: bool, escape: str | None = None) -> "Reader":
+    def _reader(self, lines: Iterator[str], strict: bool, escape: str | None = None) -> Any:
         return csv.reader(
             lines, delimiter=self.separator, quotechar=self.quote, escapechar=escape, strict=strict,
             skipinitialspace=True,
@@ -73,7 +68,7 @@ class Dialect:
 
     def _lenient(self, line: str, escape: str | None = None) -> list[str]:
         try:
-            return next(self._reader(iter([line.replace("\r", " ")]), False, escape))
+            return list(next(self._reader(iter([line.replace("\r", " ")]), False, escape)))
         except csv.Error:
             return line.split(self.separator)
 

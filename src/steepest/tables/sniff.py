@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, pairwise
 
 from steepest.errors import InputError
 from steepest.options.spelling import spelt
@@ -63,10 +63,8 @@ def plan(span: Span, head: bytes, options: ReadOptions, careful: bool) -> Plan:
     data = span.part(sum(len(line) + 1 for line in raw[:first_line]))
     data, footer = _without_footer(data, body, separator, quote)
     marks = _marks(body)
-    scheme = _scheme(names, () if header is None else rows[header], body, separator, quote, marks, options)
-    multiline = any(
-        after.line - before.line > 1 for before, after in zip(records[start:], records[start + 1 :], strict=False)
-    )
+    scheme = _scheme(names, () if header is None else rows[header], body, Dialect(separator, quote), marks, options)
+    multiline = any(after.line - before.line > 1 for before, after in pairwise(records[start:]))
     # Each column costs a little time in each piece, and text takes more memory to parse than numbers do.
     is_light = len(scheme.floats) == body.width and " " not in separator
     size = PIECE_BYTES * min(1 + is_light + body.width // 250, 4)
@@ -143,11 +141,9 @@ def _score(lines: Sequence[str], separator: str, quote: str) -> tuple[int, float
     below = rows[max(layout.after_prose(rows, width), rows.index(even[0])) :]
     is_steady = sum(len(row) == width for row in below) >= 0.7 * len(below)
     if " " in separator:
-        is_listed = 3 * sum(cell.endswith((",", ";")) or "," in cell.strip("0123456789,.-") for cell in tail) >= len(
-            tail
-        )
+        listing = sum(cell.endswith((",", ";")) or "," in cell.strip("0123456789,.-") for cell in tail)
         is_plain = share > 0 or len(even) == len(rows) > 3
-        likely = is_steady and is_plain and not is_listed and (width > 2 or len(rows[0]) > 1)
+        likely = is_steady and is_plain and 3 * listing < len(tail) and (width > 2 or len(rows[0]) > 1)
         share -= 0.5  # any text has spaces
     else:
         likely = is_steady or len(rows[0]) > 1
@@ -208,17 +204,11 @@ def _marks(body: Body) -> frozenset[str]:
 
 
 def _scheme(
-    names: tuple[str, ...],
-    header: Row,
-    body: Body,
-    separator: str,
-    quote: str,
-    marks: frozenset[str],
-    options: ReadOptions,
+    names: tuple[str, ...], header: Row, body: Body, dialect: Dialect, marks: frozenset[str], options: ReadOptions
 ) -> Scheme:
     mark = options.mark or ("," if marks == {","} else ".")
     # In a file of semicolons 1.234 may be a thousand and more, so only the whole column can tell.
-    unsure = separator == ";" and not marks and not options.mark
+    unsure = dialect.separator == ";" and not marks and not options.mark
     plain = numbers.PLAIN[mark].fullmatch
     floats, numeric, gaps = [], [], Counter[str]()
     for place, column in enumerate(zip(*body.sample, strict=True)):
@@ -233,4 +223,4 @@ def _scheme(
             numeric.append(place)
     gap = max(gaps, key=gaps.__getitem__, default="NA")
     lenient = options.bad_cells == "missing"
-    return Scheme(names, tuple(header), separator, quote, mark, tuple(floats), tuple(numeric), gap, lenient)
+    return Scheme(names, tuple(header), *dialect, mark, tuple(floats), tuple(numeric), gap, lenient)

@@ -19,7 +19,6 @@ class Table:
     """Column names, what each column holds, and the rows, parsed once and kept."""
 
     name: str  # for messages
-    paths: tuple[str, ...]  # the files that were read, which no output may overwrite
     names: tuple[str, ...]
     rows: int  # wholly empty rows do not count
     batches: Source[Batch]
@@ -29,6 +28,7 @@ class Table:
     options: ReadOptions
     has_header: bool = True
     notes: tuple[str, ...] = ()  # sentences on what was skipped
+    paths: tuple[str, ...] = ()  # the files that were read, which no output may overwrite
     label: str | None = None  # the label that the format itself names: a LIBSVM file's first field
     sparse_width: int = 0  # the columns of a wide LIBSVM file, which are not in `names`
 
@@ -46,16 +46,12 @@ class Table:
         """Like `find`. An entry is split at its commas, unless it is a name as it stands."""
         return [self.find(name, purpose) for name in split_names(wanted, self.finder)]
 
-    def reading(self, name: str) -> Reading:
-        """How to read a column. It is an error if its cells can be read in two ways."""
-        verdict = self.verdicts[name]
-        if verdict.doubt:
-            raise self.doubt(name, verdict)
+    def reading(self, name: str, kind: str | None = None) -> Reading:
+        """How to read a column, whose `kind` may be known. It is an error if its cells can be read in two ways."""
+        if (verdict := self.verdict_as(name, kind) if kind else self.verdicts[name]).doubt:
+            raise InputError(f"In {self.name}, column {shown(name)} {verdict.doubt}.")
         return verdict.reading
 
     def verdict_as(self, name: str, kind: str) -> Judgement:
         """How to read a column whose kind is known."""
         return decide(self.profiles[name], self.habits, self.options, kind)
-
-    def doubt(self, name: str, verdict: Judgement) -> InputError:
-        return InputError(f"In {self.name}, column {shown(name)} {verdict.doubt}.")

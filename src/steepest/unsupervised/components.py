@@ -10,7 +10,7 @@ import numpy as np
 from steepest.data import Block, Design, Source
 from steepest.errors import InputError
 from steepest.native import Array, Kernel
-from steepest.objective import Moments, Products, Sweep, centred_design, passes, require_finite
+from steepest.objective import Moments, Sweep, centred_design, passes, require_finite
 from steepest.unsupervised import eigen, far_columns
 from steepest.unsupervised.distances import ADD_SPARSE, lane_table
 
@@ -56,9 +56,8 @@ class Components:
 
 def fit(source: Source[Block], wanted: Wanted, method: str = "auto", seed: int = 0) -> Components:
     """`method` is "exact", "truncated", "converged" (truncated, to every digit) or "auto"."""
-    if (origins := far_columns.origins_for(source)) is None:
-        return _fit(source, wanted, method, seed)
-    model = _fit(far_columns.shifted_source(source, origins), wanted, method, seed)
+    source, origins = far_columns.near_zero(source)
+    model = _fit(source, wanted, method, seed)
     return replace(model, moments=model.moments.moved(origins))
 
 
@@ -89,10 +88,9 @@ def update(model: Components | None, source: Source[Block], wanted: Wanted) -> C
     if design.width - 1 > GRAM_LIMIT:
         raise InputError(f"partial_fit takes up to {GRAM_LIMIT:,} features, and there are {design.width - 1:,}.")
     _count(wanted, design.width, design.width - 1)  # rows may yet come
-    origins = far_columns.origins_for(source)
-    near = source if origins is None else far_columns.shifted_source(source, origins)
+    near, origins = far_columns.near_zero(source)
     moments, covariance = _covariance(near, design)
-    moments = moments if origins is None else moments.moved(origins)
+    moments = moments.moved(origins)
     if model is not None:
         share, gap = rows / (rows + model.rows), model.moments.gap_to(moments)
         covariance = (1 - share) * (model.covariance + share * np.outer(gap, gap)) + share * covariance
@@ -136,7 +134,7 @@ def _count(wanted: Wanted, rows: int, features: int) -> int:
 
 def _covariance(source: Source[Block], design: Design) -> tuple[Moments, Array]:
     weight = source.shape.weight
-    sums = source.reduce(partial(passes.add_up, design=design, products=Products.full(design))).head[0]
+    sums = source.reduce(partial(passes.products_of, design=design))
     require_finite(sums.diagonal())
     offsets = sums[0, 1:] / weight
     covariance = sums[1:, 1:] / weight
@@ -216,5 +214,4 @@ def gram_times(block: Block, design: Design, vectors: Array) -> Array:
         sweep.run(stages, start, stop)
         return np.concatenate([sums.T, sparse[:, :count]])
 
-    sums: Array = sweep.reduce(piece, operator.iadd, vectors.size)
-    return np.ascontiguousarray(sums.T)
+    return np.ascontiguousarray(sweep.reduce(piece, operator.iadd, vectors.size).T)

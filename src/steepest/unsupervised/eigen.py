@@ -4,11 +4,10 @@ import math
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
-from typing import Any
 
 import numpy as np
 
+from steepest import pool
 from steepest.native import Array
 
 Spectrum = tuple[Array, Array]
@@ -92,17 +91,10 @@ def _beside(basis: Array, vectors: Array) -> Array:
     return vectors
 
 
-@cache
-def _blas() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController().select(user_api="blas")
-
-
 @contextmanager
 def _quiet_blas() -> Iterator[None]:
     """BLAS threads that have been woken go on spinning, beside those of the next pass."""
-    with _BLAS_LOCK, _blas().limit(limits=1):
+    with _BLAS_LOCK, pool.blas().limit(limits=1):
         yield
 
 

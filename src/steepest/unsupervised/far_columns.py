@@ -16,19 +16,14 @@ from steepest.objective import Moments
 _FAR = 1e6  # a squared mean, in variances
 
 
-def origins_for(source: Source[Block]) -> Array | None:
-    """For each feature, its mean if it is such a column, or else zero. None if there is no such column."""
+def near_zero(source: Source[Block]) -> tuple[Source[Block], Array]:
+    """The rows with such columns less their means, and for each feature what was taken from it."""
     shape = source.shape
-    if shape.sparse_width == sum(shape.levels):
-        return None
-    moments = Moments.of(source)
-    origins = np.where(moments.offsets**2 > _FAR * moments.variances, moments.offsets, 0.0)
-    origins[: shape.dense_width + sum(shape.levels)] = 0
-    return origins if origins.any() else None
-
-
-def shifted_source(source: Source[Block], origins: Array) -> Source[Block]:
-    return source.map(partial(shifted, origins=origins)).keep()
+    origins = np.zeros(shape.dense_width + shape.sparse_width)
+    if shape.sparse_width > sum(shape.levels):
+        moments, stored = Moments.of(source), slice(shape.dense_width + sum(shape.levels), None)
+        origins[stored] = np.where(moments.offsets**2 > _FAR * moments.variances, moments.offsets, 0.0)[stored]
+    return source.map(partial(shifted, origins=origins)).keep() if origins.any() else source, origins
 
 
 def shifted(block: Block, origins: Array) -> Block:

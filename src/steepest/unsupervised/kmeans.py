@@ -3,7 +3,7 @@
 import secrets
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -61,7 +61,7 @@ class Clusters:
 @dataclass(frozen=True, eq=False)
 class Settings:
     clusters: int
-    start: str | Array = "k-means++"  # or "random", or the centres themselves
+    start: Any = "k-means++"  # or "random", or the centres themselves
     tries: int = 1
     max_iter: int = 300
     tol: float = 1e-4  # on the centres' squared moves, as a share of the features' mean variance
@@ -84,21 +84,13 @@ class _Centres(NamedTuple):
 def fit(source: Source[Block], settings: Settings, labels: bool = False) -> tuple[Clusters, Array]:
     """The best of the tries; and with `labels`, each row's cluster."""
     _check(source, settings)
-    if (origins := far_columns.origins_for(source)) is None:
-        return _best(source, settings, labels)
-    if not isinstance(settings.start, str):
-        settings = replace(settings, start=settings.start - origins)
-    model, found = _best(far_columns.shifted_source(source, origins), settings, labels)
-    return model.moved(origins, origins), found
-
-
-def _best(source: Source[Block], settings: Settings, labels: bool) -> tuple[Clusters, Array]:
+    source, origins = far_columns.near_zero(source)
     design = centred_design(source)
     variances = Moments.of(source, design).variances
     tolerance = settings.tol * float(variances.sum()) / len(variances)
-    best = None
-    for _ in range(settings.tries if isinstance(settings.start, str) else 1):
-        start = _start(source, design, settings, tolerance)
+    best, drawn = None, isinstance(settings.start, str)
+    for _ in range(settings.tries if drawn else 1):
+        start = _start(source, design, settings, tolerance) if drawn else settings.start - origins - design.origins
         if settings.batch_size is None or settings.batch_size >= source.shape.rows:
             run = _lloyd(source, design, start, settings.max_iter, tolerance)
         else:
@@ -108,13 +100,14 @@ def _best(source: Source[Block], settings: Settings, labels: bool) -> tuple[Clus
         if best is None or found[0].inertia < best[0].inertia * (1 - 1e-12):
             best = found
     assert best
-    return best
+    return best[0].moved(origins, origins) if origins.any() else best[0], best[1]
 
 
 def update(model: Clusters, source: Source[Block], labels: bool = False) -> tuple[Clusters, Array]:
     """Move each centre to the mean of its earlier rows and the new ones nearest to it."""
     if (origins := model.origins) is not None and source.shape.sparse_width:
-        model, found = update(model.moved(-origins, None), far_columns.shifted_source(source, origins), labels)
+        near = source.map(partial(far_columns.shifted, origins=origins)).keep()
+        model, found = update(model.moved(-origins, None), near, labels)
         return model.moved(origins, origins), found
     if not source.shape.weight:
         return _measured(source, None, _Centres(model.centres, model.weights, model.iterations, True), labels)
@@ -144,8 +137,6 @@ def _check(source: Source[Block], settings: Settings) -> None:
 
 
 def _start(source: Source[Block], design: Design, settings: Settings, tolerance: float) -> Array:
-    if not isinstance(settings.start, str):
-        return np.asarray(settings.start - design.origins)
     clusters, random = settings.clusters, settings.random
     size = max(_SAMPLE, _SAMPLE_PER_CLUSTER * clusters)
     choose = seeding.at_random if settings.start == "random" else seeding.plus_plus
@@ -209,7 +200,8 @@ def _mended(source: Source[Block], design: Design, centres: Array, totals: Total
     sums, counts = totals.sums.copy(), totals.counts.copy()
     empty = np.flatnonzero((counts == 0) | (sums[:, 0] <= 0))
     work = partial(_farthest, design=design, centres=centres, count=len(empty))
-    for cluster, row in zip(empty, source.reduce(work, partial(_farther, count=len(empty))), strict=False):
+    farthest = np.concatenate(source.gather(work))
+    for cluster, row in zip(empty, farthest[np.argsort(-farthest[:, 0], kind="stable")], strict=False):
         old = int(row[1])
         counts[old] -= 1
         sums[old] = (sums[old] - row[2:]) * (counts[old] > 0)
@@ -226,11 +218,6 @@ def _farthest(block: Block, design: Design, centres: Array, count: int) -> Array
     far = block.pick(rows)
     weights = far.row_weights[:, None]
     return np.column_stack([distances[rows], labels[rows], weights, weights * passes.written_out(far, design)])
-
-
-def _farther(one: Array, other: Array, count: int) -> Array:
-    both = np.concatenate([one, other])
-    return both[np.argsort(-both[:, 0], kind="stable")[:count]]
 
 
 def _absorbed(centres: Array, weights: Array, totals: Totals) -> tuple[Array, Array]:

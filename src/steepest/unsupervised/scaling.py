@@ -34,9 +34,8 @@ class Ranges:
         return Ranges(shape.rows, lowest, highest)
 
     def __add__(self, other: "Ranges") -> "Ranges":
-        return Ranges(
-            self.rows + other.rows, np.minimum(self.lowest, other.lowest), np.maximum(self.highest, other.highest)
-        )
+        ends = passes.merge_extremes((self.lowest, self.highest), (other.lowest, other.highest))
+        return Ranges(self.rows + other.rows, *ends)
 
     @property
     def units(self) -> Array:

@@ -48,8 +48,8 @@ def coreset(source: Source[Block], design: Design, centres: Array, size: int, se
     Those far from the centres are the likelier to be among them: a plain sample would
     miss a small cluster that lies far out.
     """
-    work = partial(_coreset_rows, design=design, centres=centres, share=size / source.shape.rows, seed=seed)
-    return Block.stack(source.reduce(work))
+    share = size / source.shape.rows
+    return Block.stack(source.reduce(lambda block: _coreset_rows(block, design, centres, share, seed)))
 
 
 def _coreset_rows(block: Block, design: Design, centres: Array, share: float, seed: int) -> list[Block]:

@@ -73,6 +73,10 @@ class Features:
         """How far a standard deviation of each feature moves the raw prediction, at most over the outputs."""
         return np.asarray(np.abs(linear.weights[:, 1:]).max(axis=0) * self.spreads)
 
+    def strongest(self, linear: LinearModel, most: int) -> Array:
+        """The places of the features with the most influence, the strongest first."""
+        return np.argsort(-self.influence(linear), kind="stable")[:most]
+
     def centre(self, linear: LinearModel) -> Array:
         """The mean raw prediction over the training rows, for each output."""
         return np.asarray(linear.weights[:, 0] + linear.weights[:, 1:] @ self.means)

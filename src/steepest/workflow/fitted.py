@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 
 from steepest.data import Block, Independence, Source
-from steepest.errors import InputError
+from steepest.errors import InputError, require
 from steepest.linear import LinearModel, Scatter, Summary, against_commonest, diagnosis, summarise, why_no_inference
 from steepest.options.spelling import spelt
 from steepest.workflow.cleaning import Cleaned, Cleaning, Label, Rows
@@ -70,22 +70,16 @@ class Fitted:
     scatter: Scatter | None = None  # for standard errors, if the rows were not independent
 
     def __post_init__(self) -> None:
-        label, linear = self.cleaning.label, self.predictor.linear
-        if label is None or len(label.classes) != linear.spec.classes:
-            raise ValueError("the label's classes are not the model's")
-        if len(linear.weights) != linear.spec.outputs:
-            raise ValueError("the model has the wrong number of outputs")
+        label, linear, design = self.cleaning.label, self.predictor.linear, self.predictor.linear.design
         dense, features = len(self.cleaning.dense), len(self.cleaning.feature_names)
-        if (
-            len(self.features.names) != linear.design.width - 1
-            or linear.design.sparse != features - dense
-            or (linear.design.terms is None and linear.design.dense != dense)
-        ):
-            raise ValueError("the weights do not match the columns")
-        if not (isinstance(self.baseline, ClassBaseline) if label.classes else self.conformal):
-            raise ValueError("the baseline is missing")
-        if self.scatter and self.scatter.matrix.shape != (linear.design.width,) * 2:
-            raise ValueError("the clusters' scores do not match the weights")
+        require(label and len(label.classes) == linear.spec.classes, "the label's classes are not the model's")
+        require(len(linear.weights) == linear.spec.outputs, "the model has the wrong number of outputs")
+        fits = design.sparse == features - dense and (design.terms is not None or design.dense == dense)
+        require(fits and len(self.features.names) == design.width - 1, "the weights do not match the columns")
+        require(
+            isinstance(self.baseline, ClassBaseline) if self.label.classes else self.conformal, "it has no baseline"
+        )
+        require(not self.scatter or self.scatter.matrix.shape == (design.width,) * 2, "the clusters' scores are amiss")
 
     @property
     def label(self) -> Label:
@@ -110,13 +104,9 @@ class Fitted:
         return diagnosis(self.linear, self.features.names, self.label.classes)
 
     @property
-    def _levels(self) -> list[tuple[str, ...]]:
-        return [own.levels for own in self.cleaning.categories]
-
-    @property
     def collinear(self) -> list[list[str]]:
         """Groups of terms whose weights the rows cannot tell apart."""
-        linear, names, _ = against_commonest(self.linear, self.features.names, self._levels)
+        linear, names, _ = against_commonest(self.linear, self.features.names, self.cleaning.levels)
         # Where levels could not be set against one another, they are collinear by their nature.
         last = linear.design.dense if linear is self.linear else linear.design.width
         return [[names[place] for place in group] for group in linear.collinear if min(group) < last]
@@ -142,7 +132,5 @@ class Fitted:
         if (reason := self.why_no_inference) is not None:
             raise InputError(f"No standard errors or p-values: {reason}.")
         scatter = self.scatter or (Scatter.of_rows(self.linear, rows) if rows else None)
-        found = summarise(self.linear, self.features.names, self._levels, level, scatter)
-        return (
-            replace(found, note=f"The errors are clustered by {self.origin.independence}.") if self.scatter else found
-        )
+        found = summarise(self.linear, self.features.names, self.cleaning.levels, level, scatter)
+        return replace(found, note=f"The errors are clustered by {self.origin.independence}." * bool(self.scatter))

@@ -38,10 +38,8 @@ class Predictor:
     def probabilities(self, raw: Array) -> Array:
         """(rows, classes)."""
         spec = self.linear.spec
-        margins = (raw - spec.loss.threshold) * self.inverse_temperature
-        return (spec if spec.kind.multinomial else ModelSpec.named("logistic", classes=spec.classes)).probabilities(
-            margins
-        )
+        logistic = spec if spec.kind.multinomial else ModelSpec.named("logistic", classes=spec.classes)
+        return logistic.probabilities((raw - spec.loss.threshold) * self.inverse_temperature)
 
     @np.errstate(all="ignore")
     def _calibrated(self, rows: Block) -> float:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from steepest.data import Block, Source
+from steepest.errors import require
 from steepest.linear import LinearModel
 from steepest.native import Array
 from steepest.solvers import PATH_LIMIT
@@ -33,8 +34,7 @@ class EffectProfile:
 
     def __post_init__(self) -> None:
         places = len(self.levels if self.points is None else self.points)
-        if self.changes.ndim != 2 or len(self.changes) != places:
-            raise ValueError("a column's profile has the wrong shape")
+        require(self.changes.ndim == 2 and len(self.changes) == places, "a column's profile has the wrong shape")
 
 
 @dataclass(eq=False)

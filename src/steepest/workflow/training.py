@@ -93,21 +93,9 @@ def run(prepared: Prepared, options: FitOptions, origin: Origin, test: Cleaned |
         progress.announce("Training on every row")
         predictor = learn(train := prepared.labelled if test is None else joined(train, test.labelled))
     features = Features.of(cleaning, improvement, predictor, train.thinned(scoring.ENOUGH_ROWS).keep())
-    fitted = Fitted(
-        origin,
-        cleaning,
-        predictor,
-        features,
-        Sketch.of(train, cleaning, predictor.linear, features),
-        assessment,
-        baseline,
-        conformal,
-        improvement,
-        bool(found and found.steps) and not improves,
-        weights,
-        self_training,
-        refitted,
-    )
+    sketch, searched = Sketch.of(train, cleaning, predictor.linear, features), bool(found and found.steps)
+    history = improvement, searched and not improves, weights, self_training, refitted
+    fitted = Fitted(origin, cleaning, predictor, features, sketch, assessment, baseline, conformal, *history)
     if independence.kind == "rows" or fitted.why_no_inference:
         return fitted
     return replace(fitted, scatter=Scatter.of_clusters(predictor.linear, train, independence))
@@ -123,17 +111,9 @@ def _spec(options: FitOptions, cleaning: Cleaning, rows: int) -> tuple[ModelSpec
         "logistic" if classes else "ridge" if alpha or (too_free and alpha is None) else "linear"
     )
     kind, scale = MODELS[model], options.scale or ("none" if options.fixed_rate else "standard")
-    spec = ModelSpec.named(
-        model,
-        options.given().get(LOSSES[kind.loss].parameter_name),
-        classes=classes,
-        alpha=kind.alpha if alpha is None else alpha,
-        l1_ratio=options.l1_ratio,
-        scale=scale,
-        degree=options.degree,
-        solver=options.solver,
-        seed=options.seed,
-    )
+    own = {name: getattr(options, name) for name in ("l1_ratio", "degree", "solver", "seed")}
+    own |= {"classes": classes, "alpha": kind.alpha if alpha is None else alpha, "scale": scale}
+    spec = ModelSpec.named(model, options.given().get(LOSSES[kind.loss].parameter_name), **own)
     if options.descent_settings:
         descent = spec.descent or cast(GradientDescent, replace(spec, solver="batch").descent)
         # Someone who sets both the rate and the epochs expects to get every one of them.
@@ -160,10 +140,8 @@ def _class_weights(wish: str | Mapping[Any, float] | None, label: Label, train: 
             wish = {name: float(weight) for name, weight in (pair.rsplit("=", 1) for pair in wish.split(","))}
         except ValueError:
             raise InputError(f"{option} takes balanced, or pairs such as yes=5,no=1, not {shown(wish)}.") from None
-    weights, codes = (
-        [1.0] * len(label.classes),
-        codes_of(cells.keys_of(list(map(str, wish))), cells.keys_of(label.classes)),
-    )
+    codes = codes_of(cells.keys_of(list(map(str, wish))), cells.keys_of(label.classes))
+    weights = [1.0] * len(label.classes)
     for code, (name, weight) in zip(codes, wish.items(), strict=True):
         if code < 0:
             raise InputError(f"{option}: there is no class {shown(name)}, only {listed(label.classes)}.")
@@ -212,9 +190,6 @@ def update(fitted: Fitted, new: Cleaned) -> Fitted:
     record = Update(new.table.name, new.rows, scores_on(fitted, new), learner.is_exact)
     rows = weigh_classes(new.labelled, fitted.class_weights)
     linear = learner.learn(rows.map(predictor.transform.apply) if predictor.transform else rows)
-    features = replace(
-        fitted.features, means=fitted.features.means + (predictor.linear.design.origins - linear.design.origins)
-    )
-    return replace(
-        fitted, predictor=replace(predictor, linear=linear), features=features, updates=(*fitted.updates, record)
-    )
+    means = fitted.features.means + (predictor.linear.design.origins - linear.design.origins)
+    predictor, features = replace(predictor, linear=linear), replace(fitted.features, means=means)
+    return replace(fitted, predictor=predictor, features=features, updates=(*fitted.updates, record))

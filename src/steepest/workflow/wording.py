@@ -1,10 +1,14 @@
 """A fitted model in sentences and numbers for people. The terminal, notebooks and the report share them."""
 
 import math
+from collections.abc import Iterable, Sequence
 
-from steepest.linear import reason
+import numpy as np
+
+from steepest.linear import Summary, reason
+from steepest.native import Array
 from steepest.objective import IDENTITY
-from steepest.text import counted, listed, number
+from steepest.text import Grid, called, counted, listed, number
 from steepest.workflow.cleaning import Label, Rows
 from steepest.workflow.fitted import Fitted, Update
 from steepest.workflow.improve import Improvement
@@ -87,8 +91,7 @@ def model_sentence(fitted: Fitted) -> str:
 
 def target(fitted: Fitted) -> str:
     """The label as the model is trained on it."""
-    name, transform = fitted.label.name, fitted.predictor.transform
-    name = f"column {name}" if name.isdigit() else name
+    name, transform = called(fitted.label.name), fitted.predictor.transform
     return transform.formula.replace("label", name) if transform else name
 
 
@@ -134,8 +137,8 @@ def named_scores(assessment: Assessment) -> dict[str, Scores]:
     return {title: scores for title, scores in (*named.items(), ("training", assessment.train)) if scores}
 
 
-def score_table(label: Label, named: dict[str, Scores]) -> list[list[str]]:
-    """A header and a row for each metric. The first scores get their interval and their baseline."""
+def score_table(label: Label, named: dict[str, Scores]) -> Grid:
+    """A row for each metric. The first scores get their interval and their baseline."""
     (title, first), *others = named.items()
     of_what = f" of {label.classes[1]}" if len(label.classes) == 2 else " (class mean)"
     rows = [
@@ -148,7 +151,30 @@ def score_table(label: Label, named: dict[str, Scores]) -> list[list[str]]:
         ]
         for name, value in first.values.items()
     ]
-    return [["", title, "95% interval", "baseline", *(name for name, _ in others)], *rows]
+    return Grid(["", title, "95% interval", "baseline", *(name for name, _ in others)], rows)
+
+
+def weight_table(names: Sequence[str], outputs: Sequence[str], weights: Array, places: Iterable[int]) -> Grid:
+    """The intercept and the terms at these places. `weights` has a row for each output, the intercept first."""
+    outputs = outputs if len(weights) > 1 else ["weight"]
+    terms = [("intercept", 0), *((names[place], place + 1) for place in places)]
+    return Grid(["term", *outputs], [[name, *map(number, weights[: len(outputs), at])] for name, at in terms])
+
+
+def error_table(found: Summary, places: Iterable[int]) -> Grid:
+    def row(at: int) -> list[str]:
+        interval, p = " to ".join(filter(None, map(number, (found.lower[at], found.upper[at])))), found.p_value[at]
+        chance = "" if math.isnan(p) else "<0.0001" if p < 1e-4 else f"{p:.4f}"
+        return [found.term[at], number(found.estimate[at], 6), number(found.std_error[at]), interval, chance]
+
+    return Grid(["term", "weight", "std. error", "95% interval", "p-value"], list(map(row, places)))
+
+
+def worst_slips(classes: Sequence[str], confusion: Array, most: int) -> list[tuple[str, str, float]]:
+    """The commonest mistakes: the actual class, the predicted one, and the rows' weight."""
+    wrong = confusion - np.diag(confusion.diagonal())
+    worst = np.argsort(-wrong, axis=None, kind="stable")[: min(most, np.count_nonzero(wrong))]
+    return [(classes[at // len(wrong)], classes[at % len(wrong)], wrong.flat[at]) for at in worst]
 
 
 def improve_sentence(found: Improvement | None) -> str:
@@ -160,10 +186,6 @@ def improve_sentence(found: Improvement | None) -> str:
     if not found.changed:
         return f"{opening} found no gain beyond noise."
     return f"{opening} took the {found.measure} from {number(found.start_loss)} to {number(found.loss)}."
-
-
-def p_value(value: float) -> str:
-    return "" if math.isnan(value) else "<0.0001" if value < 1e-4 else f"{value:.4f}"
 
 
 def amount(weight: float) -> str:

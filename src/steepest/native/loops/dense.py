@@ -33,13 +33,9 @@ def gradient(out: Floats, width: int, tile: Tile) -> float:
     for term in range(0, count, 4):
         columns, output = at(tile.values, term * stride), 0
         while output < tile.outputs:
-            gradients, sums, left = (
-                at(tile.gradients, output * stride),
-                at(out, output * width + term),
-                tile.outputs - output,
-            )
-            if left > 1:
-                dots_panel(gradients, columns, stride, tile.span, sums, width, left, count - term)
+            gradients, sums = at(tile.gradients, output * stride), at(out, output * width + term)
+            if tile.outputs - output > 1:
+                dots_panel(gradients, columns, stride, tile.span, sums, width, tile.outputs - output, count - term)
             else:
                 dots_one(gradients, columns, stride, tile.span, sums, width, 1, count - term)
             output += PANEL
@@ -47,7 +43,7 @@ def gradient(out: Floats, width: int, tile: Tile) -> float:
 
 
 def gram(out: Floats, count: int, size: int, tile: Tile) -> float:
-    """Add to the upper triangle of the first `count` columns' products, once per hessian, in squares of `size`."""
+    """Add to the upper triangle of the first `count` columns' products, once per Hessian, in squares of `size`."""
     stride, span = tile.stride, tile.span
     for hessian in range(max(tile.hessian_count, 1)):
         hessians, square = at(tile.hessians, hessian * stride), at(out, hessian * size * size)
@@ -65,7 +61,7 @@ def gram(out: Floats, count: int, size: int, tile: Tile) -> float:
 
 
 def moments(out: Floats, count: int, width: int, tile: Tile) -> float:
-    """Add each column's weighted sum and sum of squares, once per hessian, to pairs of rows of `width`."""
+    """Add each column's weighted sum and sum of squares, once per Hessian, to pairs of rows of `width`."""
     for hessian in range(max(tile.hessian_count, 1)):
         hessians = at(tile.hessians, hessian * tile.stride)
         for j in range(count):

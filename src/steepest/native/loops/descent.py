@@ -133,8 +133,8 @@ def _step_svrg(rule: DescentState, rows: Stream, entry: int, output: int, gradie
 def epoch(rows: Stream, part: SparseRows, rule: DescentState) -> float:
     """Step through the rows. With batches of one and no snapshot, returns their summed loss before each step.
 
-    With a snapshot, each gradient is taken relative to the snapshot's, whose full gradient is the full_gradient
-    (variance reduction), and each row's step is implicit, so that no row can overshoot.
+    With a snapshot, each gradient is taken relative to the snapshot's, whose full gradient is known (SVRG), and each
+    row's step is implicit, so that no row can overshoot.
     """
     reduces_variance, padded = given(rule.snapshot), rows.padded
     half = (rule.batch + LANES - 1) & -LANES

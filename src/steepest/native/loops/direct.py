@@ -92,11 +92,8 @@ def gradient(matrix: Matrix, out: Floats, tile: Tile) -> float:
         sums = sums + load(tile.gradients, row)
     out[0] += total(sums)
     for row in range(0, tile.span, 4):
-        rows, ahead, own = (
-            _four_rows(matrix, row, tile),
-            following + row * matrix.row_bytes // 2,
-            at(tile.gradients, row),
-        )
+        rows, ahead = _four_rows(matrix, row, tile), following + row * matrix.row_bytes // 2
+        own = at(tile.gradients, row)
         gradients, j = (own[0], own[1], own[2], own[3]), 0
         while j + LANES <= tile.terms:
             _gradient_step(matrix, rows, j, LANES, ahead, pace, gradients, out)

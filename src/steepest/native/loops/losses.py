@@ -1,4 +1,4 @@
-"""The losses as stages: from a tile's predictions to its gradients and hessians. Each returns the weighted sum."""
+"""The losses as stages: from a tile's predictions to its gradients and Hessians. Each returns the weighted sum."""
 
 from collections.abc import Callable
 from typing import Any
@@ -16,7 +16,7 @@ _where_equal = simd.traced(lambda a, b, same, other: np.where(a == b, same, othe
 
 
 def weighted(formula: Callable[..., Any]) -> Any:
-    """A loss's value, gradient and hessian times the row's weight, for loops to call."""
+    """A loss's value, gradient and Hessian times the row's weight, for loops to call."""
 
     def derivatives(z: Any, y: Any, weight: Any, parameter: Any, scale: Any, event: Any) -> Any:
         y = np.where(event < 0, y, np.where(y == event, 1.0, 0.0))

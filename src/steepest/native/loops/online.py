@@ -90,10 +90,8 @@ def follow(rows: Stream, part: SparseRows, state: OnlineState) -> float:
                 z += state.sparse[output * rows.sparse + rows.entry_places[entry]] * rows.entry_values[entry]
             store(tile.predictions, output * LANES, spread(z + total(sums)))
         if state.tracks_scale:
-            error, huber_scale = (
-                abs(tile.predictions[0] - rows.labels[stored]),
-                at(simd.float64_at(simd.address_of(rows.loss)), 3),
-            )
+            error = abs(tile.predictions[0] - rows.labels[stored])
+            huber_scale = at(simd.float64_at(simd.address_of(rows.loss)), 3)
             counters[4] += max(1 / seen, 0.01) * (min(0.8 * error, 3 * counters[4] or error) - counters[4])
             huber_scale[0] = max(counters[4], 1e-100)
         store(tile.labels, 0, spread(rows.labels[stored]))
@@ -124,9 +122,8 @@ def follow(rows: Stream, part: SparseRows, state: OnlineState) -> float:
                 state.intercepts[output], counters[3] = rows.labels[stored], 0.0
             else:
                 state.intercepts[output] -= rate * gradient * state.intercept
-            state.intercepts[outputs + output] += blend * (
-                state.intercepts[output] - state.intercepts[outputs + output]
-            )
+            averaged = state.intercepts[outputs + output]
+            state.intercepts[outputs + output] += blend * (state.intercepts[output] - averaged)
             for j in range(0, padded, LANES):
                 place, precision = output * padded + j, load(precisions, j)
                 new = load(state.dense, place) - load(centred, j) * precision * (rate * gradient)
@@ -134,11 +131,8 @@ def follow(rows: Stream, part: SparseRows, state: OnlineState) -> float:
                     new = shrunk(new, load(state.lasso, j) * precision * pressure)
                     new = new / times_plus(load(state.ridge, j) * precision, pressure, 1.0)
                 store(state.dense, place, new)
-                store(
-                    state.average,
-                    place,
-                    times_plus(new - load(state.average, place), blend, load(state.average, place)),
-                )
+                average = load(state.average, place)
+                store(state.average, place, times_plus(new - average, blend, average))
             for entry in range(entries if seen > 1 else 0):
                 # A sparse column is not averaged; it slows down by its own count instead.
                 column = rows.entry_places[entry]

@@ -4,7 +4,7 @@ from steepest.native import double_double
 from steepest.native.loops import simd
 from steepest.native.loops.lanes import LANES
 from steepest.native.loops.simd import at, helper, lane, load, load_first, spread, store, store_first
-from steepest.native.records import PRODUCT, Floats, Integers, Tile
+from steepest.native.records import PRODUCT, Floats, Integers, Program, Tile
 
 _two_sum = simd.traced(double_double.two_sum, 2)
 _add = simd.traced(double_double.add, 2)
@@ -16,20 +16,11 @@ _divide = simd.traced(double_double.divide, 2)
 _SUM_SLOTS = 16
 
 
-def make_polynomial(
-    steps: Integers,
-    bounds: Floats,
-    node_count: int,
-    outputs: Integers,
-    first_input: int,
-    first_node: int,
-    lows: int,
-    tile: Tile,
-) -> float:
+def make_polynomial(program: Program, first_input: int, first_node: int, lows: int, tile: Tile) -> float:
     """Products of centred columns, with none of their digits rounded away."""
-    stride = tile.stride
+    stride, steps, bounds, outputs = tile.stride, program.steps, program.bounds, program.outputs
     high, low = at(tile.values, first_node * stride), at(tile.values, (first_node + lows) * stride)
-    for node in range(node_count):
+    for node in range(program.nodes):
         first, second = steps[3 * node + 1] * stride, steps[3 * node + 2] * stride
         for row in range(0, tile.span, LANES):
             if steps[3 * node] == PRODUCT:

@@ -84,11 +84,8 @@ def epoch(formula: Callable[..., Any]) -> Callable[[Stream, SparseRows, DescentS
             value, gradient, _ = derivatives(z, label, weight, parameter, scale, event)
             rate = rate_after(rule, steps)
             if given(rule.snapshot):
-                gradient = _implicit(
-                    gradient - derivatives(snapshot, label, weight, parameter, scale, event)[1],
-                    z - snapshot,
-                    rate * norm,
-                )
+                gradient = gradient - derivatives(snapshot, label, weight, parameter, scale, event)[1]
+                gradient = _implicit(gradient, z - snapshot, rate * norm)
             change = gradient * -rate
             steps, mistakes, summed = steps + 1, mistakes + (lane(gradient, 0) != 0), summed + lane(value, 0)
         rule.counters[0] = steps

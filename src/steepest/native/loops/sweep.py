@@ -20,6 +20,7 @@ from steepest.native.records import (
     TILE_STEP,
     Floats,
     Integers,
+    Program,
     Tile,
 )
 
@@ -156,24 +157,14 @@ def pad_weights(weighted: int, tile: Tile) -> float:
     return 0.0
 
 
-def make_terms(
-    steps: Integers,
-    bounds: Floats,
-    node_count: int,
-    outputs: Integers,
-    codes: Integers,
-    shift: Floats,
-    first_input: int,
-    first_node: int,
-    tile: Tile,
-) -> float:
-    """Run a terms program on the loaded inputs, and put its shifted outputs in the terms' columns."""
-    stride, span = tile.stride, tile.span
+def make_terms(program: Program, codes: Integers, shift: Floats, inputs: int, first_node: int, tile: Tile) -> float:
+    """Run a terms program on the columns from `inputs` on, and put its shifted outputs in the terms' columns."""
+    stride, span, steps, bounds = tile.stride, tile.span, program.steps, program.bounds
     nodes = at(tile.values, first_node * stride)
-    for node in range(node_count):
+    for node in range(program.nodes):
         kind, first, second = steps[3 * node], steps[3 * node + 1], steps[3 * node + 2]
         out, low, high = at(nodes, node * stride), bounds[2 * node], bounds[2 * node + 1]
-        source = at(tile.values, (first_input + first) * stride)
+        source = at(tile.values, (inputs + first) * stride)
         if kind == PRODUCT:
             for row in range(0, span, LANES):
                 store(out, row, load(nodes, first * stride + row) * load(nodes, second * stride + row))
@@ -191,7 +182,7 @@ def make_terms(
             for row in range(span):
                 out[row] = levels[stored_row(tile.picked, tile.start + min(row, tile.rows - 1))] == low
     for term in range(tile.terms):
-        source, out, origin = (at(nodes, outputs[term] * stride), at(tile.values, (1 + term) * stride), shift[term])
+        source, out = at(nodes, program.outputs[term] * stride), at(tile.values, (1 + term) * stride)
         for row in range(0, span, LANES):
-            store(out, row, load(source, row) - origin)
+            store(out, row, load(source, row) - shift[term])
     return 0.0

@@ -16,7 +16,7 @@ from steepest.native import Array, inner
 from steepest.objective import LOG, Penalty, Problem
 from steepest.options.descent import GradientDescent
 from steepest.solvers import optimum
-from steepest.solvers.result import TINY, Imbalance, Outcome, Tolerance
+from steepest.solvers.result import TINY, Imbalance, Outcome, Status, Tolerance
 from steepest.solvers.sgd.plain import PlainDescent
 
 ENOUGH = 0.99  # of what the optimum gains over a constant prediction
@@ -33,11 +33,9 @@ def constant_loss(problem: Problem) -> float:
     if problem.gram and problem.intercept:
         return problem.at(problem.constant()).value
     bare = Problem(problem.source.map(Block.without_features), Design(np.zeros(0)), problem.loss, Penalty.none(1))
-    return (
-        bare.at(bare.constant()).value
-        if problem.loss.likelihood
-        else optimum.solve(bare, None, Tolerance(_ACCURACY / 10)).loss
-    )
+    if problem.loss.likelihood:
+        return bare.at(bare.constant()).value
+    return optimum.solve(bare, None, Tolerance(_ACCURACY / 10)).loss
 
 
 class Diagnosis:
@@ -94,13 +92,8 @@ class Diagnosis:
         return Outcome("diverged", "fixed", stable_rate=self.stable_rate(), imbalance=self._imbalance())
 
     def judge(self, losses: Sequence[float], x: Array, zigzags: bool) -> Outcome:
-        problem, end, rate, batch = (
-            self.problem,
-            losses[-1],
-            float(self.settings.learning_rate),
-            self.settings.batch_size,
-        )
-        constant = constant_loss(problem)
+        problem, rate, batch = self.problem, float(self.settings.learning_rate), self.settings.batch_size
+        constant, end = constant_loss(problem), losses[-1]
         start = x if end < constant and not problem.loss.scale else None
         within = Tolerance(gain=_ACCURACY * max(constant - end, _ACCURACY * constant))
         best = min(optimum.solve(problem, start, within, JUDGING_STEPS).loss, end, constant)
@@ -116,6 +109,5 @@ class Diagnosis:
         rises = (np.diff(losses[len(losses) // 2 - 1 :]) > _ACCURACY * (end - best)).mean() >= 0.2
         # At a constant rate, batches leave noise of about this size however long they go on.
         noisy = batch is not None and stable is not None and end - best < 3 * best * rate / stable
-        return Outcome(
-            "oscillating" if rises or zigzags or noisy else "too_slow", "fixed", best, share, stable, self._imbalance()
-        )
+        status: Status = "oscillating" if rises or zigzags or noisy else "too_slow"
+        return Outcome(status, "fixed", best, share, stable, self._imbalance())

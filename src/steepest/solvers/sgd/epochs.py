@@ -105,9 +105,8 @@ class _Automatic:
         x, self.width = with_first_scale(problem, problem.constant()) if start is None else start, 0.0
         if problem.loss.smoothness == "kinked":
             self.width = max(0.3 * (1.0 if problem.loss.margin else mean_error(problem, x)), LEAST_SCALE)
-        self.inner = ImplicitSVRG(
-            problem.at_scale(self.width) if self.width else problem, x, settings.batch_size or 1, _seeds(settings)
-        )
+        smoothed = problem.at_scale(self.width) if self.width else problem
+        self.inner = ImplicitSVRG(smoothed, x, settings.batch_size or 1, _seeds(settings))
         self.x, self.loss = x, problem.at(x).value if self.width else self.inner.loss
         self.first, self.left = self.loss, list[float]()
         self.enough = 1 - diagnosis.ENOUGH if problem.loss.margin else _CONVERGED
@@ -189,9 +188,8 @@ class _Run:
     def finish(self, found: Solution, mistakes: Sequence[int] = ()) -> Solution:
         path, (counts, held_out) = None, (np.array(own) if own else None for own in (mistakes, self.validation_losses))
         if self.path:
-            path = np.roll(self.problem.design.in_data_units(np.concatenate(self.path)), -1, axis=1).reshape(
-                len(self.path), -1
-            )
+            path = self.problem.design.in_data_units(np.concatenate(self.path))
+            path = np.roll(path, -1, axis=1).reshape(len(self.path), -1)
         found = replace(found, history=History(found.history.loss, path, counts, held_out), solver=self.settings.name)
         if self.best is None or found.status == "diverged":
             return found

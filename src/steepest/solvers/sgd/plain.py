@@ -109,28 +109,19 @@ class PlainRule:
             raise InputError("A hand-set rate needs one penalty for all levels and sparse columns.")
         sparse, lag = (np.array(own[:, 1 + terms :]) for own in (state.weights, state.lag))
         laid = partial(to_kernel, terms=terms)
-        return DescentState(
-            batch,
-            float(settings.learning_rate),
-            self.weight_unit,
-            state.counters.copy(),
-            laid(centres),
-            laid(scales),
-            laid(l2),
-            laid(l1) if has_l1 else None,
-            laid(state.weights),
-            streams.aligned(len(sparse), streams.padded(terms)),
-            sparse,
-            l2[-1:].copy(),
-            l1[-1:].copy(),
-            bool(settings.momentum or self.penalty.shrinks or self.loss.outputs > 1),
-            settings.decay,
-            settings.power,
-            settings.momentum,
-            laid(state.velocity) if settings.momentum else None,
-            laid(state.lag) if settings.average else None,
-            lag,
-            np.zeros(sparse.shape[1]) if has_l1 else None,
+        zeros = streams.aligned(len(sparse), streams.padded(terms))
+        dense = laid(centres), laid(scales), laid(l2), laid(l1) if has_l1 else None, laid(state.weights), zeros
+        rate, restless = float(settings.learning_rate), settings.momentum or self.penalty.shrinks or len(sparse) > 1
+        rule = DescentState(batch, rate, self.weight_unit, state.counters.copy(), *dense, sparse, l2[-1:], l1[-1:])
+        return rule._replace(
+            restless=bool(restless),
+            decay=settings.decay,
+            power=settings.power,
+            momentum=settings.momentum,
+            velocity=laid(state.velocity) if settings.momentum else None,
+            lag=laid(state.lag) if settings.average else None,
+            sparse_lag=lag,
+            paid=np.zeros(sparse.shape[1]) if has_l1 else None,
         )
 
     def state(self, record: DescentState, before: PlainDescent) -> PlainDescent:

@@ -140,10 +140,8 @@ class ImplicitSVRG:
         problem, dense = self.problem, self.dense
         centres = sums[:dense] / max(sums[0], TINY) * problem.intercept
         centres[0] = 0
-        spreads = (
-            np.maximum(squares[:dense] - centres * sums[:dense], LEAST_VARIANCE * squares[:dense])
-            + problem.penalty.l2[:dense]
-        )
+        variances = np.maximum(squares[:dense] - centres * sums[:dense], LEAST_VARIANCE * squares[:dense])
+        spreads = variances + problem.penalty.l2[:dense]
         scales = inverted(np.sqrt(spreads))
         scales[0] *= problem.intercept
         if self.point.sums.head is None or not problem.penalty.is_smooth:
@@ -165,10 +163,8 @@ class ImplicitSVRG:
         sums, squares = self._moments() + _REVIVED * self.first_moments * problem.loss.is_patchy
         frame = self._coordinates(sums, squares)
         weights, gradient = problem.weights_of(self.x), problem.weights_of(self.point.gradient)
-        spreads, frequencies = (
-            squares[dense:] + problem.penalty.l2[dense:],
-            self.frequencies[dense - 1 - problem.design.dense :],
-        )
+        spreads = squares[dense:] + problem.penalty.l2[dense:]
+        frequencies = self.frequencies[dense - 1 - problem.design.dense :]
         trace = dense + np.divide(squares[dense:], spreads, out=np.zeros(len(spreads)), where=spreads > 0).sum()
         stable = 1 / (2 * trace / self.batch + (1 if frame.flattest == 1 else np.sqrt(trace)))
         rate = self.caution * min(stable, _CONTRACTION * self.batch / (self.rows * frame.flattest))

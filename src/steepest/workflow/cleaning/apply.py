@@ -17,12 +17,12 @@ from steepest.tables.options import ReadOptions
 from steepest.tables.read import Spread, read_table
 from steepest.tables.reading import Reading
 from steepest.tables.table import Table
-from steepest.text import listed, shown
+from steepest.text import counted, listed, shown
 from steepest.workflow.cleaning.cleaning import Cleaning
 from steepest.workflow.cleaning.features import FeatureBuilder
 from steepest.workflow.cleaning.label import UNLABELLED, Label
 from steepest.workflow.cleaning.rows import TEST, Checks, Cleaned, Part, Rows, Targets, Weight
-from steepest.workflow.cleaning.rules import AnyRule, Category, Ignored, Number, Pairs, Text
+from steepest.workflow.cleaning.rules import Category, Ignored, Number, Pairs, Text
 from steepest.workflow.cleaning.sides import UnitsOf, divide
 
 ColumnRule = TypeVar("ColumnRule", bound=Number | Category | Text | Label)
@@ -71,17 +71,13 @@ def read_new(
     if labelled and cleaning.label and not rows.test:
         classes = f" that is one of {listed(cleaning.label.classes)}" if cleaning.label.classes else ""
         raise InputError(f"No row of {table.name} has a label in column {shown(cleaning.label.name)}{classes}.")
-    warnings = (*table.notes, *_rescalings(adapted), *_sentences(checks))
+    warnings = (*table.notes, *_rescalings(adapted), *map(_sentence, checks, checks.values()))
     return Cleaned(table, parts, kept, rows, checks, warnings, independence)
 
 
 def _readings(cleaning: Cleaning) -> dict[str, Reading]:
-    readers = [*cleaning.used, cleaning.label, cleaning.weight]
-    return {
-        reader.name: reader.reading
-        for reader in readers
-        if isinstance(reader, Number | Category | Text | Label | Weight)
-    }
+    readers: list[Any] = [*cleaning.used, cleaning.label, cleaning.weight]
+    return {reader.name: reader.reading for reader in readers if hasattr(reader, "reading")}
 
 
 def _match(cleaning: Cleaning, table: Table, labelled: bool) -> dict[str, str]:
@@ -129,9 +125,7 @@ def _adapted(cleaning: Cleaning, table: Table, names: Mapping[str, str]) -> Clea
             reading = structs.replace(reading, scale=_scale(reader, table, name, reading))
         return structs.replace(reader, name=name, reading=reading)
 
-    rules: list[AnyRule] = [
-        adapt(rule) if isinstance(rule, Number | Category | Text) else rule for rule in cleaning.used
-    ]
+    rules = [adapt(rule) if isinstance(rule, Number | Category | Text) else rule for rule in cleaning.used]
     label = adapt(cleaning.label) if cleaning.label and cleaning.label.name in names else None
     weight = None
     if cleaning.weight and (name := names.get(cleaning.weight.name)):
@@ -142,15 +136,9 @@ def _adapted(cleaning: Cleaning, table: Table, names: Mapping[str, str]) -> Clea
 
 def _reading(trained: Reading, table: Table, name: str) -> Reading:
     """What the new table shows of its spelling comes first. Where it shows nothing, the old one's holds."""
-    verdict = table.verdict_as(name, _KINDS[trained.form])
-    found = verdict.reading
-    settled = (
-        trained.day_first is not None
-        if trained.form == "date"
-        else trained.mark == "," or not table.profiles[name].either_comma
-    )
-    if verdict.doubt and not settled:
-        raise table.doubt(name, verdict)
+    verdict, has_mark = table.verdict_as(name, kind := _KINDS[trained.form]), not table.profiles[name].either_comma
+    settled = trained.day_first is not None if trained.form == "date" else trained.mark == "," or has_mark
+    found = verdict.reading if settled else table.reading(name, kind)
     return structs.replace(
         trained,
         mark=found.mark if verdict.proven and not verdict.doubt else trained.mark,
@@ -188,14 +176,7 @@ def _clean(batch: Batch, cleaning: Cleaning, kept: Sequence[str], refuse: bool, 
     return cleaning.part(batch, targets, [batch.column(name).texts() for name in kept], builder)
 
 
-def _sentences(checks: Mapping[str, Checks]) -> list[str]:
-    return [
-        f"Column {shown(name)}: "
-        + "; ".join(
-            f"{count:,} {'cells are' if count > 1 else 'cell is'} {phrase}"
-            for count, phrase in zip(found, _PHRASES, strict=True)
-            if count
-        )
-        + "."
-        for name, found in checks.items()
-    ]
+def _sentence(name: str, found: Checks) -> str:
+    counts = zip(found, _PHRASES, strict=True)
+    parts = (f"{counted(count, 'cell')} {'are' if count > 1 else 'is'} {what}" for count, what in counts if count)
+    return f"Column {shown(name)}: {'; '.join(parts)}."

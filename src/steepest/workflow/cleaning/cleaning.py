@@ -7,6 +7,7 @@ import polars as pl
 
 from steepest.caching import cached_property
 from steepest.data import Block
+from steepest.errors import require
 from steepest.tables.batch import Batch
 from steepest.tables.names import numbered
 from steepest.workflow.cleaning.features import ColumnReport, Feature, FeatureBuilder, Levels
@@ -24,11 +25,8 @@ class Cleaning(msgspec.Struct, frozen=True, dict=True):
     has_header: bool = True
 
     def __post_init__(self) -> None:
-        names = {rule.name for rule in self.rules}
-        if len(names) != len(self.rules) or not names.issuperset(
-            role.name for role in (self.label, self.weight) if role
-        ):
-            raise ValueError("the cleaning must have one rule for each column")
+        names, roles = {rule.name for rule in self.rules}, {role.name for role in (self.label, self.weight) if role}
+        require(len(names) == len(self.rules) and roles <= names, "the cleaning must have one rule for each column")
 
     @cached_property
     def used(self) -> list[AnyRule]:
@@ -43,6 +41,10 @@ class Cleaning(msgspec.Struct, frozen=True, dict=True):
     def categories(self) -> list[Levels]:
         """One for each array of codes in a block."""
         return [levels for rule in self.used for levels in rule.categories()]
+
+    @cached_property
+    def levels(self) -> list[tuple[str, ...]]:
+        return [category.levels for category in self.categories]
 
     @cached_property
     def _features(self) -> list[tuple[str, str]]:
@@ -68,14 +70,11 @@ class Cleaning(msgspec.Struct, frozen=True, dict=True):
         kinds = {self.weight.name: "number"} if self.weight else {}
         if self.label:
             kinds[self.label.name] = "number" if self.label.reading.form == "number" else "category"
-        return [
-            ColumnReport(rule.name, kinds.get(rule.name, rule.kind), rule.missing, rule.done()) for rule in self.rules
-        ]
+        return [ColumnReport(own.name, kinds.get(own.name, own.kind), own.missing, own.done()) for own in self.rules]
 
     def part(self, batch: Batch, targets: Targets, kept: Sequence[pl.Series], builder: FeatureBuilder) -> Part:
         for rule in self.used:
             rule.make(batch, builder)
-        levels = tuple(len(category.levels) for category in self.categories)
-        features = tuple(builder.dense), tuple(builder.codes), levels, builder.sparse()
+        features = tuple(builder.dense), tuple(builder.codes), tuple(map(len, self.levels)), builder.sparse()
         block = Block(batch.rows, *features, targets.labels, targets.weights, units=targets.units)
         return Part(block, targets.sides, kept, builder.counts, batch.first_row)

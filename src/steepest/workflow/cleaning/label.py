@@ -46,10 +46,7 @@ class Label(msgspec.Struct, frozen=True):
         if self.is_truth and {name.lower() for name in self.classes} == {"true", "false"}:
             return np.array([key == "true" for key in self.keys])
         # Not `self.keys`, in which 0 and 1 have become false and true.
-        if not all(
-            np.isfinite(level_order(name)[0]) and name == key
-            for name, key in zip(self.classes, cells.keys_of(self.classes), strict=True)
-        ):
+        if cells.keys_of(self.classes) != list(self.classes) or np.inf in (level_order(own)[0] for own in self.classes):
             return np.array(self.classes, object)
         numbers = np.array(self.classes, np.float64)
         return numbers.astype(np.int64) if (numbers % 1 == 0).all() and np.abs(numbers).max() < 2**53 else numbers
@@ -62,11 +59,8 @@ class Label(msgspec.Struct, frozen=True):
                 return column.values, None
             gaps = np.isnan(column.values)
             return np.where(gaps, 0, column.values), gaps * np.int8(UNLABELLED)
-        words = (
-            read_numbers(batch, self.name, self.reading, builder)
-            if self.reading.form == "number"
-            else batch.column(self.name)
-        ).words()
+        numbers = self.reading.form == "number" and read_numbers(batch, self.name, self.reading, builder)
+        words = (numbers or batch.column(self.name)).words()
         keys = level_keys(words, self.reading, self.is_truth)
         codes = places_in(self.keys, keys)
         codes[codes < 0] = 0 if self.against_rest else OTHER_CLASS
@@ -84,11 +78,10 @@ def learn_label(table: Table, options: CleanOptions) -> Label:
     wants_classes = options.task == "classification" or bool(options.classes) or options.positive is not None
     if reading.form in ("date", "time") and not wants_classes:
         raise InputError(f"{where} holds {reading.form}s. A label is a number or a class.")
-    if options.task == "regression" and reading.form != "number":
+    if is_forced := options.task == "regression" and reading.form != "number":
         reading = Reading("number", missing=reading.missing)
-        table.batches.reduce(partial(_check_numbers, name=name, reading=reading))
     if reading.form == "number" and not wants_classes:
-        few = table.batches.reduce(partial(_few_numbers, name=name, reading=reading), _fewest)
+        few = table.batches.reduce(lambda batch: _few_numbers(batch, name, reading, is_forced), _fewest)
         if len(few) < 2 and table.rows > 1:
             raise InputError(f"{where} is {'the same' if len(few) else 'missing'} in every row.")
         if len(few) != 2 or options.task == "regression":
@@ -96,19 +89,15 @@ def learn_label(table: Table, options: CleanOptions) -> Label:
     return _classes(table, name, reading, options)
 
 
-def _check_numbers(batch: Batch, name: str, reading: Reading) -> int:
-    if (bad := reading.numbers(batch.column(name))[1]) is not None:
-        row = int(bad.argmax())
-        raise InputError(
-            f"{batch.place(row)}: the label {shown(name)} is {shown(batch.cell(name, row))}, but regression "
-            f"needs a number. If that stands for a gap, pass it to {spelt('missing', ...)}."
-        )
-    return 0
-
-
-def _few_numbers(batch: Batch, name: str, reading: Reading) -> Array:
+def _few_numbers(batch: Batch, name: str, reading: Reading, refuse: bool) -> Array:
     """The column's different values, or any three of them."""
-    values = reading.numbers(batch.column(name))[0].values
+    column, bad = reading.numbers(batch.column(name))
+    if refuse and bad is not None:
+        raise InputError(
+            f"{batch.place(row := int(bad.argmax()))}: the label {shown(name)} is {shown(batch.cell(name, row))}, but "
+            f"regression needs a number. If that stands for a gap, pass it to {spelt('missing', ...)}."
+        )
+    values = column.values
     found = _fewest(values[:100], values[:0])
     return found if len(found) == 3 else _fewest(values[~np.isin(values, found)], found)
 

@@ -113,9 +113,7 @@ def _survey(placed: Placed, specs: Sequence[ColumnSpec]) -> list[Any]:
     for name, reading, _, _, reason in specs:
         column = batch.column(name)
         if reason or reading.form == "empty":
-            found.append(
-                column.gaps if isinstance(column, Numbers) else int(column.counts()[reading.gaps(column)].sum())
-            )
+            found.append(column.gaps if isinstance(column, Numbers) else reading.count_gaps(column))
         elif isinstance(column, Numbers) and reading.form != "words":
             found.append(Extent.of(column, train))
         else:
@@ -196,20 +194,15 @@ def _category(spec: ColumnSpec, seen: Variety, rows: int) -> AnyRule | None:
     different = counts.keys.n_unique() if counts.is_whole else seen.filled
     wordiness = seen.words / max(seen.filled, 1)
     is_varied = different > max(seen.filled / 2, 10)
-    if spec.kind == "text" or (
-        not spec.kind and ((is_varied and wordiness >= 2) or (different > 200 and wordiness >= 5))
-    ):
+    is_wordy = (is_varied and wordiness >= 2) or (different > 200 and wordiness >= 5)
+    if spec.kind == "text" or (is_wordy and not spec.kind):
         return None
     if not counts.is_whole and spec.kind:
         raise InputError(f"Column {shown(name)} has too many levels for a category. The limit is {tally.MOST:,}.")
     if not counts.is_whole or (different > 0.9 * seen.filled > 2 and not (spec.kind or spec.insisted)):
         return Ignored(name, seen.missing, "an identifier")
-    found = counts.by_key()
-    if is_truth := cells.is_truth([key for key in found if key]):
-        spelt, found = found, {}
-        for key, (count, spelling) in spelt.items():
-            total, usual = found.get(cells.TRUTHS.get(key, key), (0, spelling))
-            found[cells.TRUTHS.get(key, key)] = total + count, usual
+    if is_truth := cells.is_truth((found := counts.by_key()).keys() - {""}):
+        found = counts.by_key(cells.TRUTHS)
     if len(found) < 2:
         return Ignored(name, seen.missing, "constant" if seen.filled else "empty")
     least = 1 if spec.kind else min(2 + rows // 1000, 5)

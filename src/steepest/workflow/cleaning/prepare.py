@@ -114,9 +114,7 @@ def prepare(table: Table, options: CleanOptions, keep: Sequence[str] = ()) -> Pr
         by = table.find(by, spelt("group" if options.group else "split_by"))
         told = Independence("groups" if options.group or table.reading(by).form in ("words", "empty") else "time", by)
     specs = _column_specs(table, options, label, weight, by if told.kind == "groups" else None)
-    features = [
-        (spec.name, spec.reading) for spec in specs if not spec.reason and not is_named_like_identifier(spec.name)
-    ]
+    features = [(own.name, own.reading) for own in specs if not own.reason and not is_named_like_identifier(own.name)]
     share = USUAL_TEST_SIZE if options.test_size is None else options.test_size
     independence, units = divide(table, told, features, label, targets, share, options.seed)
     untrained: list[str] = []
@@ -124,9 +122,7 @@ def prepare(table: Table, options: CleanOptions, keep: Sequence[str] = ()) -> Pr
         label, untrained = _trained_classes(table, label, targets, units)
         targets = partial(targets, label=label)
     kept = table.find_all(keep, spelt("keep"))
-    placed = table.batches.map(
-        partial(_place, targets=targets, units=units, specs=specs, kept=kept, refuse=refuse)
-    ).keep()
+    placed = table.batches.map(lambda batch: _place(batch, targets, units, specs, kept, refuse)).keep()
     rows = Rows.of(placed.reduce(lambda own: Rows.count(own.targets.sides)))
     if rows.train < 2:
         usable = "row" if rows.read == 1 else f"usable row{'s' * (rows.train != 1)} of {rows.read:,}"
@@ -152,9 +148,8 @@ def _trained_classes(table: Table, label: Label, targets: TargetsOf, units: Unit
 
     def by_side(batch: Batch) -> Array:
         found = targets(batch)
-        return np.bincount(
-            (cast(Array, found.labels) + count * (units(batch, found) >= UNITS))[found.sides == 0], minlength=2 * count
-        )
+        cells = cast(Array, found.labels) + count * (units(batch, found) >= UNITS)
+        return np.bincount(cells[found.sides == 0], minlength=2 * count)
 
     train, test = table.batches.reduce(by_side).reshape(2, count)
     known = train > 0
@@ -183,10 +178,7 @@ def _column_specs(
 ) -> list[ColumnSpec]:
     kinds = {table.find(name, spelt("kind")): kind for name, kind in table.options.kinds.items()}
     features = set(table.find_all(options.features, spelt("features")))
-    ignored = {
-        *table.find_all(options.ignore, spelt("ignore")),
-        *(name for name, kind in kinds.items() if kind == "ignored"),
-    }
+    ignored = {*table.find_all(options.ignore, spelt("ignore")), *(name for name in kinds if kinds[name] == "ignored")}
     roles = {role.name: what for role, what in ((label, "the label"), (weight, "the rows' weights")) if role}
     if both := sorted(features & ignored):
         raise InputError(f"{listed(both)} cannot be in both {spelt('features')} and {spelt('ignore')}.")

@@ -10,7 +10,7 @@ import polars as pl
 
 from steepest.caching import cached_property
 from steepest.data import CSR, codes_of
-from steepest.errors import InputError
+from steepest.errors import InputError, require
 from steepest.native import Array
 from steepest.options.spelling import spelt
 from steepest.tables import cells, libsvm
@@ -73,8 +73,7 @@ class Rule(msgspec.Struct, frozen=True):
     missing: int  # in all the rows that were read
 
     def require(self, condition: bool, what: str) -> None:
-        if not condition:
-            raise ValueError(f"column {shown(self.name)}: {what}")
+        require(condition, f"column {shown(self.name)}: {what}")
 
     def done(self) -> str:
         raise NotImplementedError
@@ -121,19 +120,14 @@ class Number(Rule, frozen=True):
         return "; ".join(steps) or "used as it is"
 
     def dense(self) -> list[Feature]:
-        features = [self._feature()] if self.low < self.high else []
-        return features + [Feature(f"{self.name} {GAP}", self.name, "flag", 0, 1, self.gap_share)] * (
-            self.gap_share > 0
-        )
+        flag = Feature(f"{self.name} {GAP}", self.name, "flag", 0, 1, self.gap_share)
+        return [self._feature()] * (self.low < self.high) + [flag] * (self.gap_share > 0)
 
     def _feature(self) -> Feature:
         return Feature(self.name, self.name, "number", self.low, self.high, self.mean)
 
-    def _read(self, batch: Batch, builder: FeatureBuilder) -> Numbers:
-        return read_numbers(batch, self.name, self.reading, builder)
-
     def make(self, batch: Batch, builder: FeatureBuilder) -> None:
-        self._fill(self._read(batch, builder), builder)
+        self._fill(read_numbers(batch, self.name, self.reading, builder), builder)
 
     def _fill(self, column: Numbers, builder: FeatureBuilder) -> None:
         values = column.values
@@ -158,9 +152,7 @@ class Date(Number, frozen=True):
         super().__post_init__()
         self.require(self.reading.form in ("date", "time") and abs(self.origin) < 1e8, "it is not a date")
         for term, seen in self.calendar.items():
-            self.require(
-                set(seen) <= set(range(len(calendar.NAMES.get(term, ())))) and len(seen) > 0, f"there is no such {term}"
-            )
+            self.require(set() < set(seen) <= set(range(len(calendar.NAMES.get(term, ())))), f"there is no such {term}")
 
     def done(self) -> str:
         return ", ".join(["trend", *self.calendar]) + "; gaps filled and flagged" * (self.gap_share > 0)
@@ -176,7 +168,7 @@ class Date(Number, frozen=True):
         ]
 
     def make(self, batch: Batch, builder: FeatureBuilder) -> None:
-        column = self._read(batch, builder)
+        column = read_numbers(batch, self.name, self.reading, builder)
         self._fill(Numbers(trend(column.values, self.reading, self.origin), column.gaps), builder)
         for term, seen in self.calendar.items():
             codes = np.full(len(calendar.NAMES[term]) + 1, -1, np.int32)
@@ -238,7 +230,7 @@ class Text(Rule, frozen=True):
     def make(self, batch: Batch, builder: FeatureBuilder) -> None:
         column = batch.column(self.name).words()
         if builder.watch and not self.missing:
-            builder.count(self.name, "new_gaps", int(column.counts()[self.reading.gaps(column)].sum()))
+            builder.count(self.name, "new_gaps", self.reading.count_gaps(column))
         pairs = [
             words.once_each(owners, places_in(self.words, found), len(self.words))
             for owners, found in words.split(column, self.reading)

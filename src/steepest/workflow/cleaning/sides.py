@@ -28,17 +28,11 @@ UnitsOf = Callable[[Batch, Targets], Array]
 
 
 def divide(
-    table: Table,
-    told: Independence,
-    features: Readings,
-    label: Label | None,
-    targets: TargetsOf,
-    share: float,
-    seed: int,
+    table: Table, told: Independence, inputs: Readings, label: Label | None, targets: TargetsOf, share: float, seed: int
 ) -> tuple[Independence, UnitsOf]:
     """What is independent, given what the user `told`, and a function that gives a batch's rows their units."""
     if told.column is None:
-        return _at_random(table, features, label, targets, share, seed)
+        return _at_random(table, inputs, label, targets, share, seed)
     name, reading = told.column, table.reading(told.column)
 
     def values(batch: Batch) -> Array:

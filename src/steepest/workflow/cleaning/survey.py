@@ -59,11 +59,10 @@ class Variety:
     def of(batch: Batch, name: str, reading: Reading, train: Array | None) -> "Variety":
         column = batch.column(name).words()
         keys, counts = level_keys(column, reading, False), column.counts(train)
-        gaps = reading.gaps(column)
-        missing = int(column.counts()[gaps].sum()) if gaps.any() else 0
         lengths = np.maximum(keys.str.count_matches(" ", literal=True).to_numpy() + 1, words.unspaced(keys) // 2)
-        filled = counts * ~gaps
-        return Variety(missing, int(filled.sum()), int(filled @ lengths), Tally.of(keys, column.values, counts))
+        filled = counts * ~reading.gaps(column)
+        tally = Tally.of(keys, column.values, counts)
+        return Variety(reading.count_gaps(column), int(filled.sum()), int(filled @ lengths), tally)
 
     def __add__(self, other: "Variety") -> "Variety":
         counts = self.missing + other.missing, self.filled + other.filled, self.words + other.words

@@ -1,5 +1,7 @@
 """Counts of levels or words, which merge."""
 
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,14 +31,9 @@ class Tally:
         return Tally(keys, spellings, counts, _size(spellings))
 
     def __add__(self, other: "Tally") -> "Tally":
-        joined = Tally(
-            pl.concat([self.keys, other.keys]),
-            pl.concat([self.spellings, other.spellings]),
-            np.append(self.counts, other.counts),
-            self.size + other.size,
-            self.is_whole and other.is_whole,
-            self.settled,
-        )
+        keys, spellings = pl.concat([self.keys, other.keys]), pl.concat([self.spellings, other.spellings])
+        counts, is_whole = np.append(self.counts, other.counts), self.is_whole and other.is_whole
+        joined = Tally(keys, spellings, counts, self.size + other.size, is_whole, self.settled)
         return joined.added_up() if joined.size > 1.5 * self.settled + 100_000 else joined
 
     def added_up(self) -> "Tally":
@@ -49,15 +46,12 @@ class Tally:
         size = _size(frame["spelling"])
         return Tally(frame["key"], frame["spelling"], frame["count"].to_numpy(), size, is_whole, size)
 
-    def by_key(self) -> dict[str, tuple[int, str]]:
-        """Each key's count and its commonest spelling."""
+    def by_key(self, aliases: Mapping[str, str] | None = None) -> dict[str, tuple[int, str]]:
+        """Each key's count and its commonest spelling. `aliases` make one key of several."""
         whole = self.added_up() if len(self.keys) > 1000 else self
-        spelt: dict[tuple[str, str], int] = {}
-        for key, spelling, count in zip(
-            whole.keys.to_list(), whole.spellings.to_list(), whole.counts.tolist(), strict=True
-        ):
-            pair = key, " ".join(spelling.split())
-            spelt[pair] = spelt.get(pair, 0) + count
+        spelt, keys = Counter[tuple[str, str]](), whole.keys.replace(aliases) if aliases else whole.keys
+        for key, spelling, count in zip(keys.to_list(), whole.spellings.to_list(), whole.counts.tolist(), strict=True):
+            spelt[key, " ".join(spelling.split())] += count
         found: dict[str, tuple[int, str]] = {}
         for (key, spelling), count in sorted(spelt.items(), key=lambda item: (-item[1], item[0])):
             total, usual = found.get(key, (0, spelling))

@@ -10,7 +10,7 @@ from steepest.caching import cached_property
 from steepest.data import Block, Source
 from steepest.native import Array
 from steepest.options.spelling import spelt
-from steepest.text import counted, number
+from steepest.text import Grid, called, counted, number
 from steepest.unsupervised import kmeans, silhouette
 from steepest.unsupervised.kmeans import Clusters
 from steepest.workflow.cleaning.rules import Date
@@ -150,12 +150,21 @@ class Clustering:
                 break
             if place < len(dense):
                 name, _, texts = self.profiles[place]
-                name = f"column {name}" if name.isdigit() else name
                 ends = ("early", "late") if dense[place].role == "trend" else ("low", "high")
-                phrases.append(f"{ends[bool(gaps[place] > 0)]} {name} ({texts[cluster]})")
+                phrases.append(f"{ends[bool(gaps[place] > 0)]} {called(name)} ({texts[cluster]})")
             else:
                 phrases.append(f"{self.space.names[place]} ({number(100 * self._typical[cluster, place], 3)}%)")
         return ", ".join(phrases) or "like the whole table"
+
+    def size_table(self, most: int) -> Grid:
+        total, sizes = sum(self.sizes), enumerate(self.sizes[:most])
+        rows = [[str(index), f"{size:,}", f"{size / total:.1%}", self.traits(index)] for index, size in sizes]
+        return Grid(["cluster", "rows", "share", "what stands out"], rows, ">>><")
+
+    def profile_table(self, clusters: range, most: int) -> Grid:
+        """Each column's mean or commonest level, in these clusters and in all the rows."""
+        rows = [[name, *(texts[index] for index in clusters), texts[-1]] for name, _, texts in self.profiles[:most]]
+        return Grid(["column", *(f"cluster {index}" for index in clusters), "all rows"], rows)
 
     def record(self) -> dict[str, Any]:
         centres = self.space.in_own_units(self.model.centres).tolist()

@@ -7,8 +7,9 @@ import numpy as np
 
 from steepest import progress
 from steepest.data import Block, Source
+from steepest.errors import require
 from steepest.native import Array
-from steepest.text import counted
+from steepest.text import Grid, counted
 from steepest.unsupervised import components
 from steepest.unsupervised.components import Components, Wanted
 from steepest.workflow.explore.space import VIEW_ROWS, Projection, Space, plane
@@ -24,8 +25,7 @@ class Reduction:
     reason: str  # for the number of components
 
     def __post_init__(self) -> None:
-        if self.model.vectors.shape[1] != len(self.space.names):
-            raise ValueError("the components do not match the columns")
+        require(self.model.vectors.shape[1] == len(self.space.names), "the components do not match the columns")
 
     @staticmethod
     def of(space: Space, points: Source[Block], wanted: Wanted, seed: int) -> "Reduction":
@@ -62,6 +62,13 @@ class Reduction:
         vector = self.model.vectors[component]
         order = np.argsort(-np.abs(vector), kind="stable")[:most]
         return [(self.space.names[place], float(vector[place])) for place in order]
+
+    def variance_table(self, most: int) -> Grid:
+        rows, shares = [], self.model.shares[:most]
+        for index, (share, total) in enumerate(zip(shares, shares.cumsum(), strict=True)):
+            largest = ", ".join(f"{name} {value:+.2f}" for name, value in self.loadings(index, 4))
+            rows.append([str(index + 1), f"{share:.1%}", f"{total:.1%}", largest])
+        return Grid(["component", "variance", "so far", "largest loadings"], rows, ">>><")
 
     def record(self) -> dict[str, Any]:
         loadings = [dict(zip(self.space.names, vector, strict=True)) for vector in self.model.vectors.tolist()]

@@ -7,8 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from steepest.data import Block, MemorySource, Source
+from steepest.errors import require
 from steepest.native import Array
 from steepest.objective import Moments
+from steepest.text import capital
 from steepest.unsupervised import components
 from steepest.unsupervised.scaling import rescale
 from steepest.workflow.cleaning import Cleaning, Prepared, Rows
@@ -36,8 +38,7 @@ class Space:
 
     def __post_init__(self) -> None:
         fits = self.origins.shape == self.units.shape == (len(self.cleaning.dense),)
-        if not (fits and self.scale in SCALES and (self.units > 0).all()):
-            raise ValueError("the scaling does not match the columns")
+        require(fits and self.scale in SCALES and (self.units > 0).all(), "the scaling does not match the columns")
 
     @staticmethod
     def of(prepared: Prepared, table: str, command: str, scale: str) -> "Space":
@@ -61,8 +62,7 @@ class Space:
     def sentence(self) -> str:
         others = len(self.names) > sum(each.role != "flag" for each in self.cleaning.dense)
         parts = [SCALES[self.scale]] * bool(self.cleaning.dense) + ["each level, word or gap counts as 0 or 1"] * others
-        text = "; ".join(parts)
-        return f"{text[0].upper()}{text[1:]}."
+        return capital("; ".join(parts)) + "."
 
     def scaled(self, block: Block) -> Block:
         return _scaled(block, self.origins, self.units)

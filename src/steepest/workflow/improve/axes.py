@@ -1,5 +1,6 @@
 """A column as the search sees it: each row's bin, and the factors that may be made of it."""
 
+import math
 from dataclasses import dataclass
 from functools import cache
 
@@ -19,10 +20,7 @@ def place_of(factor: Factor) -> Place:
 
 def height(term: Term) -> float:
     """The highest value that a term can take."""
-    product = 1.0
-    for factor in term:
-        product *= 1.0 if factor.kind == LEVEL else factor.high - factor.low
-    return product
+    return math.prod((factor.high - factor.low for factor in term if factor.kind != LEVEL), start=1.0)
 
 
 @dataclass(frozen=True, eq=False)

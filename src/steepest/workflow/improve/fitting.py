@@ -69,9 +69,7 @@ class Learner:
         self.plain = polynomial.terms if polynomial else tuple((column(j),) for j in range(design.dense))
         self.sizes = {scale: self._setup.scaling(scale)[1] for scale in SCALES}
         moments = Moments.of(self._setup.source, design)
-        self.presence = (moments.variances + moments.offsets**2)[
-            design.dense :
-        ] * moments.weight  # of each sparse feature
+        self.presence = (moments.variances + moments.offsets**2)[design.dense :] * moments.weight  # of sparse features
         self.loss = self._smooth_loss()
         self.whole = design.width <= WIDEST_GRAM
         self.solves_directly = self.whole and self.loss.is_quadratic
@@ -84,9 +82,8 @@ class Learner:
             return loss
         problem = self._setup.problem(HuberLoss(HuberLoss.usual_parameter))
         scale = optimum.solve(replace(problem, penalty=Penalty(problem.penalty.l2)), None, _ROUGH, _MOST_STEPS).scale
-        return replace(
-            loss, scale=max(scale, _LEAST_SCALE * float(self.sample.y.std())) * (1.0 if loss.has_scale else _SMOOTHING)
-        )
+        scale = max(scale, _LEAST_SCALE * float(self.sample.y.std()))
+        return replace(loss, scale=scale if loss.has_scale else scale * _SMOOTHING)
 
     @cached_property
     def usual_alpha(self) -> float:
@@ -120,13 +117,10 @@ class Learner:
 
     def penalty(self, fold: SampleFold, terms: Sequence[Term], tuning: Tuning) -> Penalty:
         # Where added terms are penalised by their rise, their own units cancel, and need not be measured.
-        measured = tuning.terms is None and tuning.alpha
-        units = (
-            self._units(terms, tuning.scale) if measured else np.append(self.sizes[tuning.scale], np.ones(len(terms)))
-        )
-        return self._tuned(terms, tuning, units).penalty(
-            self.design.width + len(terms), fold.source.shape.weight, units
-        )
+        measured, scale = tuning.terms is None and tuning.alpha, tuning.scale
+        units = self._units(terms, scale) if measured else np.append(self.sizes[scale], np.ones(len(terms)))
+        spec = self._tuned(terms, tuning, units)
+        return spec.penalty(self.design.width + len(terms), fold.source.shape.weight, units)
 
     def final_spec(self, terms: tuple[Term, ...], tuning: Tuning) -> ModelSpec:
         """That which trains such a model."""
@@ -135,13 +129,12 @@ class Learner:
         return replace(spec, model=model, terms=self.design_with(terms).terms if terms else None)
 
     def refit(self, fit: FoldFit, tuning: Tuning) -> FoldFit:
-        source, penalty, intercept = fit.fold.source, self.penalty(fit.fold, fit.terms, tuning), self.spec.intercept
+        source, design, intercept = fit.fold.source, fit.design, self.spec.intercept
+        penalty = self.penalty(fit.fold, fit.terms, tuning)
         if self.solves_directly:
-            equation = fit.equation or NormalEquation.of(
-                Gram.of(source, fit.design, passes.RAW_LABEL).high, fit.design.width
-            )
+            equation = fit.equation or NormalEquation.of(Gram.of(source, design, passes.RAW_LABEL).high, design.width)
             return replace(fit, weights=next(equation.path([penalty], intercept, fit.weights)), equation=equation)
-        problem = Problem(source, fit.design, self.loss, penalty, intercept)
+        problem = Problem(source, design, self.loss, penalty, intercept)
         start = problem.constant() if fit.weights is None else fit.weights.ravel()
         typical = self.loss.scale or self.loss.outputs
         if self.loss.dispersed:  # a hundredth of a constant's loss, since a good model leaves little of it

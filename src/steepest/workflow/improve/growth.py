@@ -82,10 +82,8 @@ class ForwardSelection:
         if not axes or count < 1:
             return fit
         spec, derivatives = self.learner.spec, self.learner.derivatives(fit)
-        strength = (
-            (tuning.terms or 0) * spec.alpha_unit * (1 if spec.reduction == "sum" else fit.fold.source.shape.weight)
-        )
-        wanted = 24 + 3 * count
+        total, wanted = 1 if spec.reduction == "sum" else fit.fold.source.shape.weight, 24 + 3 * count
+        strength = (tuning.terms or 0) * spec.alpha_unit * total
         found = screen.shortlist(fit.fold.train, _bins(axes, fit), derivatives, axes, parents, strength, wanted)
         known = set(fit.terms)
         found = [term for term in found if term not in known]

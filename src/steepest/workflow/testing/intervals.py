@@ -29,12 +29,8 @@ class Means:
         weighted[0] = weights
         for place, quantity in enumerate(quantities, 1):
             np.multiply(quantity, weights, out=weighted[place])
-        sums = (
-            weighted.sum(axis=1)[:, None]
-            if clusters is None
-            else [np.bincount(clusters, own, 2 * UNITS) for own in weighted]
-        )
-        return Means(np.asarray(sums), weighted @ weighted.T)
+        sums = [[own.sum()] if clusters is None else np.bincount(clusters, own, 2 * UNITS) for own in weighted]
+        return Means(np.array(sums), weighted @ weighted.T)
 
     def __add__(self, other: "Means") -> "Means":
         return Means(self.sums + other.sums, self.products + other.products)

@@ -1,7 +1,7 @@
 """How good predictions are, beside a trivial baseline. Sums merge, so rows may stream or stay on workers."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -29,19 +29,11 @@ class Scores:
     calibration: Array | None = None  # (3, bins): mean probability, share that came true, weight
 
 
-def _scores(
-    rows: int,
-    metrics: dict[str, tuple[float, Interval, float]],
-    means: Means,
-    losses: tuple[int, int],
-    confusion: Array | None = None,
-    roc: dict[int, Array] | None = None,
-    calibration: Array | None = None,
-) -> Scores:
-    """A metric is a value, its interval and its baseline. `losses` are the places of both in `means`."""
+def _scores(rows: int, metrics: dict[str, tuple[float, Interval, float]], means: Means, place: int) -> Scores:
+    """A metric is a value, its interval and its baseline. `means` have the loss at `place`, then the baseline's."""
     known = {name: metric for name, metric in metrics.items() if math.isfinite(metric[0])}
-    own, trivial = means.values[list(losses)]
-    margin = means.margin({losses[0]: 1 / trivial, losses[1]: -own / trivial**2})
+    own, trivial = means.values[place : place + 2]
+    margin = means.margin({place: 1 / trivial, place + 1: -own / trivial**2})
     return Scores(
         rows,
         {name: float(value) for name, (value, _, _) in known.items()},
@@ -49,9 +41,6 @@ def _scores(
         {name: float(value) for name, (_, _, value) in known.items() if math.isfinite(value)},
         float(1 - own / trivial) if math.isfinite(own / trivial) else None,
         margin if math.isfinite(margin) else None,
-        confusion,
-        roc or {},
-        calibration,
     )
 
 
@@ -102,7 +91,7 @@ class RegressionSums:
         if self.baseline.quantile is not None:
             means, judged = self._pinball(self.baseline.quantile), 0
             metrics["pinball"] = loss(means, 0)
-        return _scores(self.rows, metrics, means, (judged, judged + 1))
+        return _scores(self.rows, metrics, means, judged)
 
     def _r2(self) -> tuple[float, Interval, float]:
         squared, trivial, offset = self.means.values[[_SQUARED, _BASE_SQUARED, _OFFSET]]
@@ -180,14 +169,9 @@ class ClassSums:
     calibration: Array
 
     def __add__(self, other: "ClassSums") -> "ClassSums":
-        return ClassSums(
-            self.baseline,
-            self.rows + other.rows,
-            self.means + other.means,
-            self.confusion + other.confusion,
-            {event: ranking + other.rankings[event] for event, ranking in self.rankings.items()},
-            self.calibration + other.calibration,
-        )
+        sums = self.rows + other.rows, self.means + other.means, self.confusion + other.confusion
+        rankings = {event: ranking + other.rankings[event] for event, ranking in self.rankings.items()}
+        return ClassSums(self.baseline, *sums, rankings, self.calibration + other.calibration)
 
     @np.errstate(all="ignore")
     def scores(self) -> Scores:
@@ -204,15 +188,9 @@ class ClassSums:
             metrics[name] = (*self._hit_rate(self.confusion, axis), self._hit_rate(trivial, axis)[0])
         filled = self.calibration[:, self.calibration[2] > 0]
         curves = {event: ranking.curve() for event, ranking in list(self.rankings.items())[:MOST_CURVES]}
-        return _scores(
-            self.rows,
-            metrics,
-            self.means,
-            (2, 3) if self.baseline.balanced else (0, 1),
-            confusion,
-            {event: curve for event, curve in curves.items() if curve.size},
-            np.vstack([filled[:2] / filled[2], filled[2]]),
-        )
+        scores = _scores(self.rows, metrics, self.means, 2 if self.baseline.balanced else 0)
+        roc = {event: curve for event, curve in curves.items() if curve.size}
+        return replace(scores, confusion=confusion, roc=roc, calibration=np.vstack([filled[:2] / filled[2], filled[2]]))
 
     def _auc(self) -> tuple[float, Interval]:
         """Of more than two classes, the mean over each class against the rest."""
@@ -236,9 +214,8 @@ class ClassSums:
     def _around(self, share: float, variance: float, rows: float) -> Interval:
         """Wilson's interval for a share whose variance among independent rows is known, or zero for want of rows."""
         spread = share * (1 - share)
-        return around_share(
-            share, (spread / variance if variance > 0 and spread > 1e-12 else rows) / self.means.design_effect
-        )
+        rows = spread / variance if variance > 0 and spread > 1e-12 else rows
+        return around_share(share, rows / self.means.design_effect)
 
 
 Baseline = RegressionBaseline | ClassBaseline

@@ -79,11 +79,7 @@ class Assessment:
 
     @staticmethod
     def of(
-        trained: Run,
-        tested: Run | None,
-        folds: Sequence[Run],
-        baseline: Baseline,
-        kinds: tuple[Independence, Independence],
+        trained: Run, tested: Run | None, folds: Sequence[Run], baseline: Baseline, kinds: Sequence[Independence]
     ) -> "Assessment":
         """`kinds` say what is independent among the training rows, and among those that test."""
         predictor, train = trained
