@@ -9,8 +9,8 @@ import numpy as np
 from steepest.data.block import Block
 from steepest.data.folds import Independence
 from steepest.data.source import MemorySource
-from steepest.tables.options import ReadOptions
 from steepest.tables.read import read_table
+from steepest.tables.reading import ReadOptions
 from steepest.workflow.cleaning import CleanOptions, prepare
 from steepest.workflow.cleaning.apply import read_new
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from steepest.data.folds import OrderedSplit, RandomSplit
 from steepest.data.source import MemorySource
-from steepest.data.splits import OrderedSplit, RandomSplit
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from released import FIXTURES, MAKERS, answers, learned, new_rows
 
 import steepest
-from steepest.api.loading import RESTORERS
+from steepest.api.fitting import RESTORERS
 from steepest.cli import main
 from steepest.modelfile.schema import VERSION
 

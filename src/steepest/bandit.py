@@ -80,8 +80,7 @@ class Bandit:
 
     def expected(self, context: Array) -> Array:
         means = self._known.means[:-1]
-        rewards: Array = means[:, -1] + ((context - means[:, :-1]) * self.slopes).sum(axis=1)
-        return rewards
+        return np.asarray(means[:, -1] + ((context - means[:, :-1]) * self.slopes).sum(axis=1))
 
     def choose(self, row: Array) -> int:
         """`row` is the context, and a place for the reward."""
@@ -104,8 +103,7 @@ class Bandit:
         if batch != self._normals[0]:
             random = np.random.default_rng([self._known.seed, batch])
             self._normals = batch, random.normal(0, self._exploration, (_NORMALS, len(self._luck)))
-        normals: Array = self._normals[1][place]
-        return normals
+        return np.asarray(self._normals[1][place])
 
     def learn(self, row: Array, action: int) -> None:
         """`row` is the context and then the reward."""

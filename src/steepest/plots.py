@@ -19,12 +19,12 @@ from steepest.errors import InputError
 from steepest.linear import LinearModel, ModelSpec
 from steepest.native import Array
 from steepest.options.declaration import SHARE, Limits
-from steepest.report import drawings, lessons
-from steepest.report.charts import COLOURS, INK, SIZE, styled
+from steepest.report import lessons
+from steepest.report.charts import COLOURS, INK, SIZE, history, styled
 from steepest.report.lessons import Panel
 from steepest.tables.arrays import Columns
+from steepest.workflow.explain import matrix
 from steepest.workflow.fitted import Fitted
-from steepest.workflow.reporting import matrix
 
 __all__ = ["decision_regions", "descent_variants", "learning_rates", "loss_curve", "loss_surface", "polynomial_degrees"]
 _MOST_DEGREE = 30
@@ -47,7 +47,7 @@ def loss_curve(*models: Any) -> Figure:
         descent = linear.spec.descent
         how = f"rate {descent.learning_rate:g}" if descent and descent.fixed_rate else linear.solver
         title = f"{linear.spec.model.capitalize()}, {how}: {linear.status.replace('_', ' ')}"
-        panels.append(Panel(title, partial(drawings.history, model=linear)))
+        panels.append(Panel(title, partial(history, model=linear)))
     return _figure(panels)
 
 

@@ -9,8 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 from steepest.data.block import CSR, Block
-from steepest.data.design import Design
-from steepest.data.terms import Terms, column, fall, level, ramp
+from steepest.data.design import Design, Terms, column, fall, level, ramp
 from steepest.errors import NotFiniteError
 from steepest.native.linalg import Cholesky
 from steepest.objective import passes, streams

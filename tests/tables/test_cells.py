@@ -10,9 +10,8 @@ from hypothesis import strategies as st
 
 from steepest.tables import cells, dates, numbers
 from steepest.tables.batch import Words
-from steepest.tables.options import ReadOptions
 from steepest.tables.profile import Profile
-from steepest.tables.reading import Habits, decide
+from steepest.tables.reading import Habits, ReadOptions, decide
 
 fuzz = settings(max_examples=150, deadline=None, derandomize=True, database=None)
 

@@ -16,9 +16,9 @@ from support import shared
 
 from steepest.data.source import MemorySource
 from steepest.errors import InputError
-from steepest.tables.options import ReadOptions
 from steepest.tables.output import write_csv
 from steepest.tables.read import read_table
+from steepest.tables.reading import ReadOptions
 
 
 def workbook(path, **sheets):

@@ -7,8 +7,8 @@ from reading import Shipped, columns_of, saved, small_pieces
 
 from steepest import progress
 from steepest.errors import InputError
-from steepest.tables.options import ReadOptions
 from steepest.tables.read import read_table
+from steepest.tables.reading import ReadOptions
 
 ROWS = 1500
 

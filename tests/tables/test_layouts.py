@@ -2,8 +2,8 @@ import pytest
 from reading import columns_of, saved
 
 from steepest.errors import InputError
-from steepest.tables.options import ReadOptions
 from steepest.tables.read import read_table
+from steepest.tables.reading import ReadOptions
 
 HEADER, ROWS = "town,size,price\n", "Bern,1,2.5\nNew York,3,4\nBern,5,6\nOslo,7,8.25\n"
 PLAIN = HEADER + ROWS

@@ -9,7 +9,7 @@ from support import shared
 
 from steepest.errors import InputError
 from steepest.modelfile import file
-from steepest.tables.options import ReadOptions
+from steepest.tables.reading import ReadOptions
 from steepest.workflow.cleaning import Cleaning
 
 random = np.random.default_rng(0)

@@ -5,15 +5,15 @@ import pytest
 from support import placed
 
 from steepest.data.block import Block
+from steepest.data.design import fall, level, ramp
 from steepest.data.folds import Independence
 from steepest.data.source import MemorySource
-from steepest.data.terms import fall, level, ramp
 from steepest.linear.spec import ModelSpec
 from steepest.linear.training import train
 from steepest.workflow.improve import LabelTransform
 from steepest.workflow.improve.axes import Axes
 from steepest.workflow.improve.fitting import FoldFit, Learner, SampleFold, Tuning
-from steepest.workflow.improve.histograms import histograms
+from steepest.workflow.improve.screen import histograms
 
 
 @pytest.mark.parametrize("rows", [1, 37, 5000])

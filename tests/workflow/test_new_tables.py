@@ -3,7 +3,7 @@ import pytest
 from reading import all_rows, cleaned, matrix_of, prepared, saved
 
 from steepest.errors import InputError
-from steepest.tables.options import ReadOptions
+from steepest.tables.reading import ReadOptions
 
 TRAINING = "id,x,code,y\n1,1.5,020,a\n2,2.5,A1,b\n3,3.5,020,a\n4,4.5,A1,b\n"
 

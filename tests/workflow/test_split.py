@@ -3,25 +3,25 @@ import polars as pl
 import pytest
 from reading import matrix_of, prepared, saved, small_pieces
 
-from steepest.data import splits
+from steepest.data.folds import shuffled
 from steepest.errors import InputError
-from steepest.tables.options import ReadOptions
+from steepest.tables.reading import ReadOptions
 
 
 @pytest.mark.parametrize("count", [1, 2, 17, 64, 1000, 70_001])
 def test_a_shuffle_is_a_permutation(count):
-    assert sorted(splits.shuffled(np.arange(count), count, "key")) == list(range(count))
+    assert sorted(shuffled(np.arange(count), count, "key")) == list(range(count))
 
 
 def test_a_shuffle_of_billions_needs_no_table():
-    places = splits.shuffled(np.arange(2**33, 2**33 + 1000), 2**33 + 1000, "key")
+    places = shuffled(np.arange(2**33, 2**33 + 1000), 2**33 + 1000, "key")
     assert len(set(places)) == 1000
     assert 0.45 < (places / 2**33).mean() < 0.55
 
 
 @pytest.mark.parametrize("count", [30, 150, 4096])
 def test_rows_are_held_out_evenly_and_independently(count):
-    held = np.array([splits.shuffled(np.arange(count), count, f"{seed} 0") < count // 5 for seed in range(600)])
+    held = np.array([shuffled(np.arange(count), count, f"{seed} 0") < count // 5 for seed in range(600)])
     share = count // 5 / count
     assert np.abs(held.mean(axis=0) - share).max() < 5 * np.sqrt(share * (1 - share) / 600)
     for lag in (1, 2, 7, 8, 16, count // 2):

@@ -9,17 +9,16 @@ import numpy as np
 
 from steepest import progress
 from steepest.api import record, session
-from steepest.api.on_tables import OnTables, Output, without_extras, write_rows
+from steepest.api.session import OnTables, Output, without_extras, write_rows
 from steepest.data import Block, Source
 from steepest.errors import require
 from steepest.files import PathLike
 from steepest.modelfile import file
 from steepest.native import Array
 from steepest.options.commands import ClusterOptions, ReduceOptions, SpaceOptions
-from steepest.options.declaration import takes
-from steepest.options.spelling import command_line, spelt
-from steepest.tables.options import ReadOptions
+from steepest.options.declaration import command_line, spelt, takes
 from steepest.tables.read import read_table
+from steepest.tables.reading import ReadOptions
 from steepest.tables.table import Table
 from steepest.workflow.cleaning import CleanOptions, Part, prepare
 from steepest.workflow.explore import Clustering, Projection, Reduction, Space
@@ -114,7 +113,8 @@ class ClusterModel(TableModel[Clustering]):
 
     def predict(self, table: Any, **options: Any) -> Array:
         """Each row's cluster."""
-        return np.concatenate([own[0] for own in self._gathered(self.found.columns, table, options)])
+        found = self.found
+        return self._gathered(lambda block: found.columns(block)[0], table, options)
 
 
 class ComponentModel(TableModel[Reduction]):
@@ -131,7 +131,8 @@ class ComponentModel(TableModel[Reduction]):
 
     def transform(self, table: Any, **options: Any) -> Array:
         """(rows, components)."""
-        return np.hstack(self._gathered(self.found.columns, table, options)).T
+        found = self.found
+        return self._gathered(lambda block: np.transpose(found.columns(block)), table, options)
 
     predict = transform
 

@@ -1,23 +1,32 @@
-"""`steepest.fit`: a table through the five steps."""
+"""`steepest.fit`, which takes a table through the five steps, and `steepest.load`, which opens any saved model."""
 
+import os
 from dataclasses import replace
-from typing import cast
+from importlib import import_module
+from typing import Any, cast
 
 from steepest import progress
 from steepest.api.model import Model
 from steepest.api.session import check_outputs, cluster, is_same, warn
 from steepest.errors import InputError, TrainingWarning
+from steepest.files import PathLike
+from steepest.modelfile import file
 from steepest.options.commands import FitOptions
-from steepest.options.declaration import takes
-from steepest.options.spelling import command_line, spelt
-from steepest.tables.options import ReadOptions
+from steepest.options.declaration import command_line, spelt, takes
 from steepest.tables.read import Spread, read_table
+from steepest.tables.reading import ReadOptions
 from steepest.text import listed
 from steepest.workflow import training
-from steepest.workflow.cleaning.apply import read_new
-from steepest.workflow.cleaning.label import Label
-from steepest.workflow.cleaning.prepare import Prepared, prepare
+from steepest.workflow.cleaning import Label, Prepared, prepare, read_new
 from steepest.workflow.fitted import Origin
+
+# For each kind of model file, the module whose `restore(content)` opens it. Each is imported only
+# when it is needed, because scikit-learn takes a second.
+RESTORERS = {
+    "table": "steepest.api.model",
+    "unlabelled table": "steepest.api.exploring",
+    "estimator": "steepest.estimators.saving",
+}
 
 
 @takes(FitOptions)
@@ -89,3 +98,13 @@ def _task_reason(prepared: Prepared, options: FitOptions) -> str:
     classes = len(cast(Label, prepared.cleaning.label).classes)
     found = {0: "holds numbers", 2: "has two values"}.get(classes, "holds text")
     return "as asked" if options.settled_task else f"because the label {found}"
+
+
+def load(path: PathLike) -> Any:
+    """The model that `save` or `--out` wrote. The file is JSON, and opening it runs no code from it."""
+    kind, content = file.read(path)
+    if kind not in RESTORERS:
+        raise InputError(f"{os.fspath(path)} holds a model of kind {kind!r}, which this Steepest does not know.")
+    restore = import_module(RESTORERS[kind]).restore
+    with file.checking(path):
+        return restore(content)

@@ -3,29 +3,27 @@
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
-
-import numpy as np
 
 from steepest import progress
 from steepest.api import record
-from steepest.api.on_tables import OnTables, Output, write_rows
 from steepest.api.record import Result
-from steepest.api.session import warn
+from steepest.api.session import OnTables, Output, warn, write_rows
 from steepest.errors import InputError, TrainingWarning
 from steepest.files import PathLike
 from steepest.linear import Summary, recorded
 from steepest.modelfile import file
 from steepest.native import Array
 from steepest.options.commands import FormatOptions, PredictOptions
-from steepest.options.spelling import spelt
+from steepest.options.declaration import spelt
 from steepest.solvers import History
 from steepest.tables.output import Cells
 from steepest.text import counted, notebook
 from steepest.workflow import training, wording
 from steepest.workflow.cleaning import Cleaned
-from steepest.workflow.fitted import Fitted
-from steepest.workflow.predicting import Predicting
+from steepest.workflow.explain import shares
+from steepest.workflow.fitted import Fitted, Predicting
 
 _TERMS_SHOWN = 10  # in a notebook
 
@@ -108,24 +106,26 @@ class Model(OnTables):
 
     def predict(self, table: Any, threshold: float | None = None, **options: Any) -> Array:
         """A number or a class for each row. `threshold` is the probability that makes a row positive."""
-        values = np.concatenate(self._gathered(Predicting(self.fitted, threshold).values, table, options))
+        work, raw = Predicting(self.fitted, threshold), self.fitted.predictor.raw
+        values = self._gathered(lambda block: work.values(raw(block)), table, options)
         return values if self.classes is None else self.classes[values]
 
     def predict_proba(self, table: Any, **options: Any) -> Array:
         """(rows, classes)."""
         if self.classes is None:
             raise InputError("This model predicts a number, so it has no probabilities. Try predict_interval.")
-        return np.concatenate(self._gathered(Predicting(self.fitted).probabilities, table, options))
+        predictor = self.fitted.predictor
+        return self._gathered(lambda block: predictor.probabilities(predictor.raw(block)), table, options)
 
     def predict_interval(self, table: Any, level: float = 0.95, **options: Any) -> Array:
         """For each row, the bounds that its label falls between with this chance: (rows, 2)."""
-        return np.concatenate(self._gathered(Predicting(self.fitted, level=level).bounds, table, options))
+        return self._gathered(Predicting(self.fitted, level=level).bounds, table, options)
 
     def explain(self, table: Any, **options: Any) -> dict[str, Array]:
         """`base` and each `share_<column>`, which add up to the prediction or to its log odds."""
-        work = Predicting(self.fitted, explained=True)
-        shares = np.concatenate(self._gathered(work.shares, table, options)).T
-        return dict(zip(work.names[-len(shares) :], shares, strict=True))
+        work = partial(shares, predictor=self.fitted.predictor, features=self.fitted.features)
+        found = self._gathered(work, table, options).T
+        return dict(zip(Predicting(self.fitted, explained=True).names[-len(found) :], found, strict=True))
 
     def write_predictions(self, table: Any, out: Output, **options: Any) -> int:
         """Stream what `steepest predict` writes to a path or a binary file. Returns the number of rows."""

@@ -7,11 +7,9 @@ from typing import Any
 
 from steepest.errors import InputError
 from steepest.linear import COLUMNS, reason
-from steepest.workflow.cleaning import Label, Rows
-from steepest.workflow.cleaning.cleaning import Cleaning
+from steepest.workflow.cleaning import Cleaning, Label, Rows
 from steepest.workflow.fitted import Fitted
-from steepest.workflow.testing.metrics import Scores
-from steepest.workflow.testing.verdict import against_baseline
+from steepest.workflow.testing import Scores, against_baseline
 
 _SPLITS = {"time": "time", "groups": "group"}
 

@@ -8,20 +8,18 @@ import numpy as np
 import polars as pl
 
 from steepest.api import record
-from steepest.api.on_tables import Output, without_extras, write_rows
-from steepest.api.session import check_outputs, cluster, warn
+from steepest.api.session import Output, check_outputs, cluster, warn, without_extras, write_rows
 from steepest.data import Block, MemorySource, codes_of
 from steepest.errors import InputError
 from steepest.files import PathLike
 from steepest.native import Array
-from steepest.options.spelling import spelt
+from steepest.options.declaration import spelt
 from steepest.tables import cells
 from steepest.tables.arrays import Columns, Level
 from steepest.tables.batch import Batch
-from steepest.tables.options import ReadOptions
 from steepest.tables.output import Cells
 from steepest.tables.read import read_table
-from steepest.tables.reading import Reading
+from steepest.tables.reading import Reading, ReadOptions
 from steepest.tables.table import Table
 from steepest.text import shown
 from steepest.workflow.cleaning.rules import read_numbers

@@ -10,7 +10,7 @@ from steepest.cli import terminal
 from steepest.cli.options import JSON, Command, command, flag_for
 from steepest.errors import InputError
 from steepest.options.commands import ClusterOptions, FitOptions, FormatOptions, PredictOptions, ReduceOptions
-from steepest.options.spelling import flag
+from steepest.options.declaration import flag
 from steepest.text import counted
 
 DIVERGED = 1
@@ -111,7 +111,7 @@ _REPORT = flag_for("--report", "Also write the model's HTML report here.", metav
 def show(model: str, everything: bool = False, report: str | None = None, as_json: bool = False) -> None:
     """Show MODEL's weights in the data's units, their intervals and p-values, and how it was trained."""
     from steepest.api import record
-    from steepest.cli import text, weights
+    from steepest.cli import text
 
     loaded = _load(model, "show", report=report)
     if report is not None:
@@ -126,7 +126,7 @@ def show(model: str, everything: bool = False, report: str | None = None, as_jso
 
         terminal.show(explore_text.of(loaded.found, everything))
     else:
-        terminal.show(weights.of_estimator(loaded, everything))
+        terminal.show(text.of_estimator(loaded, everything))
 
 
 def _explore(name: str, out: tuple[str, ...] = (), as_json: bool = False, **options: Any) -> None:

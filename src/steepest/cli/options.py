@@ -10,8 +10,7 @@ from typing import Any
 
 import click
 
-from steepest.options.declaration import Option, Options
-from steepest.options.spelling import flag
+from steepest.options.declaration import Option, Options, flag
 
 
 class Command(click.Command):

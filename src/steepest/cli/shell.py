@@ -16,7 +16,7 @@ import click
 from steepest import progress
 from steepest.cli import commands, demo, terminal
 from steepest.errors import InputError, TrainingWarning
-from steepest.options.spelling import as_flags
+from steepest.options.declaration import as_flags
 
 BAD_INPUT, INTERRUPTED, CLOSED_PIPE = 2, 130, 141
 COMMANDS = [commands.fit, commands.predict, commands.test, commands.update, commands.show]

@@ -12,7 +12,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial, reduce
 from itertools import cycle, groupby
-from typing import Any
+from typing import Any, cast
 
 import cloudpickle
 import numpy as np
@@ -20,8 +20,8 @@ import numpy as np
 from steepest import pool
 from steepest.caching import cached_property
 from steepest.data.block import Block
-from steepest.data.source import Part, Result, Source, State
-from steepest.options.spelling import as_flags
+from steepest.data.source import Merge, Part, Result, Source, State
+from steepest.options.declaration import as_flags
 
 SPAN = 64  # neighbouring parts whose summaries are merged on the cluster, when there are more than that
 _MOST_PER_TASK = 8  # a task needs all its parts in memory at once
@@ -213,15 +213,12 @@ class ClusterSource(Source[Part]):
         jobs = [_Job(self._chain)] * len(futures)
         return self.of(client, client.map(task, jobs, futures, *more, pure=False))
 
-    def reduce(
-        self, work: Callable[[Part], Result], merge: Callable[[Result, Result], Result] = operator.add
-    ) -> Result:
+    def reduce(self, work: Callable[[Part], Result], merge: Merge[Result] = operator.add) -> Result:
         parts, job = self._parts, _Job((*self._chain, work))
         spans = parts.spans
         orders = [[place for own in span for place in own] for span in spans]
         if len(spans) == 1:
-            summary: Result = _merged(merge, orders[0], parts.ask(partial(summarise, job), spans[0]))
-            return summary
+            return cast(Result, _merged(merge, orders[0], parts.ask(partial(summarise, job), spans[0])))
         found = [[parts.submit(summarise, job, places=own) for own in span] for span in spans]
         merged = deque(
             parts.client.submit(partial(merge_span, merge, order), *futures, pure=False)
@@ -243,5 +240,4 @@ class ClusterSource(Source[Part]):
         for _, run in groupby(enumerate(visits), lambda own: (homes[own[1][0]], own[0] // _MOST_PER_TASK)):
             places, turns = zip(*(visit for _, visit in run), strict=True)
             (carried,) = parts.ask(partial(carry, job, turns, carried), [list(places)])
-        ended: State = pickle.loads(carried)[1]
-        return ended
+        return cast(State, pickle.loads(carried)[1])

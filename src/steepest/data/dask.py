@@ -15,7 +15,7 @@ import numpy as np
 from steepest.data import spill
 from steepest.data.source import MemorySource, Source
 from steepest.errors import InputError
-from steepest.options.spelling import spelt
+from steepest.options.declaration import spelt
 
 CONNECT_SECONDS = 10
 _MEMORY_SHARE = 0.25  # of this machine's, for parts that are kept with no cluster

@@ -17,6 +17,7 @@ from steepest.data.block import Block
 Part = TypeVar("Part")
 Result = TypeVar("Result")
 State = TypeVar("State")
+Merge = Callable[[Result, Result], Result]
 
 
 class Source(ABC, Generic[Part]):
@@ -39,9 +40,7 @@ class Source(ABC, Generic[Part]):
         """The same parts, computed once and stored for the passes to come."""
 
     @abstractmethod
-    def reduce(
-        self, work: Callable[[Part], Result], merge: Callable[[Result, Result], Result] = operator.add
-    ) -> Result:
+    def reduce(self, work: Callable[[Part], Result], merge: Merge[Result] = operator.add) -> Result:
         """Summarise every part and merge the summaries in order. `merge` may reuse its first argument."""
 
     @abstractmethod
@@ -153,9 +152,7 @@ class MemorySource(Source[Part]):
     def keep(self) -> "Source[Part]":
         return MemorySource(list(self)) if self._chain else self
 
-    def reduce(
-        self, work: Callable[[Part], Result], merge: Callable[[Result, Result], Result] = operator.add
-    ) -> Result:
+    def reduce(self, work: Callable[[Part], Result], merge: Merge[Result] = operator.add) -> Result:
         return reduce(merge, self._each(lambda index: work(self._read(index))))
 
     def scan(self, step: Callable[[State, Part], State], state: State, seed: int | None = None) -> State:
@@ -186,9 +183,7 @@ class _Joined(Source[Part]):
     def keep(self) -> "_Joined[Part]":
         return _Joined(self._first.keep(), self._second.keep())
 
-    def reduce(
-        self, work: Callable[[Part], Result], merge: Callable[[Result, Result], Result] = operator.add
-    ) -> Result:
+    def reduce(self, work: Callable[[Part], Result], merge: Merge[Result] = operator.add) -> Result:
         return merge(self._first.reduce(work, merge), self._second.reduce(work, merge))
 
     def scan(self, step: Callable[[State, Part], State], state: State, seed: int | None = None) -> State:

@@ -21,7 +21,7 @@ from steepest.estimators.inputs import here
 from steepest.estimators.linear import Labels, LinearEstimator, LinearState
 from steepest.estimators.logistic import Logistic, alpha_of, l1_share
 from steepest.estimators.regressors import Solved
-from steepest.linear import LinearModel, PenaltySearch, Setup, leave_one_out, train, validation_loss
+from steepest.linear import LeaveOneOut, LinearModel, PenaltySearch, Setup, train, validation_loss
 from steepest.native import Array
 from steepest.options.declaration import COUNT, POSITIVE
 from steepest.tables.arrays import is_sparse
@@ -142,17 +142,17 @@ class RidgeCV(Solved, _CrossValidated, Regressor):
 
     def _search(self, job: _SearchRows) -> tuple[LinearModel, dict[str, Any]]:
         alphas, found = _positive_numbers("alphas", self.alphas, 1e-300 if self.cv is None else 0), {}
-        setup = Setup(job.spec, job.rows)
-        if self.cv is not None or not leave_one_out.is_affordable(setup):
+        leaving = LeaveOneOut(Setup(job.spec, job.rows))
+        if self.cv is not None or not leaving.is_affordable:
             folds = job.search(self.cv)
             if self.scoring is None and folds.summaries:
                 scores = folds.r2_scores(alphas).mean(axis=1)
             else:
                 scores = -folds.losses(alphas, 0.0, job.judge(self.scoring or "r2")).mean(axis=1)
         elif self.scoring is None and not self.store_cv_results:
-            scores = -leave_one_out.mean_squared_errors(setup, alphas).mean(axis=1)
+            scores = -leaving.mean_squared_errors(alphas).mean(axis=1)
         else:
-            scores, found["cv_results"] = self._row_by_row(job, leave_one_out.errors(setup, alphas))
+            scores, found["cv_results"] = self._row_by_row(job, leaving.errors(alphas))
         best = int(np.argmax(np.nan_to_num(scores, nan=-np.inf)))
         found = (found if self.store_cv_results else {}) | {"alpha": alphas[best], "best_score": scores[best]}
         return train(job.spec.with_alpha(alphas[best]), job.rows), found

@@ -15,6 +15,8 @@ from steepest.objective import LOSSES
 from steepest.options.declaration import COUNT, POSITIVE
 from steepest.options.descent import GradientDescent
 
+_OUR_NAMES = {"squared_error": "squared", "huber": "fixed_huber", "log_loss": "logistic"}  # of scikit-learn's losses
+
 
 @parameters
 class _ClassicRule(Classifier):
@@ -81,12 +83,7 @@ class _Stochastic(LinearEstimator):
     """
 
     _model_name = "linear"
-    _losses: ClassVar[dict[str, str]] = {
-        "squared_error": "squared",
-        "huber": "fixed_huber",
-        "epsilon_insensitive": "epsilon_insensitive",
-        "squared_epsilon_insensitive": "squared_epsilon_insensitive",
-    }
+    _losses: ClassVar[str] = "squared_error huber epsilon_insensitive squared_epsilon_insensitive"
 
     loss: str = "squared_error"
     _: KW_ONLY
@@ -112,9 +109,9 @@ class _Stochastic(LinearEstimator):
     verbose: int = 0
 
     def _loss_name(self) -> str:
-        if self.loss not in self._losses:
-            raise InputError(f"loss must be one of {', '.join(self._losses)}, not {self.loss!r}.")
-        return self._losses[self.loss]
+        if self.loss not in self._losses.split():
+            raise InputError(f"loss must be one of {', '.join(self._losses.split())}, not {self.loss!r}.")
+        return _OUR_NAMES.get(self.loss, self.loss)
 
     def _settings(self, classes: int) -> dict[str, Any]:
         COUNT.check("max_iter", self.max_iter)
@@ -130,14 +127,9 @@ class _Stochastic(LinearEstimator):
             decay, self.power_t, 0.0, bool(self.average), self.validation_fraction if self.early_stopping else None,
             self.n_iter_no_change,
         )  # fmt: skip
-        return {
-            "alpha": self.alpha if self.penalty not in (None, "none") else 0.0,
-            "l1_ratio": l1_share(self.penalty, self.l1_ratio),
-            "alpha_unit": unit,
-            "reduction": "mean",
-            "solver": descent,
-            "tol": None,
-        }
+        penalty = {"alpha": 0.0} if self.penalty in (None, "none") else {}
+        penalty |= {"l1_ratio": l1_share(self.penalty, self.l1_ratio), "alpha_unit": unit}
+        return penalty | {"reduction": "mean", "solver": descent, "tol": None}
 
 
 @parameters
@@ -158,13 +150,7 @@ class SGDRegressor(_Stochastic, Regressor):
 class SGDClassifier(_Stochastic, Classifier):
     __doc__ = _Stochastic.__doc__
 
-    _losses: ClassVar[dict[str, str]] = {
-        "hinge": "hinge",
-        "log_loss": "logistic",
-        "squared_hinge": "squared_hinge",
-        "modified_huber": "modified_huber",
-        "perceptron": "perceptron",
-    }
+    _losses = "hinge log_loss squared_hinge modified_huber perceptron"
 
     loss: str = "hinge"
     _: KW_ONLY

@@ -1,6 +1,7 @@
 """Regressors and classifiers: their labels and their predictions."""
 
 import math
+import warnings
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -8,19 +9,112 @@ from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.exceptions import DataConversionWarning
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.metaestimators import available_if
 
-from steepest.data import LARGEST, Block, Source, codes_of, label_totals, weigh_classes
+from steepest.data import LARGEST, Block, Source, balanced_weights, codes_of, label_totals, weigh_classes
 from steepest.errors import InputError, require
-from steepest.estimators import labels as label_reading
 from steepest.estimators.inputs import LabelReader, here
 from steepest.estimators.linear import Labels, LinearEstimator, LinearState
 from steepest.linear import ModelSpec
 from steepest.native import Array
 from steepest.objective import LOSSES, Loss
+from steepest.options.declaration import Limits
+from steepest.tables.arrays import first_fault, is_sparse, numbers
 
 CLASS_LIMIT = 2000
+
+
+def label_array(y: Any, rows: int, owner: str, several: bool = False) -> Array:
+    if y is None:
+        raise InputError(f"{owner} requires y to be passed, but the target y is None.")
+    labels: Array = y.toarray() if is_sparse(y) else np.asarray(y)
+    if labels.ndim == 2 and labels.shape[1] == 1 and not several:
+        message = "A column-vector y was passed when a 1d array was expected; it is taken as one."
+        warnings.warn(message, DataConversionWarning, stacklevel=8)
+        labels = labels[:, 0]
+    if labels.ndim not in ((1, 2) if several else (1,)) or 0 in labels.shape[1:]:
+        raise InputError(f"y should be a 1d array, got an array of shape {labels.shape} instead.")
+    if len(labels) != rows:
+        raise InputError(f"X and y have inconsistent numbers of samples: {rows} and {len(labels)}.")
+    return labels
+
+
+def read_numbers(owner: str, several: bool, allowed: Limits, y: Any, rows: int) -> tuple[Array, None]:
+    values = numbers(label_array(y, rows, owner, several), "y")
+    if allowed.low > -math.inf and (least := float(values.min())) < allowed.low:
+        raise InputError(f"{owner} needs each label y to be {allowed.wanted}, but row {values.argmin()} is {least:g}.")
+    return values, None
+
+
+def read_classes(owner: str, y: Any, rows: int) -> tuple[Array, Array]:
+    classes, codes = find_classes(label_array(y, rows, owner))
+    return codes, classes
+
+
+def find_classes(labels: Array) -> tuple[Array, Array]:
+    """The sorted classes, and each row's place among them."""
+    if labels.dtype.kind in "fiub":
+        return _numeric_classes(labels)
+    if labels.dtype.kind != "O":
+        return np.unique(labels, return_inverse=True)
+    values = labels.tolist()
+    distinct = dict.fromkeys(values)
+    if not all(isinstance(value, str) for value in distinct):
+        odd = next(value for value in distinct if not isinstance(value, str))
+        if odd is None or not isinstance(odd, int | float | np.number) or odd != odd:
+            raise InputError(f"The label y has a missing value ({odd}) in row {list(map(id, values)).index(id(odd))}.")
+        if any(isinstance(value, str) for value in distinct):
+            raise InputError("Unknown label type: y mixes text and numbers.")
+        return _numeric_classes(np.array(values))
+    return np.array(sorted(distinct), object), codes_of(values, sorted(distinct))
+
+
+def _numeric_classes(labels: Array) -> tuple[Array, Array]:
+    low, high = (labels.dtype.type(end.item()) for end in (labels.min(), labels.max()))
+    if not np.isfinite([low, high]).all():
+        row, what = first_fault(labels) or (0, "")
+        raise InputError(f"The label y has {what} in row {row}.")
+    events = labels == high
+    if low < high and np.count_nonzero(events) + np.count_nonzero(labels == low) == len(labels):
+        return np.array([low, high]), events.astype(np.int32)
+    if labels.dtype.kind == "f" and (fractional := labels != np.rint(labels)).any():
+        row = int(fractional.argmax())
+        raise InputError(
+            f"Unknown label type: y is continuous (row {row} is {float(labels[row]):g}), "
+            "and a classifier needs classes. Use a regressor."
+        )
+    if labels.dtype.kind == "b" or not -(2**20) < int(low) <= int(high) < 2**20:
+        return np.unique(labels, return_inverse=True)
+    offsets = labels.astype(np.intp) - int(low)
+    present = np.bincount(offsets) > 0
+    codes = offsets if present.all() else (np.cumsum(present) - 1)[offsets]
+    return (np.flatnonzero(present) + int(low)).astype(labels.dtype), codes
+
+
+def unknown_class(value: Any, classes: Array) -> InputError:
+    return InputError(
+        f"The class {value!r} is not one of this model's classes, {classes.tolist()}. "
+        "Name every class with classes= on the first call."
+    )
+
+
+def class_factors(class_weight: Any, classes: Array, totals: Array | None) -> Array:
+    """What each class's rows are multiplied by. `totals` is each class's weight, if all rows are at hand."""
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        if totals is None:
+            raise InputError('class_weight="balanced" needs all the rows at once; give online models a dict.')
+        return balanced_weights(totals)
+    if not isinstance(class_weight, dict):
+        raise InputError(f'class_weight must be None, "balanced" or a dict, not {class_weight!r}.')
+    known = classes.tolist()
+    if any(value not in class_weight for value in known) and (unknown := [c for c in class_weight if c not in known]):
+        raise InputError(f"class_weight names the class {unknown[0]!r}, which is not among {known}.")
+    factors = np.array([class_weight.get(value, 1.0) for value in known], np.float64)
+    if not (np.isfinite(factors) & (factors >= 0)).all():
+        raise InputError(f"class_weight must hold finite weights of zero or more, not {class_weight!r}.")
+    return factors
 
 
 class Regressor(RegressorMixin, LinearEstimator):
@@ -35,7 +129,7 @@ class Regressor(RegressorMixin, LinearEstimator):
 
     def _label_reader(self) -> LabelReader:
         allowed = Loss.labels if self._several_targets else self._spec(0).loss.labels
-        return partial(label_reading.read_numbers, type(self).__name__, self._several_targets, allowed)
+        return partial(read_numbers, type(self).__name__, self._several_targets, allowed)
 
     def _labelled(
         self, rows: Source[Block], found: Array | None, known: Labels | None, online: bool
@@ -90,7 +184,7 @@ class Classifier(ClassifierMixin, LinearEstimator):
         self._class_codes = {value: code for code, value in enumerate(state.labels.classes)}
 
     def _label_reader(self) -> LabelReader:
-        return partial(label_reading.read_classes, type(self).__name__)
+        return partial(read_classes, type(self).__name__)
 
     def _labelled(
         self, rows: Source[Block], found: Array | None, known: Labels | None, online: bool
@@ -101,7 +195,7 @@ class Classifier(ClassifierMixin, LinearEstimator):
             classes = np.array(known.classes, known.type)
             if found.tolist() != known.classes:
                 if (codes := codes_of(found.tolist(), known.classes)).min() < 0:
-                    raise label_reading.unknown_class(found.tolist()[codes.argmin()], classes)
+                    raise unknown_class(found.tolist()[codes.argmin()], classes)
                 rows = rows.map(lambda block: replace(block, labels=codes.take(cast(Array, block.labels)))).keep()
         elif online:
             raise InputError("classes must be passed on the first call to partial_fit or learn_one.")
@@ -113,20 +207,20 @@ class Classifier(ClassifierMixin, LinearEstimator):
             if np.count_nonzero(totals) == 1:
                 raise InputError("Only one class has rows of positive weight, and a classifier needs two.")
         if class_weight is not None:
-            rows = weigh_classes(rows, label_reading.class_factors(class_weight, classes, totals))
+            rows = weigh_classes(rows, class_factors(class_weight, classes, totals))
         return rows, known
 
     def _label_of(self, y: Any) -> tuple[float, float]:
         code = self._class_codes.get(y)
         if code is None:
-            raise label_reading.unknown_class(y, self.classes_)
+            raise unknown_class(y, self.classes_)
         wish = self.__dict__.get("class_weight")
-        return code, 1.0 if wish is None else label_reading.class_factors(wish, self.classes_, None)[code]
+        return code, 1.0 if wish is None else class_factors(wish, self.classes_, None)[code]
 
     def _told(self, classes: Any) -> Labels | None:
         if classes is None:
             return None
-        told = _described(label_reading.find_classes(np.asarray(list(classes)))[0])
+        told = _described(find_classes(np.asarray(list(classes)))[0])
         if self.__sklearn_is_fitted__() and told.classes != self._state.labels.classes:
             raise InputError(
                 f"classes={told.classes} is not the same as on the first call, {self._state.labels.classes}."

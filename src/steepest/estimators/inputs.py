@@ -1,18 +1,22 @@
-"""An estimator's X, y and weights as a source of blocks, wherever they live; and results back in kind."""
+"""An estimator's X, y and weights as a source of blocks, and results back in kind. Dask's stay where they lie."""
 
-from collections.abc import Callable
-from dataclasses import replace
-from typing import Any, NamedTuple
+import operator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from sklearn.preprocessing import PolynomialFeatures
 
-from steepest.data import Block
+from steepest.data import Block, MemorySource, Source, codes_of
+from steepest.data import dask as collections
 from steepest.data.dask import is_dask
 from steepest.errors import InputError, NotFiniteError
 from steepest.native import Array
 from steepest.options.declaration import COUNT
-from steepest.tables.arrays import Columns, is_sparse, weights_of
+from steepest.tables.arrays import Columns, Level, is_sparse, weights_of
 
 # From y and the number of rows to labels for the kernels, and the classes that they count, if any.
 LabelReader = Callable[[Any, int], tuple[Array, Array | None]]
@@ -80,3 +84,137 @@ def sparse_expansion(
             f"too many for memory; the limit is {_SPARSE_TERM_LIMIT:,}."
         )
     return expansion
+
+
+class _Misaligned(Exception):
+    """X and what goes with it have as many partitions, but not the same ones."""
+
+
+@contextmanager
+def _naming(place: int) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(collections.in_partition(str(error), place)) from None
+
+
+def _read(reader: Reader, place: int, X: Any, y: Any, weights: Any) -> Partition | _Misaligned | None:
+    if any(np.ndim(values) and len(values) != X.shape[0] for values in (y, weights)):
+        return _Misaligned()
+    with _naming(place):
+        return reader.part(X, y, weights) if X.shape[0] else None
+
+
+@dataclass(frozen=True)
+class _Layout:
+    """What all the partitions have between them."""
+
+    columns: Columns
+    classes: Array | None
+    empty: Block
+    uniform: bool = True  # whether every partition has rows, and codes them by these levels and classes
+
+    @staticmethod
+    def of(part: Partition | _Misaligned | None) -> "_Layout | _Misaligned | None":
+        if not isinstance(part, Partition):
+            return part
+        return _Layout(part.columns, part.classes, part.block.pick(np.arange(0)).compact())
+
+    def __add__(self, other: "_Layout") -> "_Layout":
+        columns, classes = self.columns.joined(other.columns), self.classes
+        uniform = self.uniform and self.columns == other.columns
+        if classes is not None and other.classes is not None and not np.array_equal(classes, other.classes):
+            if isinstance(classes[0], str) != isinstance(other.classes[0], str):
+                raise InputError("Unknown label type: y mixes text and numbers.")
+            classes, uniform = np.union1d(classes, other.classes), False
+        return _Layout(columns, classes, self.empty, uniform)
+
+    def block(self, part: Partition | None) -> Block:
+        """A partition's rows, coded by everyone's levels and classes."""
+        if part is None:
+            return replace(self.empty, levels=self.columns.level_counts)
+        block = self.columns.recoded(part.block, part.columns)
+        if self.classes is None or part.classes is None:
+            return block
+        return replace(block, labels=codes_of(part.classes.tolist(), self.classes.tolist())[block.labels])
+
+
+def read_rows(reader: Reader, X: Any, y: Any, weights: Any) -> tuple[Columns, Source[Block], Array | None]:
+    """The columns, the rows and the classes that y holds."""
+    if not collections.is_dask(X):
+        columns, block, classes = reader.part(X, here(y), here(weights))
+        return columns, MemorySource.of(block), classes
+    for measure in (False, True):
+        parts = _parts(reader, _matrix(X), {"y": y, "sample_weight": weights}, measure)
+        found = parts.gather(_Layout.of)
+        if not any(isinstance(layout, _Misaligned) for layout in found):
+            break
+    else:
+        raise InputError("The partitions of X or y change size when they are computed again.")
+    layouts = [layout for layout in found if isinstance(layout, _Layout)]
+    if not layouts:
+        raise InputError("Found 0 sample(s) while a minimum of 1 is required.")
+    layout = sum(layouts[1:], layouts[0])
+    if layout.uniform and len(layouts) == len(found):
+        return layout.columns, parts.map(operator.attrgetter("block")), layout.classes
+    return layout.columns, parts.map(layout.block).keep(), layout.classes
+
+
+def _seems_aligned(values: Any, sizes: list[int] | None, count: int) -> bool:
+    known = collections.known_lengths(values)
+    return known == sizes if known and sizes else collections.by_rows(values).npartitions == count
+
+
+def _parts(reader: Reader, X: Any, others: dict[str, Any], measure: bool) -> Source[Any]:
+    """Counting a frame's rows means computing it, so partitions that seem to match are first taken to."""
+    own = collections.partitions(X)
+    sizes, arguments = collections.known_lengths(X), []
+    for name, values in others.items():
+        if not collections.is_dask(values):
+            values = values if values is None or np.isscalar(values) else np.asarray(values)
+            if not getattr(values, "ndim", 0):
+                arguments.append([values] * len(own))
+                continue
+        elif not measure and _seems_aligned(values, sizes, len(own)):
+            arguments.append(collections.partitions(values))
+            continue
+        sizes = sizes or collections.lengths(X)
+        arguments.append(collections.recut(values, sizes, name))
+    return collections.computed(partial(_read, reader), own, *arguments)
+
+
+def with_new_levels(columns: Columns, X: Any) -> Columns:
+    """With the levels that these rows bring added at the end of their categories."""
+    if not (columns.levels and collections.is_dask(X)):
+        return columns.grown(X)
+
+    def of_part(place: int, part: Any) -> dict[int, list[Level]]:
+        with _naming(place):
+            return (columns.grown(part) if part.shape[0] else columns).levels
+
+    found = list(collections.computed(of_part, collections.partitions(X)))
+    return columns.with_levels({place: list({level for own in found for level in own[place]}) for place in found[0]})
+
+
+def lazily(reader: Reader, work: Callable[[Block], Any], X: Any) -> Any:
+    """A Dask array of `work(block)` for each partition. Nothing is computed yet."""
+    columns, is_array = cast(Columns, reader.columns), hasattr(X, "chunks") and not hasattr(X, "columns")
+    # One row of zeros gives the result's type and width, and refuses the wrong columns now.
+    codes = tuple(np.zeros((len(columns.levels), 1), np.int32))
+    blank = Block(1, np.zeros((1, len(columns.numeric))), codes, columns.level_counts)
+    empty = work(reader.features(np.zeros((1, _matrix(X).shape[1]), X.dtype))[1] if is_array else blank)[:0]
+
+    def task(part: Any, partition_info: Any = None, block_id: Any = None) -> Any:
+        with _naming(partition_info["number"] if partition_info else block_id[0] if block_id else 0):
+            return reader.apply(work, part).astype(empty.dtype, copy=False) if part.shape[0] else empty
+
+    if not is_array:
+        return _matrix(X).map_partitions(task, meta=empty)
+    chunks = (X.chunks[0], *((size,) for size in empty.shape[1:]))
+    return collections.by_rows(X).map_blocks(task, chunks=chunks, drop_axis=[] if chunks[1:] else [1], meta=empty)
+
+
+def _matrix(X: Any) -> Any:
+    if X.ndim != 2:
+        raise InputError(f"Expected a 2D array for X, got {X.ndim}D.")
+    return X

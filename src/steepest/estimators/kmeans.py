@@ -10,9 +10,8 @@ from sklearn.base import ClusterMixin
 from steepest.data import Block, Source
 from steepest.data.dask import is_dask
 from steepest.errors import InputError, require
-from steepest.estimators.base import FitWarning, parameters, seed_of
+from steepest.estimators.base import FitWarning, Transformer, edited, parameters, seed_of
 from steepest.estimators.inputs import here
-from steepest.estimators.transformer import Transformer, edited
 from steepest.native import Array
 from steepest.objective import centred_design
 from steepest.options.declaration import COUNT, NOT_NEGATIVE

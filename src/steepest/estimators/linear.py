@@ -12,22 +12,10 @@ import numpy as np
 from steepest import progress
 from steepest.data import LARGEST, Block, MemorySource, Source
 from steepest.errors import InputError
-from steepest.estimators import partitions
 from steepest.estimators.base import Estimator, FitWarning, seed_of
-from steepest.estimators.inputs import LabelReader, Reader
-from steepest.estimators.partitions import read_rows
+from steepest.estimators.inputs import LabelReader, Reader, read_rows, with_new_levels
 from steepest.estimators.rows import RowReader, first_columns
-from steepest.linear import (
-    LinearModel,
-    ModelSpec,
-    OnlineLearner,
-    Scatter,
-    diagnosis,
-    inference,
-    recorded,
-    train,
-    untrained,
-)
+from steepest.linear import LinearModel, ModelSpec, OnlineLearner, diagnosis, inference, recorded, train, untrained
 from steepest.native import Array
 from steepest.objective import LOSSES, Loss
 from steepest.options.commands import MODELS
@@ -166,7 +154,7 @@ class LinearEstimator(Estimator):
     def _go_on(self, X: Any, y: Any, sample_weight: Any, known: Labels | None) -> Self:
         columns = None
         if self.__sklearn_is_fitted__():
-            known, columns = self._fitted().labels, partitions.grown(self._columns, X)
+            known, columns = self._fitted().labels, with_new_levels(self._columns, X)
         return self._learn_rows(*self._training_rows(X, y, sample_weight, columns, known, True))
 
     def _learn_rows(self, columns: Columns, rows: Source[Block], labels: Labels, batch_size: int | None = None) -> Self:
@@ -261,7 +249,7 @@ class LinearEstimator(Estimator):
                 raise InputError("No model keeps its rows, so robust errors need them: summary(X, y, robust=True).")
             rows = self._training_rows(X, y, sample_weight, self._columns, state.labels)[1]
             with self._working(self._columns, rows):
-                scatter = Scatter.of_rows(state.model, rows)
+                scatter = inference.Scatter.of_rows(state.model, rows)
         categories = list(self._columns.levels.values())
         return inference.summarise(state.model, self._feature_names(), categories, level, scatter)
 

@@ -8,22 +8,16 @@ import numpy as np
 
 from steepest.data import Block, Design
 from steepest.errors import InputError, require
-from steepest.estimators.base import parameters, seed_of
+from steepest.estimators.base import Transformer, edited, parameters, seed_of
 from steepest.estimators.inputs import here
-from steepest.estimators.transformer import Transformer, edited
 from steepest.native import Array
 from steepest.objective import passes
 from steepest.tables.arrays import Columns
 from steepest.unsupervised import components, distances
 from steepest.unsupervised.components import Components
 
-_METHODS = {
-    "auto": "auto",
-    "full": "exact",
-    "covariance_eigh": "exact",
-    "randomized": "truncated",
-    "arpack": "converged",
-}
+_METHODS = {"auto": "auto", "randomized": "truncated", "arpack": "converged"}
+_METHODS |= dict.fromkeys(("full", "covariance_eigh"), "exact")
 _TINY = float(np.finfo(np.float64).tiny)
 _NO_SPREAD = 1e-15  # of the first component's, below which a component's is rounding
 

@@ -8,9 +8,8 @@ import numpy as np
 
 from steepest.data import Block, Design, Terms, polynomial_terms
 from steepest.errors import InputError
-from steepest.estimators.base import parameters
+from steepest.estimators.base import Transformer, parameters
 from steepest.estimators.inputs import sparse_expansion
-from steepest.estimators.transformer import Transformer
 from steepest.native import Array
 from steepest.objective import passes, require_finite
 from steepest.options.declaration import Limits

@@ -8,8 +8,7 @@ import numpy as np
 
 from steepest.data import Block
 from steepest.errors import InputError, require
-from steepest.estimators.base import parameters
-from steepest.estimators.transformer import Transformer
+from steepest.estimators.base import Transformer, parameters
 from steepest.native import Array
 from steepest.objective import Moments, require_finite
 from steepest.tables.arrays import Columns, is_sparse

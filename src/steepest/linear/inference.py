@@ -15,20 +15,22 @@ import numpy as np
 
 from steepest.data import UNITS, Block, Independence, Source
 from steepest.errors import InputError
-from steepest.linear.contrasts import DEPENDENT_INFORMATION, against_commonest
 from steepest.linear.distributions import critical_value, two_sided_tail
 from steepest.linear.model import LinearModel
 from steepest.linear.sentences import diagnosis
 from steepest.native import Array, Cholesky, inner
 from steepest.objective import Penalty, Problem, Products, Sums, passes
 from steepest.options.declaration import INNER_SHARE
-from steepest.solvers import direct
+from steepest.solvers import collinear, direct
 from steepest.text import Grid, notebook
 
 STANDARD_ERROR_LIMIT = 500  # features up to which a fit keeps its information, which grows as their square
 COLUMNS = ("estimate", "std_error", "p_value", "lower", "upper")
 _EXACT_FIT = 1e-29  # of the labels' sum of squares: what double-double sums leave of a fit with no errors
 _CHUNK = 1 << 15  # rows whose predictions are held at once
+DEPENDENT_INFORMATION = 1e-11  # of a feature's information: if the others leave less, its error would be all rounding
+_EVERY_ROW = 1e-10  # how nearly a category's levels must weigh as much as all the rows, if each row has one
+_ROUNDING = 1e-18  # of a feature's sum of squares: a smaller part in a dependence is none
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +50,7 @@ class Summary:
     def __getitem__(self, name: str) -> Array:
         if name not in ("term", *COLUMNS):
             raise KeyError(name)
-        column: Array = getattr(self, name)
-        return column
+        return np.asarray(getattr(self, name))
 
     def _grid(self) -> Grid:
         numbers = zip(*(self[name] for name in COLUMNS), strict=True)
@@ -245,3 +246,61 @@ def prediction_interval(model: LinearModel, block: Block, level: float = 0.95) -
     own = 1.0 if model.summary.counts else model.summary.rows / model.total_weight
     margin = critical_value(level, freedom) * np.sqrt(variance * (own + leverages))
     return np.asarray(model.decision(block) + np.outer(margin, [-1, 1]))
+
+
+class Contrasts(NamedTuple):
+    """A model with each category's levels measured against its commonest one. It is for inference only.
+
+    Every level has a weight, and a category's levels add up to the intercept's one. Only differences between them are
+    settled by the rows, so only those have standard errors.
+    """
+
+    model: LinearModel
+    names: list[str]  # of its features
+    places: Array  # of its weights among those of the whole model
+
+
+def against_commonest(model: LinearModel, names: Sequence[str], categories: Sequence[Sequence[object]]) -> Contrasts:
+    """`categories` holds each category's levels."""
+    matrix = model.products
+    if matrix is None or model.spec.alpha or len(model.weights) > 1 or not (categories and model.spec.intercept):
+        return Contrasts(model, list(names), np.arange(model.design.width))
+    weights, labels = np.array([model.weights, model.in_data_units]), ["", *names]
+    kept = np.ones(model.design.width, bool)
+    for category, span in zip(categories, model.design.level_places(list(map(len, categories))), strict=True):
+        own = range(span.start, span.stop)
+        if not np.isclose(matrix[0, own].sum(), matrix[0, 0], rtol=_EVERY_ROW, atol=0):
+            continue  # some rows have none of the levels, and they are the reference
+        commonest = int(matrix[0, own].argmax())
+        reference = weights[:, :, own[commonest], None].copy()
+        weights[:, :, :1] += reference
+        weights[:, :, own] -= reference
+        kept[own[commonest]] = False
+        for place in own:
+            labels[place] += f" (against {category[commonest]})"
+    places = np.flatnonzero(kept)
+    square = matrix[np.ix_(places, places)]
+    # Least squares has judged with more digits, so only what it found is tried again. A Hessian can be
+    # singular where the columns are not, so there every feature is.
+    found = [feature for group in model.collinear for feature in group]
+    suspects = np.flatnonzero(np.isin(places[1:] - 1, found) | (model.summary is None))
+    reduced = replace(
+        model,
+        design=replace(model.design, sparse=len(places) - 1 - model.design.dense),
+        weights=weights[0][:, places],
+        in_data_units=weights[1][:, places],
+        summary=model.summary and model.summary.relaid(places),
+        information=None if model.information is None else square,
+        collinear=_still_collinear(square, suspects),
+    )
+    return Contrasts(reduced, [labels[place] for place in places[1:]], places)
+
+
+def _still_collinear(matrix: Array, suspects: Array) -> list[list[int]]:
+    places = np.append(0, suspects + 1)
+    square = matrix[np.ix_(places, places)]
+    factor = Cholesky(square, DEPENDENT_INFORMATION)
+    if not len(factor.dependent):
+        return []
+    null = collinear.null_of_factor(factor, square, _ROUNDING * square.diagonal())
+    return [suspects[group].tolist() for group in collinear.groups(null)]

@@ -12,9 +12,8 @@ import numpy as np
 from steepest.data import LARGEST, Block, Design, MemorySource, Source
 from steepest.errors import InputError
 from steepest.linear.model import LinearModel
-from steepest.linear.setup import Setup, separate_fits
 from steepest.linear.spec import ModelSpec
-from steepest.linear.training import CROSSOVER, assemble, to_optimum
+from steepest.linear.training import CROSSOVER, Setup, assemble, separate_fits, to_optimum
 from steepest.native import Array
 from steepest.objective import Penalty, Problem, passes, require_finite, streams
 from steepest.solvers import TINY, AdaptiveRule, History, Outcome, PlainDescent, PlainRule, direct, perceptron_settings
@@ -66,13 +65,8 @@ class OnlineLearner:
             self.learn(MemorySource.of(self._block(rows)), batch_size=1)
         if self._rows:
             states = [rule.state(record, state) for rule, state, record, _ in self._bound]
-            self._take(
-                [rule for rule, *_ in self._bound],
-                states,
-                self._rows,
-                self._weight,
-                self._loss / max(self._weight, TINY),
-            )
+            rules = [rule for rule, *_ in self._bound]
+            self._take(rules, states, self._rows, self._weight, self._loss / max(self._weight, TINY))
             self._rows, self._weight, self._loss = 0, 0.0, 0.0
         return self._model
 

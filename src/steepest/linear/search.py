@@ -1,4 +1,7 @@
-"""Fitting folds again and again as the penalty changes: from their normal equations, or by warm-started paths."""
+"""Validation losses as the penalty changes: from folds' normal equations, warm-started paths, or leaving one out.
+
+Ridge's leave-one-out errors take one eigendecomposition, and one pass for leverages, for any number of alphas.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -7,19 +10,21 @@ from typing import NamedTuple
 
 import numpy as np
 
+from steepest import pool
 from steepest.data import Block, Fold, Source
 from steepest.linear.model import LinearModel
-from steepest.linear.setup import Setup
 from steepest.linear.spec import ModelSpec
-from steepest.linear.training import CROSSOVER, train
+from steepest.linear.training import CROSSOVER, Setup, train
 from steepest.native import Array, Cholesky, times
-from steepest.objective import Gram, Penalty, Problem, require_finite
-from steepest.solvers import TINY, Quadratic, inverted
+from steepest.objective import EPSILON, Gram, Penalty, Problem, passes, require_finite
+from steepest.solvers import TINY, Quadratic, dual, inverted
 
 _SUMMARY_CELLS = 1 << 26  # in all the folds' Gram matrices together
 FOLD_DEPENDENT = 1e-11  # of a column's sum of squares: a fold's sums are differences, and so a digit less exact
 _ENOUGH = 1e-12  # of the labels' variance: what a fold's fit may leave to gain, far less than folds differ by
 _LEAST_L1_RATIO = 1e-3  # no alpha zeroes the weights of a ridge, so its grid starts where this share's would
+SIZE_LIMIT = 4000  # the lesser of rows and features
+_CHUNK_CELLS = 1 << 16
 
 
 class NormalEquation(NamedTuple):
@@ -124,3 +129,64 @@ class PenaltySearch:
     def refit(self, alpha: float, l1_ratio: float) -> LinearModel:
         """The model for all the rows."""
         return train(replace(self.spec, alpha=float(alpha), l1_ratio=float(l1_ratio)), self.rows, gram=self.whole)
+
+
+class LeaveOneOut:
+    """Ridge's errors on each row, of the fit without that row."""
+
+    def __init__(self, setup: Setup) -> None:
+        self.setup, rows, features = setup, setup.shape.rows, setup.design.width
+        can_be_dense = rows * features <= 1 << 24 or not setup.design.sparse
+        self.is_affordable = features <= min(rows, SIZE_LIMIT) or (rows <= SIZE_LIMIT and can_be_dense)
+
+    def errors(self, alphas: Array) -> Array:
+        """Each row's label minus its prediction: (rows, alphas, targets)."""
+        return np.concatenate(self._by_chunk(alphas, lambda rows, errors: errors))
+
+    def mean_squared_errors(self, alphas: Array) -> Array:
+        """The mean over the rows of weight times squared error: (alphas, targets)."""
+        sums = self._by_chunk(alphas, lambda rows, own: np.einsum("i,iat->at", rows.row_weights, np.square(own, own)))
+        return np.asarray(sum(sums) / self.setup.shape.rows)
+
+    def _by_chunk(self, alphas: Array, work: Callable[[Block, Array], Array]) -> list[Array]:
+        """`work(rows, their errors)` for a few rows at a time."""
+        setup, design, width = self.setup, self.setup.design, self.setup.design.width
+        if setup.shape.rows < width:
+            return [work(setup.source.sample(setup.shape.rows), _wide_errors(setup, alphas))]
+        sums = Gram.of(setup.source, design, setup.label_shift).high
+        # Factoring with the weakest penalty first keeps columns of very different sizes from drowning each other.
+        matrix, penalised = sums[:width, :width].copy(), np.arange(width) > 0
+        matrix[penalised, penalised] += alphas.min()
+        matrix[0, 0] *= setup.spec.intercept
+        root = Cholesky(matrix).solve(np.eye(width), half=True).T
+        sizes, vectors = np.linalg.eigh(root[:, 1:] @ root[:, 1:].T)
+        # In these directions every alpha's matrix is diagonal, and each has this share in a row's leverage.
+        rotation = np.ascontiguousarray(vectors.T @ root)
+        shares = 1 / (1 + np.outer(alphas - alphas.min(), np.maximum(sizes, 0)))
+        weights = (((sums[width:, :width] @ rotation.T)[None] * shares[:, None]) @ rotation).reshape(-1, width)
+        weights[:, 0] += np.tile(setup.label_shift, len(alphas))
+
+        def of_chunk(rows: Block) -> Array:
+            leverages = passes.mixed_squares(rows, design, rotation, shares)
+            if rows.weights is not None:
+                leverages *= rows.row_weights[:, None]
+            errors = passes.predict(rows, design, weights).reshape(len(rows), len(shares), -1)
+            np.subtract(rows.y.reshape(len(rows), 1, -1), errors, out=errors)
+            errors /= np.maximum(1 - leverages, EPSILON / 2)[:, :, None]
+            return work(rows, errors)
+
+        size = max(256, _CHUNK_CELLS // len(weights))
+        return setup.source.reduce(lambda own: list(pool.in_order(of_chunk, own.stretches(size) if len(own) else [])))
+
+
+def _wide_errors(setup: Setup, alphas: Array) -> Array:
+    problem = setup.problem(setup.spec.loss).unpenalised()
+    rows, labels, shares, _, _ = dual.centred(problem)
+    sizes, vectors = np.linalg.eigh(rows @ rows.T)
+    left = 1 / (1 + np.outer(setup.shape.weight / alphas, np.maximum(sizes, 0)))
+    roots = np.sqrt(shares)
+    # The intercept takes the direction of the weights' roots whole, whatever the penalty.
+    vectors -= np.outer(roots, roots @ vectors) * setup.spec.intercept
+    residuals = np.einsum("ik,ak,kt->iat", vectors, left, vectors.T @ labels, optimize=True)
+    divisors = (vectors**2 @ left.T) * roots[:, None]
+    return np.asarray(residuals * inverted(divisors)[:, :, None])

@@ -1,33 +1,22 @@
-"""Training a model: choosing the solver, running it, and putting the separate fits together."""
+"""Training a model: from its spec and rows to problems, the choice of solver, and the separate fits put together."""
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from steepest.data import Block, Source
+from steepest import solvers
+from steepest.caching import cached_property
+from steepest.data import Block, Design, Source, Terms, polynomial_terms
 from steepest.errors import InputError
 from steepest.linear.inference import with_information
 from steepest.linear.model import LinearModel
-from steepest.linear.setup import Setup, separate_fits
 from steepest.linear.spec import ModelSpec
 from steepest.native import Array
-from steepest.objective import Gram, Problem
+from steepest.objective import Gram, Loss, Moments, Problem, glimpse, middle, passes, term_values
 from steepest.options.descent import GradientDescent
-from steepest.solvers import (
-    STEP_LIMIT,
-    History,
-    PlainDescent,
-    Solution,
-    Tolerance,
-    at_automatic_rate,
-    at_fixed_rate,
-    direct,
-    dual,
-    on_used_columns,
-    optimum,
-)
+from steepest.solvers import History, PlainDescent, Solution, Tolerance, direct, dual, optimum
 
 # Features up to which "auto" takes the normal equation. docs/benchmarks.md has the measurement.
 CROSSOVER = 2000
@@ -39,6 +28,68 @@ _TIGHTEST = 1e-14  # of the tolerance on the weights, below which rounding decid
 _TINY = 20_000  # rows times weights: so few that further digits cost next to nothing
 _WRITTEN_OUT_CELLS = 1 << 21  # up to which the dual form may make sparse rows dense
 _SEVERITY = ("converged", "too_slow", "not_separable", "oscillating", "diverged")
+
+
+class Setup:
+    """A spec's design, penalties and problems on a source."""
+
+    def __init__(self, spec: ModelSpec, source: Source[Block], design: Design | None = None) -> None:
+        """With a `design`, keep its terms."""
+        self.spec, self.source, self.shape = spec, source, source.shape
+        self.rows = glimpse(source)
+        terms = self._terms() if design is None else design.terms
+        self.design = Design.unshifted(self.shape.dense_width, self.shape.sparse_width, terms)
+        self.label_shift = np.zeros(self.shape.targets)
+        if spec.intercept:
+            self.design = self.design.shifted_to(middle(term_values(self.rows, terms)))
+            if self.rows.labels is not None:
+                self.label_shift = middle(self.rows.labels.reshape(len(self.rows), -1))
+
+    def _terms(self) -> Terms | None:
+        spec, columns = self.spec, self.shape.dense_width
+        if spec.terms is not None or spec.degree == 1 or not columns:
+            return spec.terms
+        centres = None
+        if spec.intercept and not (spec.alpha or spec.positive or spec.steps_plainly):
+            # Powers of a column far from zero are all but collinear. Without a penalty, any origin fits alike.
+            values = term_values(self.rows, None)
+            centres = middle(values)
+            centres[~(np.abs(centres) > values.max(axis=0) - values.min(axis=0).astype(float))] = 0
+        return polynomial_terms(columns, spec.degree, centres)
+
+    def scaling(self, scale: str) -> tuple[Array, Array]:
+        """Each dense term's centre and unit."""
+        design = self.design
+        if scale == "none" or not design.dense:
+            return np.zeros(design.dense), np.ones(design.dense)
+        if scale == "standard":
+            moments = Moments.of(self.source, replace(design, sparse=0))
+            centres, units = moments.offsets, np.sqrt(moments.variances)
+        else:
+            centres, highest = passes.ranges(self.source, design)
+            units = highest - centres
+        return (design.shift + centres) * self.spec.intercept, np.where(units > 0, units, 1.0)
+
+    @cached_property
+    def units(self) -> Array | None:
+        """Each dense term's unit, as the penalty sees it."""
+        return self.scaling(self.spec.scale)[1] if self.spec.scale != "none" and self.spec.alpha else None
+
+    def problem(self, loss: Loss, source: Source[Block] | None = None) -> Problem:
+        penalty = self.spec.penalty(self.design.width, self.shape.weight, self.units)
+        return Problem(source or self.source, self.design, loss, penalty, self.spec.intercept)
+
+
+def separate_fits(spec: ModelSpec, source: Source[Block]) -> list[tuple[Loss, Source[Block]]]:
+    """A loss and its rows for each target, or for each class that is fitted against the rest."""
+    losses, targets = spec.losses, source.shape.targets
+    if targets > 1:
+        return [(losses[0], source.map(partial(_one_target, target))) for target in range(targets)]
+    return [(loss, source) for loss in losses]
+
+
+def _one_target(target: int, block: Block) -> Block:
+    return replace(block, labels=cast(Array, block.labels)[:, target])
 
 
 def train(
@@ -105,21 +156,27 @@ def to_optimum(spec: ModelSpec, problem: Problem, start: Array | None) -> Soluti
     tolerance = Tolerance(wanted if spec.tol is None else max(min(spec.tol, wanted), _TIGHTEST))
 
     def run(own: Problem, x: Array | None) -> Solution:
-        return optimum.identified(own, optimum.solve(own, x, tolerance, spec.max_iter or STEP_LIMIT))
+        return optimum.identified(own, optimum.solve(own, x, tolerance, spec.max_iter or solvers.STEP_LIMIT))
 
-    return replace(run(problem, start), summary=problem.gram) if problem.gram else on_used_columns(problem, start, run)
+    return (
+        replace(run(problem, start), summary=problem.gram)
+        if problem.gram
+        else solvers.on_used_columns(problem, start, run)
+    )
 
 
 def _by_descent(
     setup: Setup, settings: GradientDescent, problem: Problem, start: Array | None, label_shift: Array
 ) -> Solution:
     if not setup.spec.steps_plainly:
-        return on_used_columns(problem, start, partial(at_automatic_rate, settings=settings, label_shift=label_shift))
+        return solvers.on_used_columns(
+            problem, start, partial(solvers.at_automatic_rate, settings=settings, label_shift=label_shift)
+        )
     # What an automatic perceptron needs is columns of one size.
     scale = "standard" if setup.spec.scale == "none" and not settings.fixed_rate else setup.spec.scale
     weights = problem.weights_of(np.zeros(problem.count) if start is None else start)
     state = PlainDescent.at(problem.design, weights, *setup.scaling(scale))
-    return at_fixed_rate(problem, settings, state, label_shift)
+    return solvers.at_fixed_rate(problem, settings, state, label_shift)
 
 
 def assemble(setup: Setup, solutions: list[Solution]) -> LinearModel:

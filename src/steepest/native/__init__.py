@@ -24,9 +24,3 @@ from steepest.native.records import (
     SparseRows,
     Stream,
 )
-
-__all__ = [
-    "Arms", "Array", "CHECKS_BOUNDS", "COLUMN", "Cholesky", "DescentState", "FALL", "FLOAT32", "FLOAT64", "KINDS",
-    "Kernel", "LEVEL", "Matrix", "OnlineState", "PRODUCT", "Pair", "Program", "RAMP", "SPARE_COLUMNS", "SparseRows",
-    "Stream", "TILE_STEP", "address", "inner", "kernel", "times",
-]  # fmt: skip

@@ -19,8 +19,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from steepest.native import bounds
-from steepest.native.loops.pointers import Pointer
-from steepest.native.loops.simd import OPTIONS, helper
+from steepest.native.loops.simd import OPTIONS, Pointer, helper
 from steepest.native.records import Tile
 from steepest.native.target import LoopName, target_machine
 

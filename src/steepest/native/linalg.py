@@ -49,5 +49,4 @@ def inner(a: Array, b: Array) -> float:
 
 def times(matrix: Array, vector: Array) -> Array:
     """A matrix times a vector, likewise."""
-    product: Array = matrix.dot(vector) if matrix.size < 4096 else np.einsum("ij,j->i", matrix, vector)
-    return product
+    return np.asarray(matrix.dot(vector) if matrix.size < 4096 else np.einsum("ij,j->i", matrix, vector))

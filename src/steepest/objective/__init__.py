@@ -1,6 +1,6 @@
 """What is minimised: losses, links and the penalty, and the passes over rows that evaluate them."""
 
-from steepest.objective.gram import EPSILON, Gram
+from steepest.objective.gram import EPSILON, Gram, residual_products, sweep_out
 from steepest.objective.losses import IDENTITY, LOG, LOSSES, HuberLoss, Loss, QuantileLoss, SoftmaxLoss, SquaredLoss
 from steepest.objective.moments import Moments, centred_design, glimpse, middle, spread_or_one, term_values
 from steepest.objective.passes import Products, Sums, require_finite
@@ -8,10 +8,3 @@ from steepest.objective.penalty import Penalty
 from steepest.objective.problem import NO_PRODUCTS, Point, Problem
 from steepest.objective.streams import RowView, aligned, from_kernel, to_kernel
 from steepest.objective.sweep import Sweep, has_contiguous_rows, sparse_part
-
-__all__ = [
-    "EPSILON", "Gram", "HuberLoss", "IDENTITY", "LOG", "LOSSES", "Loss", "Moments", "NO_PRODUCTS", "Penalty", "Point",
-    "Problem", "Products", "QuantileLoss", "RowView", "SoftmaxLoss", "SquaredLoss", "Sums", "Sweep", "aligned",
-    "centred_design", "from_kernel", "glimpse", "has_contiguous_rows", "middle", "require_finite", "sparse_part",
-    "spread_or_one", "term_values", "to_kernel",
-]  # fmt: skip

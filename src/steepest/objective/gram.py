@@ -1,7 +1,7 @@
-"""The Gram summary: all that least squares needs to know of its rows. Summaries merge."""
+"""The Gram summary, in floats or in double-double: all that least squares needs of its rows. Summaries merge."""
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -9,13 +9,18 @@ import numpy as np
 from steepest.caching import cached_property
 from steepest.data import Block, Design, Source, Terms
 from steepest.errors import require
-from steepest.native import LEVEL, Array, Pair, double_double, inner, times
-from steepest.objective import passes, precise
+from steepest.native import COLUMN, LEVEL, Array, Kernel, Pair, double_double, inner, times
+from steepest.objective import passes
 from steepest.objective.passes import Products, Sums, require_finite
+from steepest.objective.sweep import Sweep
 
 EPSILON = 2.0**-52
 # How far rounding in the data may have moved a value, as a share of it.
 _FLOAT64_RESOLUTION, _FLOAT32_RESOLUTION = 4 * EPSILON, 2.0**-24
+_POLYNOMIAL, _SHIFT = Kernel("precise.make_polynomial"), Kernel("precise.shift")
+_GRAM, _RESIDUAL_PRODUCTS = Kernel("precise.gram"), Kernel("precise.residual_products")
+_SWEEP_OUT, _SPARSE_GRADIENT = Kernel("precise.sweep_out"), Kernel("sparse.gradient")
+_DENSE_CELLS = 1 << 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +48,7 @@ class Gram:
         low, shape = None, source.shape
         with np.errstate(all="ignore"):
             if exact:
-                high, low = source.reduce(lambda block: precise.gram(block, design, label_shift), double_double.add)
+                high, low = source.reduce(lambda block: precise_gram(block, design, label_shift), double_double.add)
             else:
                 products = Products.full(design, len(label_shift))
                 sums = source.reduce(partial(passes.add_up, design=design, products=products, label_shift=label_shift))
@@ -68,12 +73,10 @@ class Gram:
     @property
     def means(self) -> Array:
         """Of the columns minus their origins."""
-        means: Array = self.high[0] / self.weight
-        return means
+        return np.asarray(self.high[0] / self.weight)
 
     def covariance(self) -> Array:
-        covariance: Array = self.high / self.weight - np.outer(self.means, self.means)
-        return covariance
+        return np.asarray(self.high / self.weight - np.outer(self.means, self.means))
 
     def data_noise(self) -> Array:
         """Per column: the sum of squares that rounding in the data alone could account for."""
@@ -114,8 +117,7 @@ class Gram:
         if width > 100 and 4 * len(used := np.flatnonzero(weights.any(axis=0))) < width:  # as along a lasso's path
             matrix, pulls, weights = matrix[np.ix_(used, used)], pulls[:, used], weights[:, used]
         fitted = np.einsum("ij,kj->ki", matrix, weights) - 2 * pulls
-        errors: Array = np.maximum(self.high.diagonal()[width:] + (fitted * weights).sum(axis=1), 0)
-        return errors
+        return np.asarray(np.maximum(self.high.diagonal()[width:] + (fitted * weights).sum(axis=1), 0))
 
     @cached_property
     def _second_order(self) -> tuple[Array, Array]:
@@ -143,3 +145,65 @@ def _labels_last(head: Array, design: Design, targets: int) -> Array:
     dense = 1 + design.dense
     order = np.r_[:dense, dense + targets : len(head), dense : dense + targets]
     return np.asarray(head[np.ix_(order, order)])
+
+
+class _PreciseSweep:
+    """A sweep whose tiles hold exactly shifted terms and labels, as high and low parts."""
+
+    def __init__(self, block: Block, design: Design, label_shift: Array, outputs: int = 0) -> None:
+        terms = design.terms
+        polynomial = terms is not None and all(f.kind == COLUMN for term in terms.terms for f in term)
+        unshifted, zeros = design.at_zero, np.zeros(len(label_shift))
+        self.sweep = sweep = Sweep(block, unshifted, zeros, outputs, 0, not outputs, polynomial, doubled=True)
+        self.origins = np.concatenate([[0.0], design.shift, label_shift])
+        self.lows, self.stages = sweep.first_free, b""
+        if terms is not None and polynomial:
+            first = sweep.first_input
+            self.stages = _POLYNOMIAL.stage(terms.program, first, first + block.dense_width, self.lows)
+        self.stages += _SHIFT.stage(self.origins, polynomial, self.lows)
+
+
+def precise_gram(block: Block, design: Design, label_shift: Array) -> Pair:
+    """Weighted products of the one, the dense terms, the sparse columns and the labels, in that order."""
+    if design.sparse:
+        parts, flat = block.stretches(max(1, _DENSE_CELLS // design.width)), Design(design.origins)
+        return reduce(
+            double_double.add, (precise_gram(passes.densified(rows, design), flat, label_shift) for rows in parts)
+        )
+    precise = _PreciseSweep(block, design, label_shift)
+    size = len(precise.origins)
+
+    def piece(start: int, stop: int) -> Pair:
+        high, low, sums = np.zeros((size, size)), np.zeros((size, size)), np.zeros(16 * size)
+        precise.sweep.run(precise.stages + _GRAM.stage(high, low, size, sums, precise.lows), start, stop)
+        return high, low
+
+    return precise.sweep.reduce(piece, double_double.add, 10 * size * size, cost=12)
+
+
+def residual_products(block: Block, design: Design, label_shift: Array, weights: Pair) -> Pair:
+    """Each feature's weighted products with the residuals, label minus prediction: (targets, width)."""
+    targets, dense = len(label_shift), 1 + design.dense
+    precise = _PreciseSweep(block, design, label_shift, targets)
+    sparse_weights = weights[0].copy()
+    sparse_weights[:, :dense] = 0
+    opening = precise.stages + passes.prediction_stages(precise.sweep, design, sparse_weights)
+
+    def piece(start: int, stop: int) -> Pair:
+        sums, high = np.zeros((targets, dense, 2, 8)), np.zeros((targets, design.width))
+        stages = opening + _RESIDUAL_PRODUCTS.stage(*weights, design.width, sums, precise.lows)
+        if design.sparse:
+            stages += _SPARSE_GRADIENT.stage(precise.sweep.part, high, design.width)
+        precise.sweep.run(stages, start, stop)
+        low = np.zeros_like(high)
+        high[:, :dense], low[:, :dense] = double_double.total((sums[:, :, 0], sums[:, :, 1]))
+        return high, low
+
+    return precise.sweep.reduce(piece, double_double.add, 100 * targets * dense + design.width, cost=3)
+
+
+def sweep_out(matrix: Pair, columns: Array, noise: Array) -> Array:
+    """Regress every column of a Gram matrix on the given ones, in place. Returns which were independent."""
+    swept = np.zeros(len(noise), np.int64)
+    _SWEEP_OUT(*matrix, len(noise), columns, len(columns), noise, swept)
+    return swept > 0

@@ -72,8 +72,7 @@ class Moments:
 
     def gap_to(self, other: "Moments") -> Array:
         """The other means less these."""
-        gap: Array = (other.origins - self.origins) + (other.offsets - self.offsets)
-        return gap
+        return np.asarray((other.origins - self.origins) + (other.offsets - self.offsets))
 
     def __add__(self, other: "Moments") -> "Moments":
         weight = self.weight + other.weight
@@ -83,8 +82,7 @@ class Moments:
 
     @property
     def means(self) -> Array:
-        means: Array = self.origins + self.offsets
-        return means
+        return np.asarray(self.origins + self.offsets)
 
     @property
     def units(self) -> Array:

@@ -8,22 +8,10 @@ from typing import Any, TypeGuard, TypeVar
 
 import numpy as np
 
-from steepest import pool
+from steepest import native, pool
 from steepest.data import Block, Design
 from steepest.errors import InputError
-from steepest.native import (
-    CHECKS_BOUNDS,
-    FLOAT32,
-    FLOAT64,
-    KINDS,
-    SPARE_COLUMNS,
-    TILE_STEP,
-    Array,
-    Kernel,
-    Matrix,
-    SparseRows,
-    address,
-)
+from steepest.native import FLOAT32, FLOAT64, KINDS, TILE_STEP, Array, Kernel, Matrix, SparseRows, address
 
 Result = TypeVar("Result")
 
@@ -34,7 +22,9 @@ _PAD_WEIGHTS, _MAKE_TERMS = Kernel("sweep.pad_weights"), Kernel("sweep.make_term
 _PIECE_WORK = 600_000  # about the numbers that a thread reads while another one wakes up
 _MAX_PIECES = 64
 _DIRECT_FROM = 24  # columns
-_KEPT_SCRATCH = 0 if CHECKS_BOUNDS else 1 << 20  # floats; what is kept is longer than needed, which would hide a slip
+_KEPT_SCRATCH = (
+    0 if native.CHECKS_BOUNDS else 1 << 20
+)  # floats; what is kept is longer than needed, which would hide a slip
 _local = threading.local()
 
 
@@ -124,7 +114,7 @@ class Sweep:
         self.part: Any = sparse_part(block) if design.sparse or block.codes else None
         terms, targets = design.dense, 0 if label_shift is None else len(label_shift)
         self.first_prediction = terms + targets + 2
-        self.first_input = self.first_prediction + 2 * outputs + hessians + SPARE_COLUMNS
+        self.first_input = self.first_prediction + 2 * outputs + hessians + native.SPARE_COLUMNS
         inputs = block.dense_width if design.terms is not None else 0
         nodes = 0 if design.terms is None else design.terms.program.nodes
         self.first_free = self.first_input + inputs + nodes
@@ -149,7 +139,7 @@ class Sweep:
             self.loading += _PAD_WEIGHTS.stage(block.weights is not None)
 
         # Tiles fill the first-level cache, unless columns are read apart or multiplied: those want length.
-        height = 4096 // (columns - SPARE_COLUMNS)
+        height = 4096 // (columns - native.SPARE_COLUMNS)
         if products or not has_contiguous_rows(block.dense):
             height = max(height, min(256 if products else 128, (1 << 19) // columns))
         height = longest or max(TILE_STEP, min(height, 512, self.rows + TILE_STEP - 1) & -TILE_STEP)
@@ -157,7 +147,7 @@ class Sweep:
         self._shape = height, stride, terms, targets, outputs, hessians
         self._scratch_size = columns * stride
         entries = len(block.codes) + (len(block.csr.values) / block.stored if block.csr and self.rows else 0)
-        self._row_work = columns - SPARE_COLUMNS + 3 * entries + (terms + 3 * entries) * outputs / 4
+        self._row_work = columns - native.SPARE_COLUMNS + 3 * entries + (terms + 3 * entries) * outputs / 4
         if products:
             self._row_work += (terms * terms / 32 + entries * entries) * max(hessians, 1)
 

@@ -7,23 +7,13 @@ from typing import Any, Literal, NamedTuple
 
 from steepest.errors import InputError
 from steepest.files import PathLike
-from steepest.options.declaration import (
-    BELOW_ONE,
-    COUNT,
-    INNER_SHARE,
-    NOT_NEGATIVE,
-    SEED,
-    SHARE,
-    Limits,
-    Options,
-    option,
-)
+from steepest.options import declaration
+from steepest.options.declaration import COUNT, INNER_SHARE, SEED, SHARE, Options, option, spelt
 from steepest.options.descent import RATE, GradientDescent
-from steepest.options.spelling import spelt
 
 Scale = Literal["none", "standard", "minmax"]
 KINDS_OF_COLUMN = ("number", "category", "text", "date", "ignored")
-_HELD = Limits("a share of the rows, from 0 up to but not 1", 0, BELOW_ONE)
+_HELD = declaration.Limits("a share of the rows, from 0 up to but not 1", 0, declaration.BELOW_ONE)
 _LEVEL = INNER_SHARE._replace(wanted="between 0 and 1, such as 0.95")
 
 
@@ -168,7 +158,7 @@ class CleanOptions(SplitOptions, ColumnOptions, LabelOptions):
 class TrainOptions(Options, heading="The model (what you set, the search leaves alone)"):
     _: KW_ONLY
     model: str | None = option(None, f"{', '.join(MODELS)}.", "NAME", choices=MODELS)
-    alpha: float | None = option(None, "The penalty; 1/C for logistic regression.", "NUMBER", NOT_NEGATIVE)
+    alpha: float | None = option(None, "The penalty; 1/C for logistic regression.", "NUMBER", declaration.NOT_NEGATIVE)
     l1_ratio: float | None = option(None, "The L1 share of an elasticnet or logistic penalty.", "SHARE", SHARE)
     quantile: float | None = option(None, "Which quantile to predict; 0.5 is the median.", "SHARE", INNER_SHARE)
     degree: int | None = option(None, "Fit a polynomial of this degree.", "N", COUNT)

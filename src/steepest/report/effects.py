@@ -9,13 +9,12 @@ import numpy as np
 
 from steepest.caching import cached_property
 from steepest.native import Array
-from steepest.report import drawings
-from steepest.report.charts import Chart, chart
+from steepest.report.charts import Chart, chart, effect
 from steepest.report.page import Bar, bars, short
 from steepest.text import called
 from steepest.workflow import wording
+from steepest.workflow.explain import MOST_CLASSES, MOST_COLUMNS, EffectProfile, commonest
 from steepest.workflow.fitted import Fitted
-from steepest.workflow.reporting import MOST_CLASSES, MOST_COLUMNS, EffectProfile, commonest
 
 _MOST_BARS = 14
 
@@ -125,7 +124,7 @@ class Effects:
         caption = f"How it moves {moved} from the average"
         caption += ", before the updates." if self.curved and self.fitted.updates else "."
         if profile.points is not None:
-            draw = partial(drawings.effect, x=profile.points, changes=changes, name=title, classes=classes)
+            draw = partial(effect, x=profile.points, changes=changes, name=title, classes=classes)
             return chart(called(profile.column), f"{caption} Ticks show where rows lie.", draw)
         # A date's months, weekdays and hours have an order of their own.
         order = np.argsort(-changes[:, 0] * (profile.name == profile.column), kind="stable")

@@ -14,9 +14,8 @@ from steepest.errors import InputError
 from steepest.linear import LinearModel, ModelSpec, Setup, train
 from steepest.native import Array
 from steepest.options.descent import GradientDescent
-from steepest.report import drawings
-from steepest.report.charts import BLUE, GREEN, INK, ORANGE, Draw, colour, dots, evenly, legend, name_axes
-from steepest.report.drawings import Curve
+from steepest.report import charts
+from steepest.report.charts import BLUE, GREEN, INK, ORANGE, Curve, colour, legend, name_axes
 from steepest.solvers import Diagnosis, PlainDescent
 
 _GRID = 400  # points along each side of a map of decisions
@@ -24,7 +23,7 @@ _GRID = 400  # points along each side of a map of decisions
 
 class Panel(NamedTuple):
     title: str
-    draw: Draw
+    draw: charts.Draw
 
 
 def descend(spec: ModelSpec, rows: Block, rate: float, epochs: int, batch: int | None = None) -> LinearModel:
@@ -76,7 +75,7 @@ def variants(
 
 def together(axes: Axes, lines: Sequence[Curve], among: Sequence[Curve] = ()) -> None:
     """Runs from one start, on a scale that suits all those `among` which they belong."""
-    drawings.curves(axes, lines, "epoch", "loss", 10 * lines[0].values[0], among)
+    charts.curves(axes, lines, "epoch", "loss", 10 * lines[0].values[0], among)
 
 
 def surfaces(
@@ -142,7 +141,7 @@ def regions(
     found = predict(np.column_stack([across.ravel(), up.ravel()])).reshape(across.shape)
     for code in np.unique(found).tolist():
         axes.contourf(across, up, found == code, [0.5, 1.5], colors=[colour(code)], alpha=0.14)
-    marks = [dots(axes, x[codes == code, 0], x[codes == code, 1], code, len(x)) for code in range(len(classes))]
+    marks = [charts.dots(axes, x[codes == code, 0], x[codes == code, 1], code, len(x)) for code in range(len(classes))]
     axes.grid(False)
     legend(axes, marks, classes)
     name_axes(axes, *names)
@@ -170,7 +169,7 @@ class Polynomials:
     def fits(self, axes: Axes, degrees: Sequence[int], names: Sequence[str]) -> None:
         marks = []
         for side, face in zip(self.sides, (INK, "white"), strict=True):
-            shown = side[evenly(len(side), 300)]
+            shown = side[charts.evenly(len(side), 300)]
             marks += axes.plot(self.x[shown], self.y[shown], "o", ms=3, mew=0.6, mec=INK, mfc=face, alpha=0.45)
         axes.margins(y=0.15)
         axes.set_ylim(axes.get_ylim())
@@ -184,5 +183,5 @@ class Polynomials:
         predictions = np.array([self._predict(at + 1, self.x) for at in range(len(self.models))])
         training, test = (np.sqrt(((predictions - self.y)[:, side] ** 2).mean(axis=1)) for side in self.sides)
         lines = [Curve("training", training, BLUE, 1), Curve("test", test, ORANGE, 1)]
-        drawings.curves(axes, lines, "degree", "RMSE", 3 * max(training[0], test[0]))
+        charts.curves(axes, lines, "degree", "RMSE", 3 * max(training[0], test[0]))
         axes.xaxis.set_major_locator(MaxNLocator(12, integer=True))

@@ -8,9 +8,3 @@ from steepest.solvers.sgd.adaptive import AdaptiveDescent, AdaptiveRule
 from steepest.solvers.sgd.diagnosis import Diagnosis
 from steepest.solvers.sgd.epochs import PATH_LIMIT, at_automatic_rate, at_fixed_rate, perceptron_settings
 from steepest.solvers.sgd.plain import PlainDescent, PlainRule
-
-__all__ = [
-    "AdaptiveDescent", "AdaptiveRule", "Diagnosis", "History", "Imbalance", "Outcome", "PATH_LIMIT", "PlainDescent",
-    "PlainRule", "Quadratic", "STEP_LIMIT", "Solution", "Status", "TINY", "Tolerance", "at_automatic_rate",
-    "at_fixed_rate", "inverted", "on_used_columns", "perceptron_settings",
-]  # fmt: skip

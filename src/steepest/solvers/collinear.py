@@ -56,8 +56,7 @@ def least_norm_step(weights: Array, null: Array, design: Design) -> Array:
         return np.zeros_like(weights)
     basis = directions[moving][:, involved] / lengths[moving, None]
     amounts = np.linalg.lstsq(basis.T, design.in_data_units(weights)[:, 1:][:, involved].T)[0]
-    step: Array = -np.einsum("ik,ij->kj", amounts / lengths[moving, None], null[moving])
-    return step
+    return np.asarray(-np.einsum("ik,ij->kj", amounts / lengths[moving, None], null[moving]))
 
 
 def groups(null: Array) -> list[list[int]]:

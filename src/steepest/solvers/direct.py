@@ -14,7 +14,7 @@ import numpy as np
 from steepest.data import Design
 from steepest.errors import InputError
 from steepest.native import Array, Cholesky, Pair, double_double
-from steepest.objective import EPSILON, Gram, Problem, passes, precise
+from steepest.objective import EPSILON, Gram, Problem, passes, residual_products, sweep_out
 from steepest.solvers import collinear
 from steepest.solvers.collinear import DEPENDENT
 from steepest.solvers.result import History, Outcome, Solution
@@ -64,7 +64,7 @@ def regress(gram: Gram, ridge: Array, intercept: bool) -> tuple[Pair, Array, Arr
         penalised = double_double.add((high[places, places], low[places, places]), (ridge, 0.0))
         high[places, places], low[places, places] = penalised
     noise = gram.data_noise() + 8 * EPSILON * gram.rough
-    swept = precise.sweep_out((high, low), np.arange(0 if intercept else 1, gram.width), noise)
+    swept = sweep_out((high, low), np.arange(0 if intercept else 1, gram.width), noise)
     return (high, low), swept[: gram.width], noise[: gram.width]
 
 
@@ -83,7 +83,7 @@ def _refined(problem: Problem, gram: Gram, rough: _FloatSolve, ridge: Array) -> 
     weights: Pair = rough.weights, np.zeros_like(rough.weights)
     scale, label_shift = np.sqrt(gram.high.diagonal()[: gram.width]), gram.origins[gram.width :]
     for _ in range(6):
-        work = partial(precise.residual_products, design=problem.design, label_shift=label_shift, weights=weights)
+        work = partial(residual_products, design=problem.design, label_shift=label_shift, weights=weights)
         products = problem.source.reduce(work, double_double.add)
         pull = double_double.subtract(products, double_double.multiply(weights, (ridge, 0.0)))
         step = rough.factor.solve(pull[0])

@@ -101,5 +101,4 @@ def _smallest(rows: Array, labels: Array, ridge: float, centring: Array) -> Arra
         return _mixed(rows, factor.solve(labels.T))
     left, sizes, right = np.linalg.svd(rows, full_matrices=False)
     kept = sizes > sizes[0] * EPSILON * 8 * np.sqrt(max(rows.shape))
-    coefficients: Array = (labels.T @ left[:, kept]) * (sizes[kept] / (sizes[kept] ** 2 + ridge)) @ right[kept]
-    return coefficients
+    return np.asarray((labels.T @ left[:, kept]) * (sizes[kept] / (sizes[kept] ** 2 + ridge)) @ right[kept])

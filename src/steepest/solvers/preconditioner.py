@@ -213,5 +213,4 @@ class SchurComplement(Preconditioner):
 
 
 def inverted(values: Array) -> Array:
-    inverses: Array = np.divide(1, values, out=np.zeros_like(values), where=values > TINY)
-    return inverses
+    return np.asarray(np.divide(1, values, out=np.zeros_like(values), where=values > TINY))

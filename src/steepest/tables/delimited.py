@@ -1,25 +1,98 @@
 """Reading a piece of a delimited file: by Polars, or line by line if it is not well-formed."""
 
+import csv
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from steepest.native import Array
-from steepest.options.spelling import spelt
-from steepest.tables import grid, layout
-from steepest.tables.batch import Batch
+from steepest.options.declaration import spelt
+from steepest.tables import layout
+from steepest.tables.batch import Batch, columns_of, idle_rows, repeats_of, without_rows
 from steepest.tables.names import fold, is_unnamed
-from steepest.tables.plan import MAX_CELL, BadPiece
-from steepest.tables.records import Dialect, Record, lines_of
-from steepest.tables.spans import Lines
+from steepest.tables.spans import MAX_CELL, BadPiece, Lines
 from steepest.tables.text import utf8
 from steepest.text import shown
 
+AreRows = Callable[[list[list[str]]], bool]
 Rows = tuple[pl.DataFrame, Array | None]  # and the line of each, unless they are 0, 1, 2...
+
+
+class Record(NamedTuple):
+    line: int  # the first, counted from 0
+    cells: list[str]
+    unclosed: bool = False  # it opens a quote that is still open where the text ends
+
+
+class Dialect(NamedTuple):
+    separator: str
+    quote: str = '"'
+
+    def records(
+        self, lines: Sequence[str], width: int | None = None, are_rows: AreRows | None = None
+    ) -> Iterator[Record]:
+        """A quote that does not close properly is an ordinary character.
+
+        So is one that would swallow lines which `are_rows` takes for rows of their own.
+        """
+        csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL))
+        place = 0
+        while place < len(lines):
+            if self.quote not in lines[place]:
+                record, used = Record(place, lines[place].split(self.separator)), 1
+            else:
+                record, used = self._quoted(lines, place, width, are_rows)
+            yield record
+            place += used
+
+    def _quoted(
+        self, lines: Sequence[str], place: int, width: int | None, are_rows: AreRows | None
+    ) -> tuple[Record, int]:
+        line = lines[place]
+        reader = self._reader((lines[index] + "\n" for index in range(place, len(lines))), strict=True)
+        cells, unclosed = None, False
+        try:
+            cells = next(reader)
+        except csv.Error as error:
+            unclosed = "end of data" in str(error)
+        used = reader.line_num
+        swallows = used > 1 and are_rows and are_rows(list(map(self._bare, lines[place : place + used])))
+        if cells is not None and width in (None, len(cells)) and not swallows:
+            return Record(place, cells), used
+        choices = [self._bare(line), self._lenient(line)]
+        if "\\" + self.quote in line:
+            choices.insert(0, self._lenient(line, escape="\\"))
+        if width is None:
+            return Record(place, choices[0 if unclosed or len(choices) > 2 else -1], unclosed), 1
+        if (fitting := next((choice for choice in choices if len(choice) == width), None)) is not None:
+            return Record(place, fitting, unclosed), 1
+        return (Record(place, choices[-1], unclosed), 1) if cells is None else (Record(place, cells), used)
+
+    def _reader(self, lines: Iterator[str], strict: bool, escape: str | None = None) -> Any:
+        return csv.reader(
+            lines, delimiter=self.separator, quotechar=self.quote, escapechar=escape, strict=strict,
+            skipinitialspace=True,
+        )  # fmt: skip
+
+    def _lenient(self, line: str, escape: str | None = None) -> list[str]:
+        try:
+            return list(next(self._reader(iter([line.replace("\r", " ")]), False, escape)))
+        except csv.Error:
+            return line.split(self.separator)
+
+    def _bare(self, line: str) -> list[str]:
+        quoted = re.compile(f" *{self.quote}(.*){self.quote} *")
+        return [found[1] if (found := quoted.fullmatch(cell)) else cell for cell in line.split(self.separator)]
+
+
+def lines_of(text: str) -> list[str]:
+    lines = text.replace("\r\n", "\n").split("\n")
+    return lines if lines[-1] else lines[:-1]
 
 
 @dataclass(frozen=True)
@@ -88,11 +161,11 @@ class TextPiece(Lines):
         skipped = Counter[str]()
         frame, lines = (floats and self._parse(data, floats)) or self._parse(data, []) or self._repair(data, skipped)
         span = frame.height if lines is None else _count(data, "\n")
-        if len(repeats := grid.repeats_of(scheme.header, frame)):
+        if len(repeats := repeats_of(scheme.header, frame)):
             skipped["repeated header"] += len(repeats)
-        frame, lines = grid.without(frame, lines, np.append(grid.idle_rows(frame), repeats))
+        frame, lines = without_rows(frame, lines, np.append(idle_rows(frame), repeats))
         self._check_sizes(frame, lines, data)
-        columns = grid.columns_of(frame, scheme.names, set(scheme.numeric) - worded, scheme.mark)
+        columns = columns_of(frame, scheme.names, set(scheme.numeric) - worded, scheme.mark)
         return Batch(frame.height, columns, self.span.name, "line", span, lines, skipped=skipped)
 
     def _parse(self, data: bytes, floats: list[int]) -> Rows | None:
@@ -115,7 +188,7 @@ class TextPiece(Lines):
         # With a decimal comma, Polars would take the point in 1.234 for another.
         if floats and scheme.mark == "," and b"." in data and _count(data, ".") != _count_in_cells(frame, ".").sum():
             return None
-        if has_gaps and len(grid.idle_rows(frame)) and scheme.gap.encode() in data:
+        if has_gaps and len(idle_rows(frame)) and scheme.gap.encode() in data:
             return None
         lines = None
         if quoted and frame.height != _count(data, "\n") + (not data.endswith(b"\n")):

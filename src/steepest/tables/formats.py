@@ -10,9 +10,8 @@ from steepest.errors import InputError
 from steepest.tables import frames, json_lines, libsvm, sniff, text, workbook
 from steepest.tables.batch import Batch
 from steepest.tables.names import fold, is_unnamed
-from steepest.tables.options import ReadOptions
-from steepest.tables.plan import Piece, Plan
-from steepest.tables.spans import Span, Spool, open_span, unpacked
+from steepest.tables.reading import ReadOptions
+from steepest.tables.spans import Piece, Plan, Span, Spool, open_span, unpacked
 from steepest.text import listed
 
 _PARQUET, _ARROW, _ZIP, _OLD_EXCEL = b"PAR1", b"ARROW1\0\0", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"

@@ -12,8 +12,7 @@ import polars as pl
 from steepest.errors import InputError
 from steepest.tables.batch import Batch, Column, Numbers, Words
 from steepest.tables.names import by_position, distinct, fold
-from steepest.tables.plan import PIECE_CELLS, Plan
-from steepest.tables.spans import Span
+from steepest.tables.spans import PIECE_CELLS, Plan, Span
 from steepest.text import shown
 
 NAME = "the table"

@@ -10,8 +10,7 @@ import polars as pl
 from steepest.errors import InputError
 from steepest.tables import frames
 from steepest.tables.batch import Batch
-from steepest.tables.plan import PIECE_BYTES, Plan
-from steepest.tables.spans import Lines, Span
+from steepest.tables.spans import PIECE_BYTES, Lines, Plan, Span
 from steepest.tables.text import utf8
 
 _COMMENTS = (b"#", b"//", b"```")

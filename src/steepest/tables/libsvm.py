@@ -11,12 +11,10 @@ import polars as pl
 from steepest.data import CSR
 from steepest.errors import InputError
 from steepest.native import Array
-from steepest.tables import grid
-from steepest.tables.batch import Batch, Numbers
-from steepest.tables.plan import PIECE_BYTES, Plan
+from steepest.tables.batch import Batch, Numbers, columns_of
 from steepest.tables.profile import Profile
 from steepest.tables.reading import Judgement, Reading
-from steepest.tables.spans import Lines, Span
+from steepest.tables.spans import PIECE_BYTES, Lines, Plan, Span
 from steepest.tables.table import Table
 from steepest.tables.text import utf8
 from steepest.text import shown
@@ -62,7 +60,7 @@ class PairsPiece(Lines):
                 f"(at most {MAX_INDEX:,}), a colon and a finite number."
             )
         sparse = CSR(starts, indices.astype(np.int32), values, int(indices.max(initial=0)) + 1)
-        columns = grid.columns_of(labels.to_frame(), [LABEL], [] if LABEL in as_words else [0], ".")
+        columns = columns_of(labels.to_frame(), [LABEL], [] if LABEL in as_words else [0], ".")
         return Batch(len(rows), columns, self.span.name, "line", len(lines), places, sparse)
 
 

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 
 from steepest.errors import InputError
-from steepest.options.spelling import spelt
+from steepest.options.declaration import spelt
 from steepest.text import listed, shown
 
 MAX_COLUMNS = 100_000

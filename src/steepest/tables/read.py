@@ -15,14 +15,13 @@ from steepest.data import Source
 from steepest.data.dask import is_dask, numbered_partitions
 from steepest.data.spill import SpillSource
 from steepest.errors import InputError
-from steepest.options.spelling import spelt
+from steepest.options.declaration import spelt
 from steepest.tables import formats, frames, libsvm
 from steepest.tables.batch import Batch
 from steepest.tables.names import Finder, check_width, fold, is_unnamed
-from steepest.tables.options import ReadOptions
-from steepest.tables.plan import BadPiece, Piece, Plan
 from steepest.tables.profile import Profile
-from steepest.tables.reading import Habits, Judgement, decide
+from steepest.tables.reading import Habits, Judgement, ReadOptions, decide
+from steepest.tables.spans import BadPiece, Piece, Plan
 from steepest.tables.table import Table
 from steepest.text import counted
 
@@ -59,13 +58,8 @@ def read_table(table: Any, options: ReadOptions | None = None, spread: Spread | 
     progress.announce("Reading")
     table = numbered_partitions(table) if is_dask(table) else table
     if isinstance(table, Source):
-        return _read(
-            [Plan(frames.NAME, [])],
-            table.map(lambda own: (own[0], frames.FramePiece(own[1]))),
-            frames.NAME,
-            options,
-            None,
-        )
+        pieces = table.map(lambda numbered: (numbered[0], frames.FramePiece(numbered[1])))
+        return _read([Plan(frames.NAME, [])], pieces, frames.NAME, options, None)
     if (paths := formats.paths_of(table)) is None:
         plan = frames.plan(table)
         tasks = (spread or partial(SpillSource, budget=math.inf))(list(enumerate(plan.pieces)))

@@ -1,22 +1,61 @@
-"""How a column is read: the decision that its whole profile leads to, and the values that follow."""
+"""How a column is read: what its user says, the decision that its whole profile leads to, and its values."""
 
 import re
-from collections.abc import Mapping
-from typing import Literal, NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, replace
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 import numpy as np
 import polars as pl
 
+from steepest.caching import cached_property
 from steepest.native import Array
-from steepest.options.spelling import spelt
+from steepest.options.commands import CleanOptions, FormatOptions
+from steepest.options.declaration import spelt
 from steepest.tables import cells, dates, numbers
 from steepest.tables.batch import Column, Form, Numbers, Words
-from steepest.tables.options import ReadOptions
+from steepest.tables.names import split_names
 from steepest.tables.profile import MOST_STRAYS, Profile
 from steepest.text import listed, shown
 
 STRAY_SHARE = 0.1  # of a column's cells may be words, and it is still a column of numbers or dates
+
+
+class ReadOptions(FormatOptions):
+    """Columns match whatever their case."""
+
+    _: KW_ONLY
+    expected: tuple[str, ...] = ()  # columns that the caller will ask for, which helps to find the header
+    label: str | None = None  # checked against the header at once, not after a long read
+    by_position: bool = False  # `expected` come from a table that had no header
+    verbatim: tuple[str, ...] = ()  # columns to hold exactly as written
+    sparse: bool | None = None  # whether a LIBSVM file stays sparse; by default its width decides
+
+    @staticmethod
+    def saved_as(options: FormatOptions, keep: Sequence[str] = (), **known: Any) -> "ReadOptions":
+        """`keep` names columns to carry along as they were written."""
+        given = {name: getattr(options, name) for name in FormatOptions.declared}
+        return ReadOptions(**given | known, verbatim=(*keep, *split_names(keep)))
+
+    def expecting(self, options: CleanOptions) -> "ReadOptions":
+        """With help to find the header which holds these columns."""
+        named = options.label, options.weight, options.split_by, options.group, *options.features, *options.ignore
+        expected = tuple(str(name) for name in (*named, *self.kinds) if name is not None)
+        return replace(self, expected=expected, label=None if options.label is None else str(options.label))
+
+    @property
+    def kinds(self) -> Mapping[str, str]:
+        return self.kind or {}
+
+    @cached_property
+    def missing_keys(self) -> tuple[str, ...]:
+        return tuple(cells.keys_of(list(self.missing)))
+
+    @property
+    def mark(self) -> str | None:
+        """The decimal mark, if the user gave one."""
+        return {"point": ".", "comma": ",", None: None}[self.decimal]
 
 
 class Reading(msgspec.Struct, frozen=True):

@@ -7,16 +7,13 @@ from dataclasses import replace
 from itertools import islice, pairwise
 
 from steepest.errors import InputError
-from steepest.options.spelling import spelt
+from steepest.options.declaration import spelt
 from steepest.tables import layout, numbers
-from steepest.tables.delimited import Scheme, TextPiece, tabbed
-from steepest.tables.footer import footer_length
-from steepest.tables.layout import Body, Row
+from steepest.tables.delimited import Dialect, Record, Scheme, TextPiece, lines_of, tabbed
+from steepest.tables.layout import Body, Row, footer_length
 from steepest.tables.names import by_position, check_width, distinct, fold
-from steepest.tables.options import ReadOptions
-from steepest.tables.plan import MAX_CELL, PIECE_BYTES, Plan
-from steepest.tables.records import Dialect, Record, lines_of
-from steepest.tables.spans import Span
+from steepest.tables.reading import ReadOptions
+from steepest.tables.spans import MAX_CELL, PIECE_BYTES, Plan, Span
 from steepest.tables.text import utf8
 
 # In order of preference. One space stands for any run of spaces and tabs, and two for any longer run.

@@ -1,4 +1,4 @@
-"""Stretches of a file's bytes, whether it is on disk, compressed, or arrives through a pipe."""
+"""Stretches of a file's bytes, on disk, compressed or piped; and plans for reading a file piece by piece, anywhere."""
 
 import importlib
 import io
@@ -7,17 +7,20 @@ import sys
 import tempfile
 import threading
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import IO, Any
+from typing import IO, Any, Protocol
 
 from steepest.data.spill import temporary_space
 from steepest.errors import InputError
-from steepest.tables.plan import PIECE_BYTES
+from steepest.tables.batch import Batch
 
 _COMPRESSED = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zXZ\x00": "lzma"}
 _STEP = 1 << 16
+PIECE_BYTES = 8 << 20
+PIECE_CELLS = 1_000_000
+MAX_CELL = 1 << 20  # characters
 
 
 class Spool:
@@ -193,3 +196,32 @@ def unpacked(name: str, stream: IO[bytes], spool: Spool) -> Span:
 
 def _chunks(stream: IO[bytes]) -> Iterator[bytes]:
     return iter(lambda: stream.read(1 << 20), b"")
+
+
+class Piece(Protocol):
+    """Picklable."""
+
+    @property
+    def size(self) -> int:
+        """Bytes, for showing progress."""
+
+    def read(self, as_words: frozenset[str]) -> Batch:
+        """`as_words` holds the folded names of the columns that must stay as they are written."""
+
+
+class BadPiece(InputError):
+    """A piece of text that does not parse. It may only have been cut inside a quoted cell."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    file: str
+    pieces: Sequence[Piece]
+    names: tuple[str, ...] | None = None  # None if only the rows can tell
+    first_line: int = 1
+    has_header: bool = True
+    notes: tuple[str, ...] = ()
+    quick_mark: str | None = None  # the decimal mark by which text is taken for numbers on sight
+    marks: frozenset[str] = frozenset()  # the decimal marks that the first rows need
+    usual_mark: str | None = "."
+    label: str | None = None  # if the format has one

@@ -8,9 +8,8 @@ from steepest.data import Source
 from steepest.errors import InputError
 from steepest.tables.batch import Batch
 from steepest.tables.names import Finder, fold, split_names
-from steepest.tables.options import ReadOptions
 from steepest.tables.profile import Profile
-from steepest.tables.reading import Habits, Judgement, Reading, decide
+from steepest.tables.reading import Habits, Judgement, Reading, ReadOptions, decide
 from steepest.text import shown
 
 

@@ -3,9 +3,10 @@
 import codecs
 import io
 import re
+from functools import partial
 
 from steepest.errors import InputError
-from steepest.options.spelling import spelt
+from steepest.options.declaration import spelt
 from steepest.tables.spans import Span, Spool
 
 # Given a free choice, a Western file with one accented letter comes out as Baltic or Chinese. So other
@@ -17,6 +18,7 @@ _WIDE = ["utf_16", "utf_32", "utf_16_le", "utf_16_be"]
 _CONTROLS = re.compile("[\x01-\x08\x0e-\x19]")
 _WRAPPED = re.compile(rb'(?m)^"((?:[^"\n]|"")*+)"\r?$')
 _HEAD = 1 << 16
+_FORMATS = "delimited text, Parquet, Arrow, Excel, JSON Lines or LIBSVM"
 
 
 def _encoding(data: bytes, candidates: list[str]) -> str | None:
@@ -50,10 +52,13 @@ def as_lines(span: Span, encoding: str | None, spool: Spool) -> Span:
         span = _rewritten(span, encoding, "utf_8", spool)
     head = span.part(0, 4096).read()
     if len(_CONTROLS.findall(head.decode("latin_1"))) > len(head) // 100 or 2 * head.count(0) > len(head):
-        raise _not_text(span.name)
+        raise InputError(f"{span.name} is a binary file, not a table that Steepest reads: {_FORMATS}.")
     if head.startswith(codecs.BOM_UTF8):
         span, head = span.part(len(codecs.BOM_UTF8)), head[len(codecs.BOM_UTF8) :]
-    return spool.copy(span.name, map(_unwrapped, span.cut(1 << 20))) if _is_wrapped(head) else span
+    if not _is_wrapped(head):
+        return span
+    bare = partial(_WRAPPED.sub, lambda line: line[1].replace(b'""', b'"'))
+    return spool.copy(span.name, (bare(piece.read()) for piece in span.cut(1 << 20)))
 
 
 def _is_wrapped(head: bytes) -> bool:
@@ -65,10 +70,6 @@ def _is_wrapped(head: bytes) -> bool:
     return any(len({line.count(mark) for line in bare}) == 1 and mark in bare[0] for mark in b",;\t")
 
 
-def _unwrapped(span: Span) -> bytes:
-    return _WRAPPED.sub(lambda line: line[1].replace(b'""', b'"'), span.read())
-
-
 def _rewritten(span: Span, encoding: str, target: str, spool: Spool) -> Span:
     try:
         stream = io.TextIOWrapper(span.open(), encoding)
@@ -77,10 +78,3 @@ def _rewritten(span: Span, encoding: str, target: str, spool: Spool) -> Span:
         raise InputError(f"{spelt('encoding')}: {encoding!r} is not the name of an encoding.") from error
     except UnicodeError as error:
         raise InputError(f"{span.name} is binary, cut short, or not {encoding} text: {error}.") from error
-
-
-def _not_text(name: str) -> InputError:
-    return InputError(
-        f"{name} is a binary file, not a table that Steepest reads: "
-        "delimited text, Parquet, Arrow, Excel, JSON Lines or LIBSVM."
-    )

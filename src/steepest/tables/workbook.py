@@ -6,14 +6,13 @@ from typing import Any
 import polars as pl
 
 from steepest.errors import InputError
-from steepest.options.spelling import spelt
-from steepest.tables import grid, layout, numbers
-from steepest.tables.batch import Batch
-from steepest.tables.footer import footer_length
+from steepest.options.declaration import spelt
+from steepest.tables import layout, numbers
+from steepest.tables.batch import Batch, columns_of, idle_rows, without_rows
+from steepest.tables.layout import footer_length
 from steepest.tables.names import by_position, distinct, fold
-from steepest.tables.options import ReadOptions
-from steepest.tables.plan import Plan
-from steepest.tables.spans import Span
+from steepest.tables.reading import ReadOptions
+from steepest.tables.spans import Plan, Span
 from steepest.text import listed, shown
 
 _ROWS = 300
@@ -28,9 +27,9 @@ class SheetPiece:
     size: int
 
     def read(self, as_words: frozenset[str]) -> Batch:
-        frame, lines = grid.without(self.cells, None, grid.idle_rows(self.cells))
+        frame, lines = without_rows(self.cells, None, idle_rows(self.cells))
         numeric = [place for place in self.numeric if fold(self.names[place]) not in as_words]
-        columns = grid.columns_of(frame, self.names, numeric, ".")
+        columns = columns_of(frame, self.names, numeric, ".")
         return Batch(frame.height, columns, self.file, "row", self.cells.height, lines)
 
 

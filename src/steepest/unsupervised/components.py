@@ -11,8 +11,9 @@ from steepest.data import Block, Design, Source
 from steepest.errors import InputError
 from steepest.native import Array, Kernel
 from steepest.objective import Moments, Sweep, centred_design, passes, require_finite
-from steepest.unsupervised import eigen, far_columns
+from steepest.unsupervised import eigen
 from steepest.unsupervised.distances import ADD_SPARSE, lane_table
+from steepest.unsupervised.scaling import near_zero
 
 Wanted = int | float | str | None  # a number of components, a share of the variance, "mle", or all
 
@@ -56,7 +57,7 @@ class Components:
 
 def fit(source: Source[Block], wanted: Wanted, method: str = "auto", seed: int = 0) -> Components:
     """`method` is "exact", "truncated", "converged" (truncated, to every digit) or "auto"."""
-    source, origins = far_columns.near_zero(source)
+    source, origins = near_zero(source)
     model = _fit(source, wanted, method, seed)
     return replace(model, moments=model.moments.moved(origins))
 
@@ -88,7 +89,7 @@ def update(model: Components | None, source: Source[Block], wanted: Wanted) -> C
     if design.width - 1 > GRAM_LIMIT:
         raise InputError(f"partial_fit takes up to {GRAM_LIMIT:,} features, and there are {design.width - 1:,}.")
     _count(wanted, design.width, design.width - 1)  # rows may yet come
-    near, origins = far_columns.near_zero(source)
+    near, origins = near_zero(source)
     moments, covariance = _covariance(near, design)
     moments = moments.moved(origins)
     if model is not None:

@@ -14,8 +14,9 @@ from steepest.native import Array
 from steepest.objective import Moments, centred_design, passes, require_finite
 from steepest.text import counted
 from steepest.unsupervised import distances as kernels
-from steepest.unsupervised import far_columns, seeding
+from steepest.unsupervised import seeding
 from steepest.unsupervised.distances import Assignment, Totals
+from steepest.unsupervised.scaling import near_zero, shift_sparse
 
 CENTRE_LIMIT = 200_000_000  # values
 _SAMPLE, _SAMPLE_PER_CLUSTER = 4096, 32
@@ -44,7 +45,7 @@ class Clusters:
         """Rows and centres whose distances keep their digits."""
         if self.origins is None or block.csr is None:
             return block, Design.of(block), self.centres
-        return (far_columns.shifted(block, self.origins), Design.of(block), self.centres - self.origins)
+        return (shift_sparse(block, self.origins), Design.of(block), self.centres - self.origins)
 
     def nearest(self, block: Block, with_distances: bool = False) -> kernels.Nearest:
         return kernels.nearest(*self._beside(block), with_distances)
@@ -84,7 +85,7 @@ class _Centres(NamedTuple):
 def fit(source: Source[Block], settings: Settings, labels: bool = False) -> tuple[Clusters, Array]:
     """The best of the tries; and with `labels`, each row's cluster."""
     _check(source, settings)
-    source, origins = far_columns.near_zero(source)
+    source, origins = near_zero(source)
     design = centred_design(source)
     variances = Moments.of(source, design).variances
     tolerance = settings.tol * float(variances.sum()) / len(variances)
@@ -106,7 +107,7 @@ def fit(source: Source[Block], settings: Settings, labels: bool = False) -> tupl
 def update(model: Clusters, source: Source[Block], labels: bool = False) -> tuple[Clusters, Array]:
     """Move each centre to the mean of its earlier rows and the new ones nearest to it."""
     if (origins := model.origins) is not None and source.shape.sparse_width:
-        near = source.map(partial(far_columns.shifted, origins=origins)).keep()
+        near = source.map(partial(shift_sparse, origins=origins)).keep()
         model, found = update(model.moved(-origins, None), near, labels)
         return model.moved(origins, origins), found
     if not source.shape.weight:

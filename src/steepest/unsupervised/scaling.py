@@ -1,16 +1,22 @@
-"""Each column's range, and a block's dense columns in other units."""
+"""Columns in other units: each one's range, dense ones rescaled, and sparse ones that lie far from zero shifted.
+
+The kernels shift dense columns only, so a far sparse one, such as a time beside one-hot columns, would lose its digits.
+It is stored in nearly every row, so shifting it takes next to no room.
+"""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from steepest import pool
-from steepest.data import Block, Design, Source
+from steepest.data import CSR, Block, Design, Source
 from steepest.native import Array, Kernel, address
-from steepest.objective import passes, require_finite, spread_or_one
+from steepest.objective import Moments, passes, require_finite, spread_or_one
+
+_FAR = 1e6  # a squared mean, in variances
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,3 +121,32 @@ def _sources(dense: Array | tuple[Array, ...], out: Array, outs: Array, by_rows:
         else:
             out[:, index] = column
     return sources
+
+
+def near_zero(source: Source[Block]) -> tuple[Source[Block], Array]:
+    """The rows with such columns less their means, and for each feature what was taken from it."""
+    shape = source.shape
+    origins = np.zeros(shape.dense_width + shape.sparse_width)
+    if shape.sparse_width > sum(shape.levels):
+        moments, stored = Moments.of(source), slice(shape.dense_width + sum(shape.levels), None)
+        origins[stored] = np.where(moments.offsets**2 > _FAR * moments.variances, moments.offsets, 0.0)[stored]
+    return source.map(partial(shift_sparse, origins=origins)).keep() if origins.any() else source, origins
+
+
+def shift_sparse(block: Block, origins: Array) -> Block:
+    """The rows less the origins. Each row's entries for the far columns come after its others."""
+    block, rows = block.compact(), len(block)
+    _, columns, values, width = csr = block.sparse_rows()
+    far = np.flatnonzero(origins[-width:])
+    owners, is_far = csr.owners, (origins[-width:] != 0)[columns]
+    gaps = np.tile(-origins[-width:][far], (rows, 1))
+    np.add.at(gaps, (owners[is_far], far.searchsorted(columns[is_far])), values[is_far])
+    ends = np.bincount(owners[~is_far], minlength=rows).cumsum()
+    places = ends.repeat(len(far))
+    sparse = CSR(
+        np.append(0, ends) + len(far) * np.arange(rows + 1),
+        np.insert(columns[~is_far], places, np.tile(far, rows)),
+        np.insert(values[~is_far], places, gaps.ravel()),
+        width,
+    )
+    return replace(block, csr=sparse)

@@ -17,8 +17,7 @@ _FIRST_LOOK = 4096  # rows
 def _drawn(chances: Array, shares: Array) -> Array:
     """The rows that lie at these shares of the running total."""
     running = chances.cumsum()
-    rows: Array = np.minimum(running.searchsorted(shares * running[-1], "right"), len(chances) - 1)
-    return rows
+    return np.asarray(np.minimum(running.searchsorted(shares * running[-1], "right"), len(chances) - 1))
 
 
 def plus_plus(rows: Block, design: Design, clusters: int, random: np.random.RandomState) -> Array:

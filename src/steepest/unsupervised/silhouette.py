@@ -6,7 +6,7 @@ from steepest.data import Block, Design, MemorySource, Source
 from steepest.errors import InputError
 from steepest.native import Array
 from steepest.objective import centred_design, passes
-from steepest.options.spelling import spelt
+from steepest.options.declaration import spelt
 from steepest.unsupervised import components, kmeans, seeding
 from steepest.unsupervised import distances as kernels
 from steepest.unsupervised.kmeans import Clusters

@@ -1,22 +1,25 @@
-"""Everything that the five steps leave behind. It is what a model file of kind "table" holds."""
+"""Everything that the five steps leave behind, which a model file of kind "table" holds, and what it predicts."""
 
 from collections import Counter
 from dataclasses import dataclass, replace
 
+import numpy as np
+import polars as pl
+
+from steepest.caching import cached_property
 from steepest.data import Block, Independence, Source
 from steepest.errors import InputError, require
 from steepest.linear import LinearModel, Scatter, Summary, against_commonest, diagnosis, summarise, why_no_inference
-from steepest.options.spelling import spelt
-from steepest.workflow.cleaning import Cleaned, Cleaning, Label, Rows
-from steepest.workflow.explain import Features
+from steepest.native import Array
+from steepest.options.declaration import INNER_SHARE, SHARE, spelt
+from steepest.tables.output import Cells
+from steepest.workflow import explain
+from steepest.workflow.cleaning import Cleaned, Cleaning, Label, Part, Rows
+from steepest.workflow.explain import Features, Sketch
 from steepest.workflow.improve import Improvement
 from steepest.workflow.predictor import Predictor
-from steepest.workflow.reporting import Sketch
 from steepest.workflow.self_train import SelfTraining
-from steepest.workflow.testing.conformal import ConformalInterval
-from steepest.workflow.testing.metrics import Baseline, ClassBaseline, Scores
-from steepest.workflow.testing.scoring import Assessment
-from steepest.workflow.testing.verdict import Verdict, judge
+from steepest.workflow.testing import Assessment, Baseline, ClassBaseline, ConformalInterval, Scores, Verdict, judge
 
 
 @dataclass(frozen=True)
@@ -134,3 +137,57 @@ class Fitted:
         scatter = self.scatter or (Scatter.of_rows(self.linear, rows) if rows else None)
         found = summarise(self.linear, self.features.names, self.cleaning.levels, level, scatter)
         return replace(found, note=f"The errors are clustered by {self.origin.independence}." * bool(self.scatter))
+
+
+@dataclass(frozen=True)
+class Predicting:
+    """A model with what is asked of it. Bad wishes are refused here, before any row is read."""
+
+    fitted: Fitted
+    threshold: float | None = None
+    level: float | None = None  # of prediction intervals
+    explained: bool = False
+
+    def __post_init__(self) -> None:
+        classes = len(self.fitted.label.classes)
+        if self.threshold is not None:
+            SHARE.check(spelt("threshold"), self.threshold)
+            if classes != 2:
+                found = f"has {classes}" if classes else "predicts a number"
+                raise InputError(f"{spelt('threshold')} is for a model with two classes, and this one {found}.")
+        if self.level is not None:
+            INNER_SHARE.check("level", self.level)
+            if classes:
+                raise InputError(f"{spelt('interval')} is for regression. A classifier gives probabilities instead.")
+
+    @cached_property
+    def names(self) -> list[str]:
+        names = ["prediction", *(f"probability_{name}" for name in self.fitted.label.classes)]
+        names += ["lower", "upper"] * (self.level is not None)
+        if self.explained:
+            names += ["base", *(f"share_{column}" for column in self.fitted.features.by_column)]
+        return names
+
+    def values(self, raw: Array) -> Array:
+        """A number for each row, or its class's code."""
+        if self.threshold is None:
+            return self.fitted.predictor.values(raw)
+        return np.asarray(self.fitted.predictor.probabilities(raw)[:, 1] >= self.threshold).view(np.uint8)
+
+    def bounds(self, block: Block) -> Array:
+        assert self.fitted.conformal and self.level
+        return self.fitted.conformal.bounds(block, self.fitted.predictor, self.level, self.fitted.searched)
+
+    def cells(self, part: Part) -> list[Cells]:
+        """The kept columns, then one for each of `names`."""
+        predictor, classes = self.fitted.predictor, self.fitted.label.classes
+        raw = predictor.raw(part.block)
+        values = self.values(raw)
+        cells: list[Cells] = [*part.kept, pl.Series(classes).gather(values) if classes else values]
+        if classes:
+            cells += list(predictor.probabilities(raw).T)
+        if self.level is not None:
+            cells += list(self.bounds(part.block).T)
+        if self.explained:
+            cells += list(explain.shares(part.block, predictor, self.fitted.features).T)
+        return cells

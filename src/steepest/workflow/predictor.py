@@ -7,7 +7,7 @@ import numpy as np
 from steepest.data import Block, Source
 from steepest.linear import LinearModel, ModelSpec, train
 from steepest.native import Array
-from steepest.workflow.improve.label import LabelTransform
+from steepest.workflow.improve import LabelTransform
 
 _CALIBRATION_ROWS = 2000
 

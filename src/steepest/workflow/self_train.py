@@ -9,7 +9,7 @@ import numpy as np
 from steepest.data import Block, Fold, Independence, Source, joined
 from steepest.native import Array
 from steepest.workflow.predictor import Predictor
-from steepest.workflow.testing.metrics import ClassBaseline
+from steepest.workflow.testing import ClassBaseline
 from steepest.workflow.testing.scoring import score
 
 ROUNDS = (0.2, 0.4, 0.6, 0.8)  # the share of each class's unlabelled rows that each round trusts

@@ -8,42 +8,23 @@ from typing import Any, cast
 
 import numpy as np
 
-from steepest import progress
-from steepest.data import (
-    FOLDS,
-    Block,
-    Source,
-    balanced_weights,
-    codes_of,
-    joined,
-    label_range,
-    label_totals,
-    weigh_classes,
-)
+from steepest import data, progress
+from steepest.data import Block, Source, balanced_weights, codes_of, label_totals, weigh_classes
 from steepest.errors import InputError
 from steepest.linear import ModelSpec, OnlineLearner, Scatter
 from steepest.objective import LOSSES
 from steepest.options.commands import MODELS, FitOptions
-from steepest.options.declaration import POSITIVE
+from steepest.options.declaration import POSITIVE, spelt
 from steepest.options.descent import GradientDescent
-from steepest.options.spelling import spelt
 from steepest.tables import cells
 from steepest.text import listed, shown
-from steepest.workflow.cleaning.cleaning import Cleaning
-from steepest.workflow.cleaning.label import Label
-from steepest.workflow.cleaning.prepare import Prepared
-from steepest.workflow.cleaning.rows import Cleaned
-from steepest.workflow.explain import Features
+from steepest.workflow.cleaning import Cleaned, Cleaning, Label, Prepared
+from steepest.workflow.explain import Features, Sketch
 from steepest.workflow.fitted import Fitted, Origin, Update
-from steepest.workflow.improve import improve
-from steepest.workflow.improve.result import Improvement
+from steepest.workflow.improve import Improvement, improve
 from steepest.workflow.predictor import Predictor
-from steepest.workflow.reporting import Sketch
 from steepest.workflow.self_train import Learn, SelfTrainer
-from steepest.workflow.testing import scoring
-from steepest.workflow.testing.conformal import ConformalInterval, errors_of
-from steepest.workflow.testing.metrics import ClassBaseline, Scores
-from steepest.workflow.testing.scoring import Assessment, Run
+from steepest.workflow.testing import Assessment, ClassBaseline, ConformalInterval, Run, Scores, errors_of, scoring
 
 SMALL_TABLE = 1000  # training rows, below which the held-out ones are too few to stand alone
 _ROWS_PER_WEIGHT = 50  # from which training errors are all but those on new rows
@@ -91,7 +72,7 @@ def run(prepared: Prepared, options: FitOptions, origin: Origin, test: Cleaned |
     conformal = None if spec.classes else _conformal(prepared, (predictor, train), improvement, folds or runs)
     if refitted := options.refit and usable and held_out is not None:
         progress.announce("Training on every row")
-        predictor = learn(train := prepared.labelled if test is None else joined(train, test.labelled))
+        predictor = learn(train := prepared.labelled if test is None else data.joined(train, test.labelled))
     features = Features.of(cleaning, improvement, predictor, train.thinned(scoring.ENOUGH_ROWS).keep())
     sketch, searched = Sketch.of(train, cleaning, predictor.linear, features), bool(found and found.steps)
     history = improvement, searched and not improves, weights, self_training, refitted
@@ -123,7 +104,7 @@ def _spec(options: FitOptions, cleaning: Cleaning, rows: int) -> tuple[ModelSpec
 
 
 def _check_labels(spec: ModelSpec, rows: Source[Block], label: Label) -> None:
-    if (allowed := spec.loss.labels).low > -math.inf and (lowest := label_range(rows)[0]) < allowed.low:
+    if (allowed := spec.loss.labels).low > -math.inf and (lowest := data.label_range(rows)[0]) < allowed.low:
         raise InputError(
             f"{spec.kind.title} needs each label to be {allowed.wanted}, "
             f"but {shown(label.name)} is as low as {lowest:g}."
@@ -159,7 +140,7 @@ def _conformal(prepared: Prepared, trained: Run, found: Improvement | None, fold
     elif found and found.changed and len(found.residuals):
         # The search's own folds had no part in choosing its terms, as these would have.
         return ConformalInterval.of(found.residuals)
-    if not (runs := list(islice(folds, -(-_ENOUGH_ERRORS * FOLDS // linear.rows)))):
+    if not (runs := list(islice(folds, -(-_ENOUGH_ERRORS * data.FOLDS // linear.rows)))):
         return ConformalInterval(np.zeros(0))
     return ConformalInterval.of(widening * errors_of(predictor, *scoring.raw_pairs(runs, scoring.ENOUGH_ROWS)))
 

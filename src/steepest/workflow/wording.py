@@ -13,22 +13,11 @@ from steepest.workflow.cleaning import Label, Rows
 from steepest.workflow.fitted import Fitted, Update
 from steepest.workflow.improve import Improvement
 from steepest.workflow.self_train import SelfTraining
-from steepest.workflow.testing.metrics import Scores
-from steepest.workflow.testing.scoring import Assessment
+from steepest.workflow.testing import Assessment, Scores
 
-METRICS = {
-    "r2": "R²",
-    "rmse": "RMSE",
-    "mae": "MAE",
-    "pinball": "pinball loss",
-    "accuracy": "accuracy",
-    "log_loss": "log loss",
-    "auc": "AUC",
-    "precision": "precision",
-    "recall": "recall",
-}
+METRICS = {"r2": "R²", "rmse": "RMSE", "mae": "MAE", "pinball": "pinball loss", "log_loss": "log loss", "auc": "AUC"}
+METRICS |= {share: share for share in ("accuracy", "precision", "recall")}
 _SOLVERS = {
-    "exact": "exact",
     "newton": "Newton's method",
     "coordinate": "coordinate descent",
     "batch": "batch gradient descent",
@@ -194,10 +183,7 @@ def amount(weight: float) -> str:
 
 
 def collinear_sentences(groups: list[list[str]], most: int) -> list[str]:
-    sentences = [
-        f"Collinear: {listed(group, 6)}. The rows cannot tell their weights apart."
-        if group[1:]
-        else f"The term {listed(group)} is constant, so it has no weight of its own."
-        for group in groups[:most]
-    ]
+    tied = "Collinear: {}. The rows cannot tell their weights apart."
+    constant = "The term {} is constant, so it has no weight of its own."
+    sentences = [(tied if group[1:] else constant).format(listed(group, 6)) for group in groups[:most]]
     return sentences + [f"And {counted(len(groups) - most, 'more such group')}."] * (len(groups) > most)

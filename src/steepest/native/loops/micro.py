@@ -9,7 +9,7 @@ from numba.core import cgutils
 
 from steepest.native.loops import simd
 from steepest.native.loops.lanes import LANES, VECTOR, WORD, Lanes, indices, splat
-from steepest.native.loops.pointers import emit_read
+from steepest.native.loops.simd import emit_read
 
 # How many columns or outputs meet four others: as many as leave every sum in a register.
 PANEL = 4 if LANES == 8 else 3

@@ -4,25 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from steepest.native import records
 from steepest.native.loops import simd
 from steepest.native.loops.lanes import LANES
 from steepest.native.loops.micro import rows_to_columns
 from steepest.native.loops.simd import at, given, helper, load, spread, store
-from steepest.native.records import (
-    COLUMN,
-    FALL,
-    FLOAT32,
-    FLOAT64,
-    INT32,
-    INT64,
-    PRODUCT,
-    RAMP,
-    TILE_STEP,
-    Floats,
-    Integers,
-    Program,
-    Tile,
-)
+from steepest.native.records import FLOAT32, FLOAT64, INT32, INT64, Floats, Integers, Program, Tile
 
 _PREFETCH_BYTES = 4096
 _ramp = simd.traced(lambda x, low, high: np.minimum(np.maximum(x, low), high) - low)
@@ -56,7 +43,7 @@ def sweep(
     result = 0.0
     while start < stop:
         count = min(height, stop - start)
-        span = (count + TILE_STEP - 1) & -TILE_STEP
+        span = (count + records.TILE_STEP - 1) & -records.TILE_STEP
         tile = Tile(
             start, count, span, stride, picked, terms, targets, outputs, hessian_count,
             scratch, labels, weights, predictions, gradients, hessians, spare,
@@ -165,16 +152,16 @@ def make_terms(program: Program, codes: Integers, shift: Floats, inputs: int, fi
         kind, first, second = steps[3 * node], steps[3 * node + 1], steps[3 * node + 2]
         out, low, high = at(nodes, node * stride), bounds[2 * node], bounds[2 * node + 1]
         source = at(tile.values, (inputs + first) * stride)
-        if kind == PRODUCT:
+        if kind == records.PRODUCT:
             for row in range(0, span, LANES):
                 store(out, row, load(nodes, first * stride + row) * load(nodes, second * stride + row))
-        elif kind == COLUMN:
+        elif kind == records.COLUMN:
             for row in range(0, span, LANES):
                 store(out, row, load(source, row) - low)
-        elif kind == FALL:
+        elif kind == records.FALL:
             for row in range(0, span, LANES):
                 store(out, row, (high - low) - _ramp(load(source, row), low, high))
-        elif kind == RAMP:
+        elif kind == records.RAMP:
             for row in range(0, span, LANES):
                 store(out, row, _ramp(load(source, row), low, high))
         else:

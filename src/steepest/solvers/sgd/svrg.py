@@ -133,8 +133,7 @@ class ImplicitSVRG:
         self.point = self._at(self.x)
 
     def _moments(self) -> Array:
-        moments: Array = self.point.sums.moments.mean(axis=0) / self.problem.total_weight
-        return moments
+        return np.asarray(self.point.sums.moments.mean(axis=0) / self.problem.total_weight)
 
     def _coordinates(self, sums: Array, squares: Array) -> _Coordinates:
         problem, dense = self.problem, self.dense

@@ -2,9 +2,8 @@
 
 from steepest.options.commands import CleanOptions
 from steepest.workflow.cleaning.apply import read_new
-from steepest.workflow.cleaning.cleaning import Cleaning
+from steepest.workflow.cleaning.cleaning import Cleaned, Cleaning, Part, Rows
 from steepest.workflow.cleaning.label import Label
 from steepest.workflow.cleaning.prepare import Prepared, prepare
-from steepest.workflow.cleaning.rows import Cleaned, Part, Rows
 
 __all__ = ["CleanOptions", "Cleaned", "Cleaning", "Label", "Part", "Prepared", "Rows", "prepare", "read_new"]

@@ -11,17 +11,15 @@ from msgspec import structs
 from steepest.data import Independence
 from steepest.errors import InputError
 from steepest.options.commands import FormatOptions
-from steepest.options.spelling import spelt
+from steepest.options.declaration import spelt
 from steepest.tables.batch import Batch
-from steepest.tables.options import ReadOptions
 from steepest.tables.read import Spread, read_table
-from steepest.tables.reading import Reading
+from steepest.tables.reading import Reading, ReadOptions
 from steepest.tables.table import Table
 from steepest.text import counted, listed, shown
-from steepest.workflow.cleaning.cleaning import Cleaning
+from steepest.workflow.cleaning.cleaning import TEST, Checks, Cleaned, Cleaning, Part, Rows, Targets, Weight
 from steepest.workflow.cleaning.features import FeatureBuilder
 from steepest.workflow.cleaning.label import UNLABELLED, Label
-from steepest.workflow.cleaning.rows import TEST, Checks, Cleaned, Part, Rows, Targets, Weight
 from steepest.workflow.cleaning.rules import Category, Ignored, Number, Pairs, Text
 from steepest.workflow.cleaning.sides import UnitsOf, divide
 

@@ -1,19 +1,125 @@
-"""The cleaning that a model saves."""
+"""The cleaning that a model saves, the rows that it makes, and the accounts of them."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import msgspec
+import numpy as np
 import polars as pl
 
 from steepest.caching import cached_property
-from steepest.data import Block
-from steepest.errors import require
+from steepest.data import Block, Independence, Source
+from steepest.errors import InputError, require
+from steepest.native import Array
 from steepest.tables.batch import Batch
 from steepest.tables.names import numbered
+from steepest.tables.reading import Reading
+from steepest.tables.table import Table
+from steepest.text import shown
 from steepest.workflow.cleaning.features import ColumnReport, Feature, FeatureBuilder, Levels
-from steepest.workflow.cleaning.label import Label
-from steepest.workflow.cleaning.rows import Part, Targets, Weight
-from steepest.workflow.cleaning.rules import AnyRule, Ignored, Pairs
+from steepest.workflow.cleaning.label import OTHER_CLASS, UNLABELLED, Label
+from steepest.workflow.cleaning.rules import AnyRule, Ignored, Pairs, read_numbers
+
+TEST, NO_WEIGHT = -1, -4
+_REASONS = {UNLABELLED: "no label", OTHER_CLASS: "another class", NO_WEIGHT: "no weight"}
+
+
+class Weight(NamedTuple):
+    name: str
+    reading: Reading
+
+
+class Targets(NamedTuple):
+    """A batch's labels and weights, which are finite in every row."""
+
+    labels: Array | None
+    weights: Array | None
+    sides: Array  # int8: 0 for training, TEST, or below that the reason why the row is set aside
+    units: Array | None = None
+
+    @staticmethod
+    def of(
+        batch: Batch, label: Label | None, weight: Weight | None, refuse: bool, builder: FeatureBuilder | None = None
+    ) -> "Targets":
+        builder = builder or FeatureBuilder(batch.rows, refuse, watch=False)
+        labels, sides = label.encode(batch, builder) if label else (None, None)
+        sides = np.zeros(batch.rows, np.int8) if sides is None else sides
+        if weight is None:
+            return Targets(labels, None, sides)
+        weights = read_numbers(batch, *weight, builder).values
+        if (negative := weights < 0).any():
+            row = int(negative.argmax())
+            raise InputError(f"{batch.place(row)}, column {shown(weight.name)}: a weight cannot be {weights[row]:g}.")
+        sides[(sides == 0) & ~(weights > 0)] = NO_WEIGHT
+        return Targets(labels, np.nan_to_num(weights.astype(np.float64)), sides)
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """All the rows of one batch, in order."""
+
+    block: Block  # rows that have no label hold 0 in its place
+    sides: Array
+    kept: Sequence[pl.Series] = ()  # the columns to carry along, as they were written
+    counts: Counter[tuple[str, str]] = field(default_factory=Counter)
+    first_row: int = 0
+
+    def where(self, chosen: Array) -> Block:
+        return self.block if chosen.all() else self.block.pick(chosen)
+
+
+@dataclass(frozen=True)
+class Rows:
+    """`read` is always `train` + `test` + all that are `set_aside`."""
+
+    read: int
+    train: int
+    test: int
+    set_aside: Mapping[str, int]  # by reason: "no label", "another class", "no weight"
+
+    @property
+    def unlabelled(self) -> int:
+        return self.set_aside.get(_REASONS[UNLABELLED], 0)
+
+    @staticmethod
+    def count(sides: Array) -> Array:
+        """A summary that adds up, for `of`."""
+        return np.array([len(sides), *(np.count_nonzero(sides == side) for side in (TEST, *_REASONS))])
+
+    @staticmethod
+    def of(counts: Array) -> "Rows":
+        read, test, *aside = counts.tolist()
+        reasons = {reason: count for reason, count in zip(_REASONS.values(), aside, strict=True) if count}
+        return Rows(read, read - test - sum(aside), test, reasons)
+
+
+class Checks(NamedTuple):
+    """How many of a column's cells in a new table are unlike those of the training rows."""
+
+    unseen_levels: int = 0  # or levels so rare that they were pooled
+    new_gaps: int = 0  # gaps, where training had none
+    out_of_range: int = 0
+    bad_cells: int = 0  # read as gaps, as asked
+
+
+@dataclass(frozen=True)
+class Cleaned:
+    """A new table, cleaned by a model's rules."""
+
+    table: Table
+    parts: Source[Part]
+    kept: tuple[str, ...]  # the names of each part's `kept`
+    rows: Rows  # the labelled rows count as `test`
+    checks: Mapping[str, Checks]  # for the columns that have anything to count
+    warnings: tuple[str, ...]  # the checks and the table's notes, as sentences
+    independence: Independence
+
+    @cached_property
+    def labelled(self) -> Source[Block]:
+        """The rows to test on or learn from."""
+        return self.parts.map(lambda part: part.where(part.sides >= TEST))
 
 
 class Cleaning(msgspec.Struct, frozen=True, dict=True):

@@ -10,16 +10,16 @@ import numpy as np
 from steepest.errors import InputError
 from steepest.native import Array
 from steepest.options.commands import CleanOptions
-from steepest.options.spelling import spelt
+from steepest.options.declaration import spelt
 from steepest.tables import cells
 from steepest.tables.batch import Batch
 from steepest.tables.profile import Profile
 from steepest.tables.reading import Reading
 from steepest.tables.table import Table
 from steepest.text import listed, shown
-from steepest.workflow.cleaning.features import FeatureBuilder
-from steepest.workflow.cleaning.rules import level_keys, level_order, places_in, read_numbers
-from steepest.workflow.cleaning.tally import Tally
+from steepest.workflow.cleaning.features import FeatureBuilder, level_order
+from steepest.workflow.cleaning.rules import level_keys, places_in, read_numbers
+from steepest.workflow.cleaning.survey import Tally
 
 MAX_CLASSES = 1000
 UNLABELLED, OTHER_CLASS = -2, -3

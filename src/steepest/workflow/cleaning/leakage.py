@@ -7,10 +7,9 @@ import numpy as np
 
 from steepest.data import Block, Source
 from steepest.native import Array
-from steepest.options.spelling import spelt
+from steepest.options.declaration import spelt
 from steepest.text import listed, shown
-from steepest.workflow.cleaning.cleaning import Cleaning
-from steepest.workflow.cleaning.rows import Part
+from steepest.workflow.cleaning.cleaning import Cleaning, Part
 
 _ROWS = 2000  # enough to judge by
 _EXPLAINED = 0.95

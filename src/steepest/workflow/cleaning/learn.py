@@ -18,21 +18,11 @@ from steepest.tables.dates import DAY
 from steepest.tables.names import fold, is_unnamed
 from steepest.tables.reading import Reading
 from steepest.text import shown
-from steepest.workflow.cleaning import calendar, survey, tally
-from steepest.workflow.cleaning.rows import Targets
-from steepest.workflow.cleaning.rules import (
-    GAP,
-    AnyRule,
-    Category,
-    Date,
-    Ignored,
-    Number,
-    Pairs,
-    Text,
-    level_order,
-    trend,
-)
-from steepest.workflow.cleaning.survey import Extent, Variety
+from steepest.workflow.cleaning import survey
+from steepest.workflow.cleaning.cleaning import Targets
+from steepest.workflow.cleaning.features import CALENDAR, LEAST_SPAN, ROWS_PER_LEVEL, level_order, trend
+from steepest.workflow.cleaning.rules import GAP, AnyRule, Category, Date, Ignored, Number, Pairs, Text
+from steepest.workflow.cleaning.survey import MOST_SPELLINGS, Extent, Tally, Variety
 
 MAX_LEVELS = 5_000  # of one column; rarer ones are pooled
 MAX_WORDS = 20_000  # of one column
@@ -121,7 +111,7 @@ def _survey(placed: Placed, specs: Sequence[ColumnSpec]) -> list[Any]:
     return found
 
 
-def _vocabulary(counts: tally.Tally, least: int, rows: int) -> tuple[str, ...]:
+def _vocabulary(counts: Tally, least: int, rows: int) -> tuple[str, ...]:
     whole = counts.added_up()
     useful = (whole.counts >= least) & (whole.counts < rows)
     ranked = sorted(zip((-whole.counts[useful]).tolist(), whole.keys.filter(useful).to_list(), strict=True))
@@ -177,10 +167,10 @@ def _number(spec: ColumnSpec, seen: Extent, rows: int) -> AnyRule:
     if reading.form == "number":
         return Number(name, seen.missing, reading, low, high, mean, gap_share)
     terms = {}
-    for term, counts in zip(calendar.NAMES, np.asarray(seen.calendar), strict=True):
+    for term, counts in zip(CALENDAR, np.asarray(seen.calendar), strict=True):
         levels = np.flatnonzero(counts).tolist()
-        is_steady = term == "hour" or (reading.form == "date" and high - low >= calendar.LEAST_SPAN[term])
-        if is_steady and 1 < len(levels) <= seen.count / calendar.ROWS_PER_LEVEL:
+        is_steady = term == "hour" or (reading.form == "date" and high - low >= LEAST_SPAN[term])
+        if is_steady and 1 < len(levels) <= seen.count / ROWS_PER_LEVEL:
             terms[term] = tuple(levels)
     origin = int(low // DAY) if reading.form == "date" else 0
     low, high, mean = trend(np.array([low, high, mean]), reading, origin).tolist()
@@ -198,7 +188,7 @@ def _category(spec: ColumnSpec, seen: Variety, rows: int) -> AnyRule | None:
     if spec.kind == "text" or (is_wordy and not spec.kind):
         return None
     if not counts.is_whole and spec.kind:
-        raise InputError(f"Column {shown(name)} has too many levels for a category. The limit is {tally.MOST:,}.")
+        raise InputError(f"Column {shown(name)} has too many levels for a category. The limit is {MOST_SPELLINGS:,}.")
     if not counts.is_whole or (different > 0.9 * seen.filled > 2 and not (spec.kind or spec.insisted)):
         return Ignored(name, seen.missing, "an identifier")
     if is_truth := cells.is_truth((found := counts.by_key()).keys() - {""}):

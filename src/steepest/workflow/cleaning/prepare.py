@@ -14,17 +14,16 @@ from steepest.data import UNITS, Block, Independence, Source
 from steepest.errors import InputError
 from steepest.native import Array
 from steepest.options.commands import CleanOptions
-from steepest.options.spelling import spelt
+from steepest.options.declaration import spelt
 from steepest.tables.batch import Batch
 from steepest.tables.reading import Reading
 from steepest.tables.table import Table
 from steepest.text import listed, shown
 from steepest.workflow.cleaning import leakage
-from steepest.workflow.cleaning.cleaning import Cleaning
+from steepest.workflow.cleaning.cleaning import TEST, Cleaning, Part, Rows, Targets, Weight
 from steepest.workflow.cleaning.features import FeatureBuilder
 from steepest.workflow.cleaning.label import UNLABELLED, Label, learn_label
 from steepest.workflow.cleaning.learn import ColumnSpec, Placed, is_named_like_identifier, learn, learn_pairs
-from steepest.workflow.cleaning.rows import TEST, Part, Rows, Targets, Weight
 from steepest.workflow.cleaning.rules import read_numbers
 from steepest.workflow.cleaning.sides import TargetsOf, UnitsOf, divide
 

@@ -12,13 +12,12 @@ from steepest.caching import cached_property
 from steepest.data import CSR, codes_of
 from steepest.errors import InputError, require
 from steepest.native import Array
-from steepest.options.spelling import spelt
+from steepest.options.declaration import spelt
 from steepest.tables import cells, libsvm
 from steepest.tables.batch import Batch, Numbers, Words
-from steepest.tables.dates import DAY
 from steepest.tables.reading import Reading
 from steepest.text import counted, shown
-from steepest.workflow.cleaning import calendar, words
+from steepest.workflow.cleaning import features
 from steepest.workflow.cleaning.features import Entries, Feature, FeatureBuilder, Levels
 
 GAP, RARE = "(missing)", "(other)"
@@ -45,14 +44,6 @@ def level_keys(column: Words, reading: Reading, is_truth: bool) -> pl.Series:
     keys = column.keys.replace(cells.TRUTHS) if is_truth else column.keys
     gaps = reading.gaps(column)
     return keys.clone().scatter(np.flatnonzero(gaps), "") if gaps.any() else keys
-
-
-def level_order(key: str) -> tuple[float, str]:
-    """Numbers by value, then words."""
-    try:
-        return (value if np.isfinite(value := float(key)) else np.inf), key
-    except ValueError:
-        return np.inf, key
 
 
 @lru_cache(maxsize=16)
@@ -152,7 +143,9 @@ class Date(Number, frozen=True):
         super().__post_init__()
         self.require(self.reading.form in ("date", "time") and abs(self.origin) < 1e8, "it is not a date")
         for term, seen in self.calendar.items():
-            self.require(set() < set(seen) <= set(range(len(calendar.NAMES.get(term, ())))), f"there is no such {term}")
+            self.require(
+                set() < set(seen) <= set(range(len(features.CALENDAR.get(term, ())))), f"there is no such {term}"
+            )
 
     def done(self) -> str:
         return ", ".join(["trend", *self.calendar]) + "; gaps filled and flagged" * (self.gap_share > 0)
@@ -163,21 +156,17 @@ class Date(Number, frozen=True):
 
     def categories(self) -> list[Levels]:
         return [
-            Levels(f"{self.name} {term}", self.name, tuple(calendar.NAMES[term][value] for value in seen))
+            Levels(f"{self.name} {term}", self.name, tuple(features.CALENDAR[term][value] for value in seen))
             for term, seen in self.calendar.items()
         ]
 
     def make(self, batch: Batch, builder: FeatureBuilder) -> None:
         column = read_numbers(batch, self.name, self.reading, builder)
-        self._fill(Numbers(trend(column.values, self.reading, self.origin), column.gaps), builder)
+        self._fill(Numbers(features.trend(column.values, self.reading, self.origin), column.gaps), builder)
         for term, seen in self.calendar.items():
-            codes = np.full(len(calendar.NAMES[term]) + 1, -1, np.int32)
+            codes = np.full(len(features.CALENDAR[term]) + 1, -1, np.int32)
             codes[list(seen)] = np.arange(len(seen))
-            builder.codes.append(codes.take(calendar.values(term, column)))
-
-
-def trend(seconds: Array, reading: Reading, origin: int) -> Array:
-    return np.asarray((seconds - origin * DAY) / (3600 if reading.form == "time" else DAY))
+            builder.codes.append(codes.take(features.calendar_values(term, column)))
 
 
 class Category(Rule, frozen=True):
@@ -232,8 +221,8 @@ class Text(Rule, frozen=True):
         if builder.watch and not self.missing:
             builder.count(self.name, "new_gaps", self.reading.count_gaps(column))
         pairs = [
-            words.once_each(owners, places_in(self.words, found), len(self.words))
-            for owners, found in words.split(column, self.reading)
+            features.once_each(owners, places_in(self.words, found), len(self.words))
+            for owners, found in features.split_words(column, self.reading)
         ]
         owners, places = map(np.concatenate, zip(*pairs, strict=True))
         starts = np.append(0, np.cumsum(np.bincount(owners, minlength=len(column.values))))

@@ -11,8 +11,8 @@ from steepest.native import Array
 from steepest.tables.batch import Batch
 from steepest.tables.reading import Reading
 from steepest.tables.table import Table
+from steepest.workflow.cleaning.cleaning import Targets
 from steepest.workflow.cleaning.label import Label
-from steepest.workflow.cleaning.rows import Targets
 from steepest.workflow.cleaning.rules import level_keys
 
 _COPIES_SOUGHT = 1_000_000  # rows: among more, copies cannot flatter a linear model, and their search is dear

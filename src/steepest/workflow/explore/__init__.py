@@ -3,5 +3,3 @@
 from steepest.workflow.explore.clustering import Clustering
 from steepest.workflow.explore.reduction import Reduction
 from steepest.workflow.explore.space import Projection, Space
-
-__all__ = ["Clustering", "Reduction", "Space", "Projection"]

@@ -9,7 +9,7 @@ from steepest import progress
 from steepest.caching import cached_property
 from steepest.data import Block, Source
 from steepest.native import Array
-from steepest.options.spelling import spelt
+from steepest.options.declaration import spelt
 from steepest.text import Grid, called, counted, number
 from steepest.unsupervised import kmeans, silhouette
 from steepest.unsupervised.kmeans import Clusters

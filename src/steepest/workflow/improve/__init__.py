@@ -10,13 +10,11 @@ from steepest.linear import ModelSpec
 from steepest.native import Array
 from steepest.options.commands import TrainOptions
 from steepest.workflow.improve import label
-from steepest.workflow.improve.axes import Axes
+from steepest.workflow.improve.axes import Axes, Names
 from steepest.workflow.improve.fitting import Learner, Tuning
 from steepest.workflow.improve.growth import ForwardSelection
 from steepest.workflow.improve.label import LabelTransform
-from steepest.workflow.improve.names import Names
-from steepest.workflow.improve.result import Improvement, Step
-from steepest.workflow.improve.search import Attempt, Search, SearchSpace
+from steepest.workflow.improve.search import Attempt, Improvement, Search, SearchSpace, Step
 from steepest.workflow.improve.trials import CrossValidation, Trial
 
 __all__ = ["Improvement", "LabelTransform", "Step", "improve"]

@@ -1,17 +1,22 @@
-"""A column as the search sees it: each row's bin, and the factors that may be made of it."""
+"""A column as the search sees it: each row's bin, the factors that may be made of it, and their names."""
 
 import math
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import accumulate, groupby
 
 import numpy as np
 
 from steepest.caching import cached_property
 from steepest.data import Block, Factor, Term, fall, level, ramp
-from steepest.native import LEVEL, Array
+from steepest.native import LEVEL, RAMP, Array
+from steepest.text import counted
 
 Place = tuple[bool, int]  # whether it is a category, and which category or dense column
 MOST_CODES = 32  # distinct whole numbers that may stand for a category
+_LISTED = 4
 
 
 def place_of(factor: Factor) -> Place:
@@ -116,8 +121,7 @@ def _knots(ordered: Array, distinct: Array, size: int) -> Array:
     digits = (-np.floor(np.log10(room / 2))).astype(int).tolist()
     # The ends are rounded outwards, so that a ramp between them is straight over every row.
     knots[[0, -1]] += np.array([-0.4999, 0.4999]) * 10.0 ** -np.array([digits[0], digits[-1]])
-    rounded: Array = np.unique(list(map(round, knots.tolist(), digits))) + 0.0
-    return rounded
+    return np.asarray(np.unique(list(map(round, knots.tolist(), digits))) + 0.0)
 
 
 @cache
@@ -128,3 +132,50 @@ def _spans(count: int) -> Array:
     for width in (1 << power for power in range(last.bit_length())):
         spans |= {(knot, knot + width) for knot in range(0, count - width, max(1, width // 2))}
     return np.array(sorted(spans, key=lambda span: (span[1] - span[0], span)))
+
+
+class Names:
+    def __init__(self, names: Sequence[str], columns: Sequence[str], axes: Axes) -> None:
+        self._names, self._columns, self._axes = names, columns, axes
+        self._first_levels = list(accumulate(axes.block.levels, initial=axes.block.dense_width))
+
+    def features(self, terms: Sequence[Term]) -> tuple[tuple[str, ...], tuple[tuple[str, ...], ...]]:
+        """The name and the columns of every feature of a model that has these terms too."""
+        dense, columns = self._first_levels[0], [(column,) for column in self._columns]
+        return (
+            (*self._names[:dense], *map(self._name, terms), *self._names[dense:]),
+            (*columns[:dense], *map(self._made_of, terms), *columns[dense:]),
+        )
+
+    def summary(self, terms: Sequence[Term]) -> str:
+        """Like "12 terms in age, age * income and 3 more"."""
+        if not terms:
+            return "none found"
+        kinds = Counter(" * ".join(self._made_of(term)) for term in terms)
+        listed = ", ".join(kind for kind, _ in kinds.most_common(_LISTED))
+        more = f" and {len(kinds) - _LISTED} more" if len(kinds) > _LISTED else ""
+        return f"{counted(len(terms), 'term')} in {listed}{more}"
+
+    def _feature(self, factor: Factor) -> int:
+        return self._first_levels[factor.place] + int(factor.low) if factor.kind == LEVEL else factor.place
+
+    def _made_of(self, term: Term) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self._columns[at] for at in sorted(map(self._feature, term))))
+
+    def _name(self, term: Term) -> str:
+        in_order = sorted(term, key=lambda factor: (place_of(factor), factor))
+        return " * ".join(self._of_column(tuple(own)) for _, own in groupby(in_order, place_of))
+
+    def _of_column(self, factors: Term) -> str:
+        first, axis = factors[0], self._axes[place_of(factors[0])]
+        name = self._names[self._feature(first)]
+        if first.kind == LEVEL:
+            return name
+        if axis and axis.is_code and factors == axis.indicator(first.high):
+            return f"{name}={first.high:.15g}"
+        if axis and axis.knots == [0, 1]:
+            return f"{name}={int(first.kind == RAMP)}"
+        return " * ".join(
+            f"{name} [{low:.15g} up to {high:.15g}]" if kind == RAMP else f"{name} [{high:.15g} down to {low:.15g}]"
+            for kind, _, low, high in factors
+        )

@@ -12,7 +12,7 @@ from steepest.native import Array, Cholesky, times
 from steepest.workflow.improve import screen
 from steepest.workflow.improve.axes import Axes, Axis, place_of
 from steepest.workflow.improve.fitting import FoldFit, Learner, Tuning, newton_sums
-from steepest.workflow.improve.histograms import histograms
+from steepest.workflow.improve.screen import histograms
 
 _CURVE_AXES, _PRODUCT_AXES = 96, 24  # columns that one round looks at
 _PARENTS = 63  # known terms that one round multiplies with them
@@ -58,8 +58,7 @@ class ForwardSelection:
         """How far each plain dense column moves the predictions."""
         assert fit.weights is not None
         sizes = self.learner.sizes["standard"]
-        effects: Array = np.abs(fit.weights[:, 1 : 1 + len(sizes)]).max(axis=0) * sizes
-        return effects
+        return np.asarray(np.abs(fit.weights[:, 1 : 1 + len(sizes)]).max(axis=0) * sizes)
 
     def _strongest(self, fit: FoldFit, count: int) -> list[Axis]:
         """Every column's axis or, of too many, the strongest and a random draw from the rest."""

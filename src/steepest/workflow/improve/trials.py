@@ -136,5 +136,4 @@ class CrossValidation:
 
     def _losses(self, decisions: Array) -> Array:
         losses = self.learner.loss.at(decisions, self.labels)[0][:, 0]
-        shared: Array = np.where(np.isfinite(losses), losses, 1e300) * self.shares
-        return shared
+        return np.asarray(np.where(np.isfinite(losses), losses, 1e300) * self.shares)

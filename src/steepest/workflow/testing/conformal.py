@@ -41,6 +41,19 @@ class ConformalInterval:
         lower, upper = self.errors.mean() + np.array([-half, half])
         return np.array([min(lower, inner[0]), max(upper, inner[1])])
 
+    @np.errstate(all="ignore")
+    def bounds(self, block: Block, predictor: Predictor, level: float, searched: bool) -> Array:
+        """(rows, 2), in the label's units. `searched` says whether the improve step changed the model."""
+        linear = predictor.linear
+        few = linear.design.width < linear.rows < FORMULA_ROWS
+        if few and linear.spec.loss.is_quadratic and not searched and why_no_inference(linear) is None:
+            return prediction_interval(linear, block, level)
+        centre, unit = _centre_and_unit(predictor, predictor.raw(block))
+        ends: Array = (centre + self.ends(level)[:, None] * unit).T
+        if predictor.transform:
+            return predictor.transform.undo(ends)
+        return np.maximum(ends, linear.spec.loss.labels.low)
+
 
 def _at(errors: Array, shares: Array) -> Array:
     return np.asarray(np.interp(shares * (len(errors) + 1), np.arange(1, len(errors) + 1), errors))
@@ -56,17 +69,3 @@ def _centre_and_unit(predictor: Predictor, raw: Array) -> tuple[Array, Array | f
     loss = predictor.linear.spec.loss
     centres = loss.link.inverse(np.minimum(raw[:, 0], predictor.transform.ceiling if predictor.transform else np.inf))
     return centres, loss.deviation(centres)
-
-
-@np.errstate(all="ignore")
-def bounds(block: Block, predictor: Predictor, errors: ConformalInterval, level: float, searched: bool) -> Array:
-    """(rows, 2), in the label's units. `searched` says whether the improve step changed the model."""
-    linear = predictor.linear
-    few = linear.design.width < linear.rows < FORMULA_ROWS
-    if few and linear.spec.loss.is_quadratic and not searched and why_no_inference(linear) is None:
-        return prediction_interval(linear, block, level)
-    centre, unit = _centre_and_unit(predictor, predictor.raw(block))
-    ends: Array = (centre + errors.ends(level)[:, None] * unit).T
-    if predictor.transform:
-        return predictor.transform.undo(ends)
-    return np.maximum(ends, linear.spec.loss.labels.low)

@@ -148,8 +148,7 @@ def _log_odds(probabilities: Array, event: int) -> Array:
     """Ranks as the probability does, and keeps apart the rows whose probabilities round to one."""
     own = probabilities[:, event]
     rest = probabilities[:, 1 - event] if probabilities.shape[1] == 2 else 1 - own
-    odds: Array = np.log(own) - np.log(rest)
-    return odds
+    return np.asarray(np.log(own) - np.log(rest))
 
 
 def _calibration(probabilities: Array, claimed: Array, labels: Array, weights: Array) -> Array:

@@ -4,7 +4,7 @@ import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -46,8 +46,7 @@ def score(runs: Sequence[Run], baseline: Baseline, independence: Independence) -
         stretches = block.stretches(max(_STRETCH_CELLS // len(predictor.linear.weights), 256))
         return reduce(operator.add, (compare(predictor, rows) for rows in stretches))
 
-    scores: Scores = reduce(operator.add, (rows.reduce(partial(of_block, own)) for own, rows in runs)).scores()
-    return scores
+    return cast(Scores, reduce(operator.add, (rows.reduce(partial(of_block, own)) for own, rows in runs)).scores())
 
 
 def raw_pairs(runs: Sequence[Run], rows: int) -> tuple[Array, Array]:

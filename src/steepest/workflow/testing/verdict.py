@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from steepest.linear import LinearModel
-from steepest.options.spelling import spelt
+from steepest.options.declaration import spelt
 from steepest.text import counted, number
 from steepest.workflow.testing.intervals import Interval, around_positive
 from steepest.workflow.testing.metrics import Baseline, ClassBaseline, Scores

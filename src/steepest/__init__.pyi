@@ -1,0 +1,36 @@
+"""The public names, for type checkers and editors. `__init__.py` reads them from here."""
+
+from . import plots as plots
+from .api import Model as Model
+from .api import fit as fit
+from .api import load as load
+from .api.exploring import cluster as cluster
+from .api.exploring import reduce as reduce
+from .errors import InputError as InputError
+from .errors import TrainingWarning as TrainingWarning
+from .estimators.bandit import LinearBandit as LinearBandit
+from .estimators.cross_validated import ElasticNetCV as ElasticNetCV
+from .estimators.cross_validated import LassoCV as LassoCV
+from .estimators.cross_validated import LogisticRegressionCV as LogisticRegressionCV
+from .estimators.cross_validated import RidgeCV as RidgeCV
+from .estimators.descent import Adaline as Adaline
+from .estimators.descent import Perceptron as Perceptron
+from .estimators.descent import SGDClassifier as SGDClassifier
+from .estimators.descent import SGDRegressor as SGDRegressor
+from .estimators.kmeans import KMeans as KMeans
+from .estimators.logistic import LogisticRegression as LogisticRegression
+from .estimators.pca import PCA as PCA
+from .estimators.polynomial import PolynomialFeatures as PolynomialFeatures
+from .estimators.regressors import ElasticNet as ElasticNet
+from .estimators.regressors import HuberRegressor as HuberRegressor
+from .estimators.regressors import Lasso as Lasso
+from .estimators.regressors import LinearRegression as LinearRegression
+from .estimators.regressors import PoissonRegressor as PoissonRegressor
+from .estimators.regressors import QuantileRegressor as QuantileRegressor
+from .estimators.regressors import Ridge as Ridge
+from .estimators.scalers import MinMaxScaler as MinMaxScaler
+from .estimators.scalers import StandardScaler as StandardScaler
+from .options.descent import GradientDescent as GradientDescent
+
+__version__: str
+__all__: list[str]
