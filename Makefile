@@ -1,13 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: demo test check bench
+.PHONY: demo test test-bounds check bench
 
 demo: .venv/installed
 	$(BIN)/steepest demo
 
 test: .venv/installed-test
 	$(BIN)/python -m pytest -q -n 2
+
+# The loops check every access. `make test-bounds TESTS=tests` runs the whole suite that way.
+TESTS ?= tests/native/test_passes.py tests/estimators/test_online.py tests/unsupervised tests/test_released_models.py
+test-bounds: .venv/installed-test
+	STEEPEST_CHECK_BOUNDS=1 $(BIN)/python -m pytest -q -n 2 $(TESTS)
 
 check: .venv/installed-test
 	$(BIN)/ruff check .

@@ -2,7 +2,16 @@
 
 
 class InputError(ValueError):
-    """Bad data or a bad option. The message names the cause; the command exits with status 2."""
+    """Bad data or a bad option. It is a ValueError whose message names the cause; the command exits with status 2.
+
+    Examples
+    --------
+    >>> try:
+    ...     steepest.Ridge(alpha=-1).fit([[0], [1]], [0, 1])
+    ... except steepest.InputError as error:
+    ...     print(error)
+    alpha must be zero or a positive number, not -1.
+    """
 
 
 class NotFiniteError(InputError):
@@ -10,7 +19,16 @@ class NotFiniteError(InputError):
 
 
 class TrainingWarning(UserWarning):
-    """A fit ended with a status other than "converged". The message is its diagnosis."""
+    """A fit ended with a status other than "converged". The message is its diagnosis.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> too_fast = steepest.LinearRegression(solver=steepest.GradientDescent(learning_rate=10))
+    >>> with warnings.catch_warnings(action="ignore", category=steepest.TrainingWarning):
+    ...     too_fast.fit([[0], [1], [2]], [1, 3, 5]).status_
+    'diverged'
+    """
 
 
 def require(condition: object, fault: str) -> None:

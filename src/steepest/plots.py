@@ -38,7 +38,22 @@ class _Picture(Figure):
 
 
 def loss_curve(*models: Any) -> Figure:
-    """The loss after each epoch of each fitted estimator or model, side by side. A perceptron's mistakes."""
+    """The loss after each epoch of each fitted estimator or model, side by side. A perceptron's mistakes.
+
+    Parameters
+    ----------
+    *models
+        Fitted linear estimators, or models from `steepest.fit`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> X, y = [[0], [1], [2], [3]], ["no", "no", "yes", "yes"]
+    >>> steepest.plots.loss_curve(steepest.Adaline(learning_rate=0.1).fit(X, y)).savefig("loss.png")
+    """
     if not models:
         raise InputError("loss_curve needs at least one fitted model.")
     panels = []
@@ -52,7 +67,29 @@ def loss_curve(*models: Any) -> Figure:
 
 
 def learning_rates(X: Any, y: Any, rates: Sequence[float] | None = None, *, epochs: int = 30) -> Figure:
-    """Batch descent at each of `rates`: by default one too low, one about right and one too high."""
+    """The loss of batch descent at each of several rates, side by side.
+
+    Parameters
+    ----------
+    X : array or frame of shape (rows, columns)
+        Numbers. One column may be 1-D.
+    y : array of shape (rows,)
+        Numbers, or two classes.
+    rates : sequence of float, optional
+        By default one too low, one about right and one too high.
+    epochs : int, default 30
+        Of each descent.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> X, y = [0, 1, 2, 3, 4, 5], [1.1, 2.9, 5.2, 6.8, 9.0, 11.1]
+    >>> len(steepest.plots.learning_rates(X, y, [0.001, 0.05]).axes)
+    2
+    """
     if rates is not None and not len(rates):
         raise InputError("rates must hold at least one learning rate.")
     lines = lessons.rates(ModelSpec(), _rows(X, y), epochs, rates)
@@ -62,7 +99,31 @@ def learning_rates(X: Any, y: Any, rates: Sequence[float] | None = None, *, epoc
 def descent_variants(
     X: Any, y: Any, learning_rate: float | None = None, *, batch_size: int | None = None, epochs: int = 30
 ) -> Figure:
-    """Batch, mini-batch and stochastic descent at one rate, by default one at which all three are stable."""
+    """The loss of batch, mini-batch and stochastic descent at one rate, side by side.
+
+    Parameters
+    ----------
+    X : array or frame of shape (rows, columns)
+        Numbers. One column may be 1-D.
+    y : array of shape (rows,)
+        Numbers, or two classes.
+    learning_rate : float, optional
+        By default one at which all three are stable.
+    batch_size : int, optional
+        Of the mini-batches: a fifth of the rows by default, and at most 32.
+    epochs : int, default 30
+        Of each descent.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> X, y = [0, 1, 2, 3, 4, 5], [1.1, 2.9, 5.2, 6.8, 9.0, 11.1]
+    >>> len(steepest.plots.descent_variants(X, y).axes)
+    3
+    """
     rate, lines = lessons.variants(ModelSpec(), _rows(X, y), epochs, learning_rate, batch_size)
     draw = partial(lessons.together, among=lines)
     return _figure([Panel(f"{line.name.capitalize()}, rate {rate:g}", partial(draw, lines=[line])) for line in lines])
@@ -71,15 +132,53 @@ def descent_variants(
 def loss_surface(X: Any, y: Any, learning_rate: float | None = None, *, epochs: int = 30) -> Figure:
     """The loss's contours and the path of batch descent, on raw columns beside standardised ones.
 
-    One column gives its slope and the intercept, and two give their slopes at the best intercept. Without
-    a `learning_rate`, each side gets one that is stable for it.
+    Parameters
+    ----------
+    X : array or frame of one or two columns
+        One gives its slope and the intercept, and two give their slopes at the best intercept.
+    y : array of shape (rows,)
+        Numbers, or two classes.
+    learning_rate : float, optional
+        By default, each side gets one that is stable for it.
+    epochs : int, default 30
+        Of each descent.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> X, y = [0, 1, 2, 3, 4, 5], [1.1, 2.9, 5.2, 6.8, 9.0, 11.1]
+    >>> len(steepest.plots.loss_surface(X, y).axes)
+    2
     """
     x, names = _columns(X, (1, 2))
     return _figure(lessons.surfaces(x, _numbers(y, len(x)), names, epochs, learning_rate))
 
 
 def decision_regions(model: Any, X: Any, y: Any) -> Figure:
-    """The rows of two columns, over the class that a fitted classifier or pipeline gives each point."""
+    """The rows of two columns, over the class that a fitted classifier or pipeline gives each point.
+
+    Parameters
+    ----------
+    model : classifier
+        Fitted on these two columns.
+    X : array or frame of shape (rows, 2)
+        Numbers.
+    y : array of shape (rows,)
+        Their classes, 12 at most.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> X, y = [[0, 0], [1, 0], [2, 3], [3, 2]], ["a", "a", "b", "b"]
+    >>> steepest.plots.decision_regions(steepest.Perceptron().fit(X, y), X, y).axes[0].get_title()
+    'Decision regions'
+    """
     x, names = _columns(X, (2,))
     frame, labels = nw.from_native(X, eager_only=True, pass_through=True), _labels(y, len(x))
     known = getattr(model, "classes", getattr(model, "classes_", None))
@@ -108,7 +207,31 @@ def decision_regions(model: Any, X: Any, y: Any) -> Figure:
 def polynomial_degrees(
     X: Any, y: Any, degrees: Sequence[int] = (1, 3, 9), *, test_size: float = 0.3, random_state: int = 0
 ) -> Figure:
-    """Polynomials in one column at each of `degrees`, beside training and test error up to the highest."""
+    """Polynomials in one column at each of `degrees`, beside training and test error up to the highest.
+
+    Parameters
+    ----------
+    X : array or frame of one column
+        Numbers.
+    y : array of shape (rows,)
+        Numbers.
+    degrees : sequence of int, default (1, 3, 9)
+        Each from 1 to 30.
+    test_size : float, default 0.3
+        The share of the rows that is held out.
+    random_state : int, default 0
+        Seeds which.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> X, y = [0, 1, 2, 3, 4, 5], [1.1, 2.9, 5.2, 6.8, 9.0, 11.1]
+    >>> len(steepest.plots.polynomial_degrees(X, y, degrees=(1, 2)).axes)
+    2
+    """
     for degree in degrees if len(degrees) else [None]:
         Limits(f"a whole number from 1 to {_MOST_DEGREE}", 1, _MOST_DEGREE, whole=True).check("A degree", degree)
     SHARE.check("test_size", test_size)

@@ -70,26 +70,87 @@ class TableModel(OnTables, Generic[Found]):
         return model
 
     def to_dict(self) -> dict[str, Any]:
-        """What `--json` prints."""
+        """What `--json` prints.
+
+        Returns
+        -------
+        dict
+            Of values that JSON can hold.
+
+        Examples
+        --------
+        >>> shoppers = {"visits": [1, 2, 3, 20, 21, 22], "spent": [9, 14, 10, 80, 95, 85]}
+        >>> model = steepest.cluster(shoppers, 2)
+        >>> model.to_dict()["k"]
+        2
+        """
         space = self.found.space
         shared = {"rows": record.of_rows(space.rows), "columns": record.of_columns(space.cleaning)}
         closing = {"scale": space.scale, "warnings": list(space.warnings), "command": space.command}
         return dict(record.strict(self.found.record() | shared | closing))
 
     def write_predictions(self, table: Any, out: Output, **options: Any) -> int:
-        """Stream what `steepest predict` writes to a path or a binary file. Returns the number of rows."""
+        """Stream what `steepest predict` writes, in bounded memory.
+
+        Parameters
+        ----------
+        table : path, glob, list of paths, or frame
+            As for `steepest.fit`. Columns match by name.
+        out : path or binary file
+            Where the CSV goes.
+        **options
+            `keep`, as for the command, and those that say how to read a table.
+
+        Returns
+        -------
+        int
+            The number of rows.
+
+        Examples
+        --------
+        >>> shoppers = {"visits": [1, 2, 3, 20, 21, 22], "spent": [9, 14, 10, 80, 95, 85]}
+        >>> model = steepest.cluster(shoppers, 2)
+        >>> model.write_predictions(shoppers, "clusters.csv", keep="visits")
+        6
+        """
         wishes = without_extras(options, f"one from `steepest {self._command}`")
         self._check_output(spelt("out"), out, table)
         with self._reading(table, wishes) as new:
             return self._write(new.parts, new.kept, out)
 
     def save(self, path: PathLike) -> None:
-        """Write the model as JSON, for `steepest.load` and the command."""
+        """Write the model as JSON, for `steepest.load` and the command.
+
+        Parameters
+        ----------
+        path : str or path
+            The file. It is written whole or not at all, and is never one of the model's tables.
+
+        Examples
+        --------
+        >>> shoppers = {"visits": [1, 2, 3, 20, 21, 22], "spent": [9, 14, 10, 80, 95, 85]}
+        >>> model = steepest.cluster(shoppers, 2)
+        >>> model.save("shoppers.json")
+        >>> len(steepest.load("shoppers.json").clusters)
+        2
+        """
         self._check_output("The model", path)
         file.save(path, "unlabelled table", {self._count: self.found})
 
     def report(self, path: PathLike) -> None:
-        """Write one self-contained HTML page."""
+        """Write one self-contained HTML page.
+
+        Parameters
+        ----------
+        path : str or path
+            The file. It is written whole or not at all, and is never one of the model's tables.
+
+        Examples
+        --------
+        >>> shoppers = {"visits": [1, 2, 3, 20, 21, 22], "spent": [9, 14, 10, 80, 95, 85]}
+        >>> model = steepest.cluster(shoppers, 2)
+        >>> model.report("shoppers.html")
+        """
         self._check_output("The report", path)
         from steepest.report import explore_page
 
@@ -104,6 +165,22 @@ class TableModel(OnTables, Generic[Found]):
 
 
 class ClusterModel(TableModel[Clustering]):
+    """A table's cleaning, its scaling and its k-means centres. `steepest.cluster` and `steepest.load` make one.
+
+    Attributes
+    ----------
+    clusters : list of dict
+        Each one's `rows`, `description`, `typical` values and `centre`, in the columns' own units. The largest is
+        first.
+
+    Examples
+    --------
+    >>> shoppers = {"visits": [1, 2, 3, 20, 21, 22], "spent": [9, 14, 10, 80, 95, 85]}
+    >>> model = steepest.cluster(shoppers, 2)
+    >>> sorted(round(each["typical"]["visits"]) for each in model.clusters)
+    [2, 21]
+    """
+
     _command, _count = "cluster", "clusters"
 
     @property
@@ -112,16 +189,54 @@ class ClusterModel(TableModel[Clustering]):
         return list(self.to_dict()["clusters"])
 
     def predict(self, table: Any, **options: Any) -> Array:
-        """Each row's cluster."""
+        """Each row's cluster.
+
+        Parameters
+        ----------
+        table : path, glob, list of paths, or frame
+            As for `steepest.fit`. Columns match by name.
+        **options
+            The options of `steepest.fit` that say how to read a table, such as `sheet`, `missing` and `scheduler`.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+            Places in `clusters`.
+
+        Examples
+        --------
+        >>> shoppers = {"visits": [1, 2, 3, 20, 21, 22], "spent": [9, 14, 10, 80, 95, 85]}
+        >>> model = steepest.cluster(shoppers, 2)
+        >>> len(set(model.predict(shoppers)[:3]))
+        1
+        """
         found = self.found
         return self._gathered(lambda block: found.columns(block)[0], table, options)
 
 
 class ComponentModel(TableModel[Reduction]):
+    """A table's cleaning, its scaling and its principal components. `steepest.reduce` and `steepest.load` make one.
+
+    Attributes
+    ----------
+    explained_variance_ratio : ndarray of shape (components,)
+        Each component's share of the variance.
+    loadings : dict of dict
+        What each component multiplies each scaled feature by.
+
+    Examples
+    --------
+    >>> shoppers = {"visits": [1, 2, 3, 20, 21, 22], "spent": [9, 14, 10, 80, 95, 85]}
+    >>> model = steepest.reduce(shoppers, 1)
+    >>> round(model.loadings["component_1"]["visits"], 2)
+    0.71
+    """
+
     _command, _count = "reduce", "components"
 
     @property
     def explained_variance_ratio(self) -> Array:
+        """Each component's share of the variance."""
         return self.found.model.shares
 
     @property
@@ -130,7 +245,26 @@ class ComponentModel(TableModel[Reduction]):
         return dict(self.found.record()["loadings"])
 
     def transform(self, table: Any, **options: Any) -> Array:
-        """(rows, components)."""
+        """Each row's place along each component. `predict` is another name for it.
+
+        Parameters
+        ----------
+        table : path, glob, list of paths, or frame
+            As for `steepest.fit`. Columns match by name.
+        **options
+            The options of `steepest.fit` that say how to read a table, such as `sheet`, `missing` and `scheduler`.
+
+        Returns
+        -------
+        ndarray of shape (rows, components)
+
+        Examples
+        --------
+        >>> shoppers = {"visits": [1, 2, 3, 20, 21, 22], "spent": [9, 14, 10, 80, 95, 85]}
+        >>> model = steepest.reduce(shoppers, 1)
+        >>> model.transform(shoppers).shape
+        (6, 1)
+        """
         found = self.found
         return self._gathered(lambda block: np.transpose(found.columns(block)), table, options)
 
@@ -153,9 +287,10 @@ def cluster(options: ClusterOptions) -> ClusterModel:
 
     Examples
     --------
-    >>> model = steepest.cluster(houses, 2)
-    >>> sum(each["rows"] for each in model.clusters)
-    200
+    >>> shoppers = {"visits": [1, 2, 3, 20, 21, 22], "spent": [9, 14, 10, 80, 95, 85]}
+    >>> model = steepest.cluster(shoppers, 2)
+    >>> [each["rows"] for each in model.clusters]
+    [3, 3]
     """
     return ClusterModel._run(options, Clustering.of)
 
@@ -176,8 +311,10 @@ def reduce(options: ReduceOptions) -> ComponentModel:
 
     Examples
     --------
-    >>> steepest.reduce(houses, 2).transform(houses).shape
-    (200, 2)
+    >>> shoppers = {"visits": [1, 2, 3, 20, 21, 22], "spent": [9, 14, 10, 80, 95, 85]}
+    >>> model = steepest.reduce(shoppers, 1)
+    >>> model.explained_variance_ratio.round(2)
+    array([1.])
     """
     return ComponentModel._run(options, Reduction.of)
 

@@ -54,8 +54,9 @@ def fit(options: FitOptions) -> Model:
 
     Examples
     --------
+    >>> houses = {"size": list(range(50)), "price": [3 * size + size % 2 for size in range(50)]}
     >>> model = steepest.fit(houses, label="price", improve=False)
-    >>> round(model.coefficients["size"], 1), model.scores["r2"] > 0.9
+    >>> round(model.coefficients["size"], 1), model.scores["r2"] > 0.99
     (3.0, True)
     """
     check_outputs({spelt("out"): options.out, spelt("report"): options.report}, [options.table, options.test])
@@ -101,7 +102,30 @@ def _task_reason(prepared: Prepared, options: FitOptions) -> str:
 
 
 def load(path: PathLike) -> Any:
-    """The model that `save` or `--out` wrote. The file is JSON, and opening it runs no code from it."""
+    """Open the model that `save` or `--out` wrote. The file is JSON, and opening it runs no code from it.
+
+    Parameters
+    ----------
+    path : str or path
+        From this release or any earlier one.
+
+    Returns
+    -------
+    Model, ClusterModel, ComponentModel or estimator
+        Whichever was saved.
+
+    Raises
+    ------
+    InputError
+        If the file is damaged, no model, or from a newer release.
+
+    Examples
+    --------
+    >>> X, y = [[0], [1], [2], [3]], [1, 3, 5, 7]
+    >>> steepest.Ridge(alpha=5).fit(X, y).save("ridge.json")
+    >>> steepest.load("ridge.json")
+    Ridge(alpha=5)
+    """
     kind, content = file.read(path)
     if kind not in RESTORERS:
         raise InputError(f"{os.fspath(path)} holds a model of kind {kind!r}, which this Steepest does not know.")

@@ -29,10 +29,35 @@ _TERMS_SHOWN = 10  # in a notebook
 
 
 class Model(OnTables):
-    """A table's cleaning, a linear model, and what testing found.
+    """A table's cleaning, a linear model, and what testing found. `steepest.fit` and `steepest.load` make one.
 
-    Every method that takes a table takes what `steepest.fit` does, with its options for reading
-    (`sheet`, `missing`, `bad_cells` and so on) and `scheduler`. Columns match by name.
+    Attributes
+    ----------
+    task : str
+        "regression" or "classification".
+    classes : ndarray or None
+        In the order of `predict_proba`. Of two, the second is the positive one.
+    coefficients : dict
+        Each term's weight, in the data's units. With more than two classes, such a dict for each.
+    intercept : float or dict
+        Likewise.
+    scores : Result or None
+        The metrics on the held-out rows.
+    verdict : str
+        Whether it beats the baseline, overfits or underfits, in a sentence or two.
+    status : str
+        "converged", "too_slow", "oscillating", "diverged" or "not_separable".
+    diagnosis : str
+        One sentence on how training went, and what to do.
+    history : History
+        The objective at the start and after each epoch or iteration.
+
+    Examples
+    --------
+    >>> houses = {"size": [1, 2, 3, 4, 5, 6], "price": [5.1, 7.9, 11, 14, 16.9, 20.1]}
+    >>> model = steepest.fit(houses, label="price", test_size=0)
+    >>> model.task, round(model.coefficients["size"], 2)
+    ('regression', 3.0)
     """
 
     def __init__(self, fitted: Fitted, inputs: Sequence[str] = ()) -> None:
@@ -41,6 +66,7 @@ class Model(OnTables):
 
     @property
     def task(self) -> str:
+        """ "regression" or "classification"."""
         return self.fitted.label.task
 
     @property
@@ -55,14 +81,17 @@ class Model(OnTables):
 
     @property
     def diagnosis(self) -> str:
+        """One sentence on how training went, and what to do."""
         return self.fitted.diagnosis
 
     @property
     def history(self) -> History:
+        """The objective at the start and after each epoch or iteration."""
         return self.fitted.linear.history
 
     @property
     def verdict(self) -> str:
+        """Whether it beats the baseline, overfits or underfits."""
         return self.fitted.verdict.text
 
     @property
@@ -72,6 +101,7 @@ class Model(OnTables):
 
     @property
     def intercept(self) -> Any:
+        """In the data's units. With more than two classes, a dict with one for each."""
         return record.intercept(self.fitted)
 
     @property
@@ -81,13 +111,53 @@ class Model(OnTables):
         return None if test is None else Result(test, self.fitted, self.fitted.origin.rows)
 
     def to_dict(self) -> dict[str, Any]:
-        """What `--json` prints."""
+        """What `steepest fit --json` prints.
+
+        Returns
+        -------
+        dict
+            Of values that JSON can hold.
+
+        Examples
+        --------
+        >>> houses = {"size": [1, 2, 3, 4, 5, 6], "price": [5.1, 7.9, 11, 14, 16.9, 20.1]}
+        >>> model = steepest.fit(houses, label="price", test_size=0)
+        >>> model.to_dict()["rows"]["train"]
+        6
+        """
         return record.of(self.fitted)
 
     def summary(self, table: Any = None, *, robust: bool = False, level: float = 0.95, **options: Any) -> Summary:
-        """Standard errors, p-values and intervals. After a penalty or a search it refuses, and says why.
+        """Standard errors, p-values and intervals.
 
-        Robust errors need `table`, which must hold just the rows that the model was trained on.
+        After a split by group or time, or among many copies, the errors are clustered accordingly.
+
+        Parameters
+        ----------
+        table : path or frame, optional
+            Just the rows that the model was trained on, which only robust errors need.
+        robust : bool, default False
+            Whether the errors allow for labels that vary more in some rows than in others.
+        level : float, default 0.95
+            Of the intervals.
+        **options
+            The options of `steepest.fit` that say how to read a table, such as `sheet`, `missing` and `scheduler`.
+
+        Returns
+        -------
+        Summary
+
+        Raises
+        ------
+        InputError
+            Where they would mislead, as after a penalty or a search. It says why.
+
+        Examples
+        --------
+        >>> houses = {"size": [1, 2, 3, 4, 5, 6], "price": [5.1, 7.9, 11, 14, 16.9, 20.1]}
+        >>> model = steepest.fit(houses, label="price", test_size=0)
+        >>> model.summary().std_error.round(3)
+        array([0.093, 0.024])
         """
         classical = self.fitted.summary(level)
         if not robust:
@@ -105,30 +175,135 @@ class Model(OnTables):
             return self.fitted.summary(level, new.labelled)
 
     def predict(self, table: Any, threshold: float | None = None, **options: Any) -> Array:
-        """A number or a class for each row. `threshold` is the probability that makes a row positive."""
+        """A number or a class for each row.
+
+        Parameters
+        ----------
+        table : path, glob, list of paths, or frame
+            As for `steepest.fit`. Columns match by name.
+        threshold : float, optional
+            Of two classes: the probability from which a row is positive.
+        **options
+            The options of `steepest.fit` that say how to read a table, such as `sheet`, `missing` and `scheduler`.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+
+        Examples
+        --------
+        >>> houses = {"size": [1, 2, 3, 4, 5, 6], "price": [5.1, 7.9, 11, 14, 16.9, 20.1]}
+        >>> model = steepest.fit(houses, label="price", test_size=0)
+        >>> model.predict({"size": [2.5]}).round(1)
+        array([9.5])
+        """
         work, raw = Predicting(self.fitted, threshold), self.fitted.predictor.raw
         values = self._gathered(lambda block: work.values(raw(block)), table, options)
         return values if self.classes is None else self.classes[values]
 
     def predict_proba(self, table: Any, **options: Any) -> Array:
-        """(rows, classes)."""
+        """A classifier's probability of each class.
+
+        Parameters
+        ----------
+        table : path, glob, list of paths, or frame
+            As for `steepest.fit`. Columns match by name.
+        **options
+            The options of `steepest.fit` that say how to read a table, such as `sheet`, `missing` and `scheduler`.
+
+        Returns
+        -------
+        ndarray of shape (rows, classes)
+            In the order of `classes`.
+
+        Examples
+        --------
+        >>> pets = {"kilos": [3, 4, 5, 6, 20, 25, 30, 35], "kind": ["cat"] * 4 + ["dog"] * 4}
+        >>> model = steepest.fit(pets, label="kind", test_size=0)
+        >>> model.classes[model.predict_proba({"kilos": [4, 30]}).argmax(axis=1)].tolist()
+        ['cat', 'dog']
+        """
         if self.classes is None:
             raise InputError("This model predicts a number, so it has no probabilities. Try predict_interval.")
         predictor = self.fitted.predictor
         return self._gathered(lambda block: predictor.probabilities(predictor.raw(block)), table, options)
 
     def predict_interval(self, table: Any, level: float = 0.95, **options: Any) -> Array:
-        """For each row, the bounds that its label falls between with this chance: (rows, 2)."""
+        """Bounds that each row's label falls between.
+
+        Parameters
+        ----------
+        table : path, glob, list of paths, or frame
+            As for `steepest.fit`. Columns match by name.
+        level : float, default 0.95
+            The chance that it does.
+        **options
+            The options of `steepest.fit` that say how to read a table, such as `sheet`, `missing` and `scheduler`.
+
+        Returns
+        -------
+        ndarray of shape (rows, 2)
+            The lower and the upper bound.
+
+        Examples
+        --------
+        >>> houses = {"size": [1, 2, 3, 4, 5, 6], "price": [5.1, 7.9, 11, 14, 16.9, 20.1]}
+        >>> model = steepest.fit(houses, label="price", test_size=0)
+        >>> model.predict_interval({"size": [2.5]}).round(1)
+        array([[9.2, 9.8]])
+        """
         return self._gathered(Predicting(self.fitted, level=level).bounds, table, options)
 
     def explain(self, table: Any, **options: Any) -> dict[str, Array]:
-        """`base` and each `share_<column>`, which add up to the prediction or to its log odds."""
+        """Each column's share of each prediction.
+
+        Parameters
+        ----------
+        table : path, glob, list of paths, or frame
+            As for `steepest.fit`. Columns match by name.
+        **options
+            The options of `steepest.fit` that say how to read a table, such as `sheet`, `missing` and `scheduler`.
+
+        Returns
+        -------
+        dict of ndarray
+            `base` and each `share_<column>`, which add up to the prediction or to its log odds.
+
+        Examples
+        --------
+        >>> houses = {"size": [1, 2, 3, 4, 5, 6], "price": [5.1, 7.9, 11, 14, 16.9, 20.1]}
+        >>> model = steepest.fit(houses, label="price", test_size=0)
+        >>> {name: values.round(1).tolist() for name, values in model.explain({"size": [2.5]}).items()}
+        {'base': [12.5], 'share_size': [-3.0]}
+        """
         work = partial(shares, predictor=self.fitted.predictor, features=self.fitted.features)
         found = self._gathered(work, table, options).T
         return dict(zip(Predicting(self.fitted, explained=True).names[-len(found) :], found, strict=True))
 
     def write_predictions(self, table: Any, out: Output, **options: Any) -> int:
-        """Stream what `steepest predict` writes to a path or a binary file. Returns the number of rows."""
+        """Stream what `steepest predict` writes, in bounded memory.
+
+        Parameters
+        ----------
+        table : path, glob, list of paths, or frame
+            As for `steepest.fit`. Columns match by name.
+        out : path or binary file
+            Where the CSV goes.
+        **options
+            `keep`, `threshold`, `interval` and `explain`, as for the command, and those that say how to read a table.
+
+        Returns
+        -------
+        int
+            The number of rows.
+
+        Examples
+        --------
+        >>> houses = {"size": [1, 2, 3, 4, 5, 6], "price": [5.1, 7.9, 11, 14, 16.9, 20.1]}
+        >>> model = steepest.fit(houses, label="price", test_size=0)
+        >>> model.write_predictions(houses, "prices.csv", keep="size", interval=0.9)
+        6
+        """
         wishes = PredictOptions.of(**options)
         work = Predicting(self.fitted, wishes.threshold, wishes.interval, wishes.explain)
         self._check_output(spelt("out"), out, table)
@@ -136,7 +311,27 @@ class Model(OnTables):
             return write_rows(out, new.kept, work.names, _metered(new, work))
 
     def test(self, table: Any, **options: Any) -> Result:
-        """The metrics on a table's labelled rows, as a dict with `intervals`, `baseline` and `verdict`."""
+        """Score the model on a table's labelled rows, beside the baseline.
+
+        Parameters
+        ----------
+        table : path, glob, list of paths, or frame
+            As for `steepest.fit`. Columns match by name.
+        **options
+            The options of `steepest.fit` that say how to read a table, such as `sheet`, `missing` and `scheduler`.
+
+        Returns
+        -------
+        Result
+            A dict of metrics, with their `intervals`, the `baseline` and a `verdict`.
+
+        Examples
+        --------
+        >>> houses = {"size": [1, 2, 3, 4, 5, 6], "price": [5.1, 7.9, 11, 14, 16.9, 20.1]}
+        >>> model = steepest.fit(houses, label="price", test_size=0)
+        >>> round(model.test({"size": [2, 4], "price": [9, 15]})["mae"], 1)
+        1.0
+        """
         with self._labelled(table, options) as new:
             warn(training.unknown_classes(self.fitted.cleaning, self.fitted.origin, new))
             return Result(training.scores_on(self.fitted, new), self.fitted, new.rows)
@@ -144,7 +339,25 @@ class Model(OnTables):
     def update(self, table: Any, **options: Any) -> Self:
         """Score the new rows, then learn from them: exactly for least squares, otherwise by online steps.
 
-        The cleaning and the terms stay. `fitted.updates[-1]` has the scores, and says which way it went.
+        The cleaning and the terms stay. `to_dict()["updates"]` has the scores, and says which way it went.
+
+        Parameters
+        ----------
+        table : path, glob, list of paths, or frame
+            As for `steepest.fit`. Columns match by name.
+        **options
+            The options of `steepest.fit` that say how to read a table, such as `sheet`, `missing` and `scheduler`.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> houses = {"size": [1, 2, 3, 4, 5, 6], "price": [5.1, 7.9, 11, 14, 16.9, 20.1]}
+        >>> model = steepest.fit(houses, label="price", test_size=0)
+        >>> model.update({"size": [2, 4], "price": [9, 15]}).to_dict()["updates"][0]["exact"]
+        True
         """
         with self._labelled(table, options) as new:
             progress.announce("Training")
@@ -154,14 +367,40 @@ class Model(OnTables):
         return self
 
     def save(self, path: PathLike) -> None:
-        """Write the model as JSON, for `steepest.load` and the command."""
+        """Write the model as JSON, for `steepest.load` and the command.
+
+        Parameters
+        ----------
+        path : str or path
+            The file. It is written whole or not at all, and is never one of the model's tables.
+
+        Examples
+        --------
+        >>> houses = {"size": [1, 2, 3, 4, 5, 6], "price": [5.1, 7.9, 11, 14, 16.9, 20.1]}
+        >>> model = steepest.fit(houses, label="price", test_size=0)
+        >>> model.save("prices.json")
+        >>> steepest.load("prices.json").task
+        'regression'
+        """
         self._check_output("The model", path)
         fitted = self.fitted
         linear = recorded(fitted.linear, fitted.features.names, fitted.label.classes)
         file.save(path, "table", replace(fitted, predictor=replace(fitted.predictor, linear=linear)))
 
     def report(self, path: PathLike) -> None:
-        """Write one self-contained HTML page about the five steps."""
+        """Write one self-contained HTML page about the five steps.
+
+        Parameters
+        ----------
+        path : str or path
+            The file. It is written whole or not at all, and is never one of the model's tables.
+
+        Examples
+        --------
+        >>> houses = {"size": [1, 2, 3, 4, 5, 6], "price": [5.1, 7.9, 11, 14, 16.9, 20.1]}
+        >>> model = steepest.fit(houses, label="price", test_size=0)
+        >>> model.report("prices.html")
+        """
         from steepest.report import model_page
 
         self._check_output("The report", path)

@@ -117,7 +117,29 @@ def strict(value: Any) -> Any:
 
 
 class Result(dict[str, float]):
-    """Metrics by name, with their 95% `intervals`, the `baseline`'s metrics, a `verdict` and the `rows`."""
+    """Metrics by name, as a dict. `Model.scores` and `Model.test` give one.
+
+    Attributes
+    ----------
+    intervals : dict
+        Each metric's 95% interval, for other rows like these.
+    baseline : dict
+        The metrics of always predicting the training rows' mean, or their classes' shares.
+    verdict : str
+        Whether the model beats that.
+    confusion : ndarray of shape (classes, classes) or None
+        The rows' weight, by actual class and then by predicted class.
+    rows : Rows
+        How many were `read`, how many were scored (`test`), and how many were `set_aside`.
+
+    Examples
+    --------
+    >>> houses = {"size": [1, 2, 3, 4, 5, 6], "price": [5.1, 7.9, 11, 14, 16.9, 20.1]}
+    >>> model = steepest.fit(houses, label="price", test_size=0)
+    >>> result = model.test({"size": [2, 4, 5], "price": [9, 15, 18]})
+    >>> round(result["mae"], 1), round(result.baseline["mae"], 1)
+    (1.0, 3.8)
+    """
 
     def __init__(self, scores: Scores, fitted: Fitted, rows: Rows) -> None:
         super().__init__(scores.values)
@@ -126,7 +148,21 @@ class Result(dict[str, float]):
         self.verdict = against_baseline(scores, fitted.baseline, "On these rows").text
 
     def to_dict(self) -> dict[str, Any]:
-        """What `steepest test --json` prints."""
+        """What `steepest test --json` prints.
+
+        Returns
+        -------
+        dict
+            Of values that JSON can hold.
+
+        Examples
+        --------
+        >>> houses = {"size": [1, 2, 3, 4, 5, 6], "price": [5.1, 7.9, 11, 14, 16.9, 20.1]}
+        >>> model = steepest.fit(houses, label="price", test_size=0)
+        >>> result = model.test({"size": [2, 4, 5], "price": [9, 15, 18]})
+        >>> result.to_dict()["rows"]["test"]
+        3
+        """
         found: dict[str, Any] = {"task": self.label.task, "verdict": self.verdict, "rows": of_rows(self.rows)}
         found |= {"classes": list(self.label.classes) or None, **of_scores(self.scores, self.label)}
         return dict(strict(found))

@@ -26,12 +26,30 @@ class LinearBandit(Estimator):
 
     Parameters
     ----------
-    actions : a list of different values.
-    strategy : "ucb" takes the highest upper confidence bound; "thompson" the highest random draw.
-    exploration : multiplies each action's uncertainty. 0 takes the best guess, once all have been tried.
-    forgetting : every round multiplies the weight of earlier ones by this. For rewards that drift, 0.999
-        remembers about the last 1,000 rounds.
-    random_state : None is 0.
+    actions : list
+        Different values.
+    strategy : "ucb" or "thompson", default "ucb"
+        Take the highest upper confidence bound, or the highest random draw.
+    exploration : float, default 1
+        Multiplies each action's uncertainty. 0 takes the best guess, once all have been tried.
+    forgetting : float, default 1
+        Every round multiplies the weight of earlier ones by this. For rewards that drift, 0.999 remembers about the
+        last 1,000 rounds.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (actions, features)
+        In the contexts' and rewards' own units.
+    intercept_ : ndarray of shape (actions,)
+        Each action's expected reward in a context of zeros.
+
+    Examples
+    --------
+    >>> bandit = steepest.LinearBandit(["tea", "juice"])
+    >>> for heat in range(30):
+    ...     bandit = bandit.learn({"heat": heat}, "tea", 30 - heat).learn({"heat": heat}, "juice", heat)
+    >>> bandit.choose({"heat": 2}), bandit.choose({"heat": 28})
+    ('tea', 'juice')
     """
 
     actions: Any
@@ -103,13 +121,54 @@ class LinearBandit(Estimator):
         return self._bandit
 
     def choose(self, context: Any) -> Any:
-        """The action to take. Until every action has had a reward, one of those that have not."""
+        """The action to take. Until every action has had a reward, one of those that have not.
+
+        Parameters
+        ----------
+        context : 1-D array or dict
+            What is known of this round: numbers, and in a dict also text.
+
+        Returns
+        -------
+        object
+            One of `actions`.
+
+        Examples
+        --------
+        >>> bandit = steepest.LinearBandit(["tea", "juice"])
+        >>> for heat in range(30):
+        ...     bandit = bandit.learn({"heat": heat}, "tea", 30 - heat).learn({"heat": heat}, "juice", heat)
+        >>> bandit.choose({"heat": 28})
+        'juice'
+        """
         row, added = self._row(context)
         place = self._ready(row, added).choose(row)
         return self._actions[place]
 
     def learn(self, context: Any, action: Any, reward: float) -> Self:
-        """Take in what an action paid; higher is better. It need not be the action that `choose` gave."""
+        """Take in what an action paid.
+
+        Parameters
+        ----------
+        context : 1-D array or dict
+            What is known of this round: numbers, and in a dict also text.
+        action : object
+            One of `actions`. It need not be the one that `choose` gave.
+        reward : float
+            Higher is better.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> bandit = steepest.LinearBandit(["tea", "juice"])
+        >>> for heat in range(30):
+        ...     bandit = bandit.learn({"heat": heat}, "tea", 30 - heat).learn({"heat": heat}, "juice", heat)
+        >>> bandit.coef_.round(1).tolist()
+        [[-1.0], [1.0]]
+        """
         places = self._places if self.__sklearn_is_fitted__() else self._checked_actions()
         try:
             place = places[action]
@@ -123,18 +182,38 @@ class LinearBandit(Estimator):
         return self
 
     def expected_rewards(self, context: Any) -> dict[Any, float]:
-        """The best guess of each action's reward, with no allowance for what is not known."""
+        """The best guess of each action's reward, with no allowance for what is not known.
+
+        Parameters
+        ----------
+        context : 1-D array or dict
+            What is known of this round: numbers, and in a dict also text.
+
+        Returns
+        -------
+        dict
+            By action.
+
+        Examples
+        --------
+        >>> bandit = steepest.LinearBandit(["tea", "juice"])
+        >>> for heat in range(30):
+        ...     bandit = bandit.learn({"heat": heat}, "tea", 30 - heat).learn({"heat": heat}, "juice", heat)
+        >>> round(bandit.expected_rewards({"heat": 20})["juice"])
+        20
+        """
         count = len(self._fitted().ridge)
         return dict(zip(self._places, self._bandit.expected(self._row(context)[0][:count]).tolist(), strict=True))
 
     @property
     def coef_(self) -> Array:
-        """(actions, features), in the contexts' and rewards' own units."""
+        """What each feature adds to each action's reward: (actions, features)."""
         self._fitted()
         return self._bandit.slopes
 
     @property
     def intercept_(self) -> Array:
+        """Each action's expected reward in a context of zeros."""
         count = len(self._fitted().ridge)
         return self._bandit.expected(np.zeros(count))
 

@@ -1,5 +1,7 @@
 """What estimators share: their columns, their errors and saving; and what those that need no labels add."""
 
+import inspect
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -22,13 +24,37 @@ from steepest.tables.arrays import Columns
 from steepest.unsupervised.scaling import float_type
 
 Class = TypeVar("Class", bound=type)
+_OWN_HELP: dict[type, str] = {}
 
 
 @dataclass_transform(eq_default=False)
 def parameters(cls: Class) -> Class:
-    """Make a class's annotated attributes the parameters of its `__init__`, as scikit-learn expects."""
+    """Make a class's annotated attributes the parameters of its `__init__`, as scikit-learn expects.
+
+    A parameter or attribute is described once, by the class that brings it, and the help of a public one has them all.
+    """
+    _OWN_HELP[cls] = text = inspect.cleandoc(cls.__doc__ or "")
     dataclass(eq=False, repr=False)(cls)
+    ours = (each for each in cls.__mro__ if each.__module__.startswith("steepest."))
+    texts = [_OWN_HELP.get(each, inspect.cleandoc(each.__doc__ or "")) for each in ours]
+    given = _entries(texts, "Parameters")
+    sections = {
+        "Parameters": [given[name] for name in inspect.signature(cls).parameters if name in given],
+        "Attributes": list(_entries(texts, "Attributes").values()),
+    }
+    listed = (f"{title}\n----------\n" + "\n".join(dict.fromkeys(own)) for title, own in sections.items())
+    opening, *examples = re.split(r"\n\n(?=Examples\n-)", text)
+    cls.__doc__ = "\n\n".join([re.split(r"\n\n\w+\n-", opening)[0], *listed, *examples])
     return cls
+
+
+def _entries(texts: list[str], title: str) -> dict[str, str]:
+    """Those of one section of some NumPy-style docstrings, by name. Of two for one name, the first stands."""
+    sections = (own for text in texts for own in re.findall(rf"(?s)\n{title}\n-+\n(.*?)(?:\n\n|$)", text))
+    found: dict[str, str] = {}
+    for entry in (entry for section in sections for entry in re.split(r"\n(?=\S)", section)):
+        found |= {name: entry for name in re.split(r" :|\n", entry)[0].split(", ") if name not in found}
+    return found
 
 
 def seed_of(random_state: Any) -> int:
@@ -43,7 +69,28 @@ class FitWarning(TrainingWarning, ConvergenceWarning):
 
 
 class Estimator(BaseEstimator):
-    """Everything that a fit learns is `_columns` and one `_state`, of a type that the model file can hold."""
+    """Everything that a fit learns is `_columns` and one `_state`, of a type that the model file can hold.
+
+    Parameters
+    ----------
+    random_state : int, optional
+        Seeds every random choice. With none, runs still repeat.
+    n_jobs : int, optional
+        The most threads; all by default.
+    copy : bool
+        Without effect, since X is never changed.
+    copy_X : bool
+        Without effect, since X is never changed.
+    verbose : int
+        Without effect.
+
+    Attributes
+    ----------
+    n_features_in_ : int
+        The columns of X.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if X was a frame whose names are all text.
+    """
 
     _state_type: ClassVar[type]
     _columns: Columns
@@ -105,7 +152,20 @@ class Estimator(BaseEstimator):
             raise InputError(fault or str(error)) from None
 
     def save(self, path: PathLike) -> None:
-        """Write the fitted estimator as JSON, which `steepest.load` reads back."""
+        """Write the fitted estimator as JSON, which `steepest.load` reads back.
+
+        Parameters
+        ----------
+        path : str or path
+            The file. It is written whole or not at all.
+
+        Examples
+        --------
+        >>> X, y = [[0], [1], [2], [3]], [1, 3, 5, 7]
+        >>> steepest.LinearRegression().fit(X, y).save("line.json")
+        >>> steepest.load("line.json").coef_
+        array([2.])
+        """
         saving.save(path, self, self._saved_state())
 
 

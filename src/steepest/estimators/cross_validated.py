@@ -36,7 +36,7 @@ def _found(name: str) -> Any:
             raise AttributeError(f"This {type(self).__name__} has no {name}_.")
         return search[name][()]
 
-    return property(read)
+    return property(read, doc="What the search for the penalty found. The class's help describes it.")
 
 
 def _positive_numbers(name: str, values: Any, low: float = 0.0) -> Array:
@@ -95,11 +95,41 @@ class _SearchRows:
 
 
 class _CrossValidated(LinearEstimator):
+    """An estimator that chooses its own penalty.
+
+    Parameters
+    ----------
+    cv : int, splitter or iterable of splits, optional
+        As in scikit-learn; 5 folds by default.
+    """
+
     def _search(self, job: _SearchRows) -> tuple[LinearModel, dict[str, Any]]:
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Choose the penalty, then fit every row with it. `groups` goes to the splitter."""
+        """Choose the penalty, then fit every row with it.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (rows, columns)
+            Or a Dask collection. A frame's text columns are categories.
+        y : array of shape (rows,)
+            Numbers, or a classifier's classes.
+        sample_weight : array of shape (rows,), optional
+            A weight of k counts as k copies of a row.
+        groups : array of shape (rows,), optional
+            For a splitter that keeps groups whole.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> X, y = [[row] for row in range(20)], [2 * row + row % 3 for row in range(20)]
+        >>> float(steepest.RidgeCV(alphas=[0.1, 100]).fit(X, y).alpha_)
+        0.1
+        """
         job = _SearchRows(self, X, y, sample_weight, groups)
         with self._working(job.columns, job.rows):
             model, found = self._search(job)
@@ -126,7 +156,37 @@ class _Given(RegressorMixin, BaseEstimator):
 
 @parameters
 class RidgeCV(Solved, _CrossValidated, Regressor):
-    """Ridge with the best of `alphas`: by exact leave-one-out error, or with `cv` by R² or `scoring`."""
+    """Ridge with the best of `alphas`.
+
+    Parameters
+    ----------
+    alphas : sequence of float, default (0.1, 1, 10)
+        The strengths to try.
+    cv : int, splitter or iterable of splits, optional
+        Folds, which are judged by R². By default each row is left out in turn, exactly and at little cost.
+    scoring : str or callable, optional
+        One of scikit-learn's scorers, to judge by.
+    store_cv_results : bool, default False
+        Keep `cv_results_`, when rows are left out in turn.
+    gcv_mode
+        Without effect, since Steepest picks the solver.
+
+    Attributes
+    ----------
+    alpha_ : float
+        The chosen strength.
+    best_score_ : float
+        Its score. By default, minus its mean squared error.
+    cv_results_ : ndarray of shape (rows, alphas) or (rows, targets, alphas)
+        Each row's squared error, or with `scoring` its prediction.
+
+    Examples
+    --------
+    >>> X, y = [[row] for row in range(20)], [2 * row + row % 3 for row in range(20)]
+    >>> model = steepest.RidgeCV(alphas=[0.1, 100]).fit(X, y)
+    >>> float(model.alpha_), model.coef_.round(1)
+    (0.1, array([2.]))
+    """
 
     _model_name = "ridge"
     _several_targets = True
@@ -171,7 +231,36 @@ class RidgeCV(Solved, _CrossValidated, Regressor):
 
 @parameters
 class LassoCV(Solved, _CrossValidated, Regressor):
-    """The lasso with the alpha of least validation error. A count of `alphas` spans a ratio of `eps`."""
+    """The lasso with the alpha of least validation error.
+
+    Parameters
+    ----------
+    alphas : int or sequence of float, default 100
+        The strengths to try, or how many, down from the least that makes every coefficient zero.
+    eps : float, default 0.001
+        The ratio of the weakest of those to the strongest.
+    positive : bool, default False
+        Keep the coefficients from going below zero.
+    n_alphas : int, optional
+        Another name for a count of `alphas`.
+    precompute, selection
+        Without effect, since Steepest picks the solver.
+
+    Attributes
+    ----------
+    alpha_ : float
+        The chosen strength.
+    alphas_ : ndarray
+        Those that were tried, the strongest first.
+    mse_path_ : ndarray of shape (alphas, folds)
+        The mean squared error of each in each fold.
+
+    Examples
+    --------
+    >>> X, y = [[row] for row in range(20)], [2 * row + row % 3 for row in range(20)]
+    >>> steepest.LassoCV(cv=4).fit(X, y).coef_.round(1)
+    array([2.])
+    """
 
     _model_name = "lasso"
 
@@ -212,7 +301,24 @@ class LassoCV(Solved, _CrossValidated, Regressor):
 
 @parameters
 class ElasticNetCV(LassoCV):
-    """The elastic net with the alpha, and of several given the `l1_ratio`, of least validation error."""
+    """The elastic net with the alpha, and of several given the `l1_ratio`, of least validation error.
+
+    Parameters
+    ----------
+    l1_ratio : float or sequence of float, default 0.5
+        The L1 share of the penalty, or several to try. Several give `mse_path_` a first axis.
+
+    Attributes
+    ----------
+    l1_ratio_ : float
+        The chosen share.
+
+    Examples
+    --------
+    >>> X, y = [[row] for row in range(20)], [2 * row + row % 3 for row in range(20)]
+    >>> float(steepest.ElasticNetCV(l1_ratio=[0.1, 1], cv=4).fit(X, y).l1_ratio_)
+    1.0
+    """
 
     _model_name = "elasticnet"
 
@@ -224,7 +330,38 @@ class ElasticNetCV(LassoCV):
 
 @parameters
 class LogisticRegressionCV(_CrossValidated, Logistic):
-    """Logistic regression with the `C`, and the one of `l1_ratios`, that scores best on stratified folds."""
+    """Logistic regression with the `C`, and the one of `l1_ratios`, that scores best on stratified folds.
+
+    Parameters
+    ----------
+    Cs : int or sequence of float, default 10
+        The inverse strengths to try, or how many from 1e-4 to 1e4.
+    l1_ratios : sequence of float, optional
+        The L1 shares to try; 0 by default.
+    penalty : str or None, default "auto"
+        "l1" or "l2" overrides the L1 share, and None is no penalty. "auto" and "elasticnet" leave it as given.
+    scoring : str or callable, optional
+        One of scikit-learn's scorers; accuracy by default.
+    refit : bool
+        Without effect: it always fits every row again.
+    use_legacy_attributes : bool, default True
+        Whether `C_` and `l1_ratio_` have an entry, and `scores_` a key, for each row of `coef_`.
+
+    Attributes
+    ----------
+    C_, l1_ratio_ : ndarray or float
+        The chosen values.
+    Cs_, l1_ratios_ : ndarray
+        Those that were tried.
+    scores_ : dict or ndarray
+        Each fold's score for each of them.
+
+    Examples
+    --------
+    >>> X, y = [[row] for row in range(20)], [row >= 8 for row in range(20)]
+    >>> steepest.LogisticRegressionCV(Cs=[1e-6, 1], cv=4).fit(X, y).C_
+    array([1.])
+    """
 
     _: KW_ONLY
     Cs: Any = 10
@@ -270,21 +407,44 @@ class LogisticRegressionCV(_CrossValidated, Logistic):
 
     @property
     def C_(self) -> Any:
+        """The chosen inverse strength."""
         return self._per_class("C")
 
     @property
     def l1_ratio_(self) -> Any:
+        """The chosen L1 share."""
         return self._per_class("l1_ratio")
 
     @property
     def scores_(self) -> Any:
+        """Each fold's score for each setting."""
         scores = self._fitted().search["scores"]
         if not self.use_legacy_attributes:
             return scores.transpose(0, 2, 1)
         return dict.fromkeys(self.classes_[-len(self.coef_) :], scores[:, :, 0] if self.l1_ratios is None else scores)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """By `scoring`, as the search did."""
+        """The score by `scoring`, as the search judged.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (rows, columns)
+            With the columns of the fit. A frame's match by name.
+        y : array of shape (rows,)
+            The classes: numbers or text.
+        sample_weight : array of shape (rows,), optional
+            A weight of k counts as k copies of a row.
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> X, y = [[row] for row in range(20)], [row >= 8 for row in range(20)]
+        >>> steepest.LogisticRegressionCV(Cs=[1], cv=4, scoring="roc_auc").fit(X, y).score(X, y)
+        1.0
+        """
         X = self._rows(X, None, self._columns)[1] if is_dask(X) else X
         weights = {} if sample_weight is None else {"sample_weight": here(sample_weight)}
         return float(get_scorer(self.scoring or "accuracy")(self, X, here(y), **weights))

@@ -20,6 +20,21 @@ _OUR_NAMES = {"squared_error": "squared", "huber": "fixed_huber", "log_loss": "l
 
 @parameters
 class _ClassicRule(Classifier):
+    """A classifier that is defined by its rule of descent. More than two classes are each set against the rest.
+
+    Parameters
+    ----------
+    learning_rate : "auto" or float, default "auto"
+        A number is the textbook's rule: it runs every epoch, on the columns as given. "auto" scales them, and stops
+        when it is done.
+    epochs : int, default 50
+        The most passes over the rows.
+    shuffle : bool, default True
+        Whether each epoch takes the rows in a new order.
+    callback : callable, optional
+        Called as `callback(epoch, loss)` after each epoch. A true result stops the run.
+    """
+
     _: KW_ONLY
     shuffle: bool = True
     fit_intercept: bool = True
@@ -40,10 +55,21 @@ class _ClassicRule(Classifier):
 class Perceptron(_ClassicRule):
     """Rosenblatt's rule: predict 1 where w.x + b >= 0, and step by learning_rate * (y - prediction) * x.
 
-    A numeric rate runs every epoch on the columns as given. "auto" standardises them, stops at the first
-    epoch with no mistakes, and if none is in sight, ends with the mean of its weights over all steps, which is far
-    steadier than the last ones. `average=True` always does. More than two classes are each set against
-    the rest.
+    At the automatic rate it stops at the first epoch with no mistakes. If none is in sight, it ends with the mean of
+    its weights over all steps, which is far steadier than the last ones. More than two classes are each set against the
+    rest.
+
+    Parameters
+    ----------
+    average : bool, default False
+        Always end with that mean.
+
+    Examples
+    --------
+    >>> X, y = [[0], [1], [2], [3]], ["no", "no", "yes", "yes"]
+    >>> model = steepest.Perceptron(learning_rate=0.1, epochs=10).fit(X, y)
+    >>> model.predict(X).tolist(), int(model.history_.mistakes[-1])
+    (['no', 'no', 'yes', 'yes'], 0)
     """
 
     _model_name = "perceptron"
@@ -61,7 +87,18 @@ class Perceptron(_ClassicRule):
 class Adaline(_ClassicRule):
     """Widrow and Hoff's rule: descent on the mean squared error of classes coded 0 and 1, cut at 0.5.
 
-    It is batch descent unless `batch_size` says otherwise, and a numeric rate runs every epoch.
+    More than two classes are each set against the rest.
+
+    Parameters
+    ----------
+    batch_size : int, optional
+        Rows in each step. By default all, which is batch descent.
+
+    Examples
+    --------
+    >>> X, y = [[0], [1], [2], [3]], ["no", "no", "yes", "yes"]
+    >>> steepest.Adaline().fit(X, y).coef_.round(2)
+    array([[0.4]])
     """
 
     _model_name = "adaline"
@@ -76,10 +113,39 @@ class Adaline(_ClassicRule):
 
 @parameters
 class _Stochastic(LinearEstimator):
-    """Minimises the mean loss + alpha * (l1_ratio * |w|_1 + (1 - l1_ratio) * |w|^2 / 2), a row at a time.
+    """scikit-learn's parameters of stochastic descent.
 
-    `learning_rate` is "auto", a number for the textbook rule, or one of scikit-learn's schedules: "constant"
-    and "invscaling" start from `eta0`, and "optimal" and "adaptive" mean "auto".
+    Parameters
+    ----------
+    penalty : "l2", "l1", "elasticnet" or None, default "l2"
+        Only "elasticnet" uses `l1_ratio`.
+    alpha : float, default 0.0001
+        The penalty's strength.
+    l1_ratio : float, default 0.15
+        The L1 share of the penalty: 1 is a lasso's, and 0 a ridge's.
+    epsilon : float, default 0.1
+        The error at which the losses "huber" and "epsilon_insensitive" turn.
+    learning_rate : str or float, default "auto"
+        "auto" needs no scaling and never diverges; "optimal" and "adaptive" mean the same. A number is the textbook's
+        rule. "constant" and "invscaling" start from `eta0`.
+    eta0 : float, default 0.01
+        The first rate of those two schedules.
+    power_t : float, default 0.25, or 0.5 for classes
+        With "invscaling", the rate of step t is `eta0 / t ** power_t`.
+    max_iter : int, default 1000
+        The most epochs.
+    tol : float or None, default 1e-4
+        The share of the loss that is not worth another epoch. None runs them all.
+    shuffle : bool, default True
+        Whether each epoch takes the rows in a new order.
+    average : bool, default False
+        With a hand-set rate: end with the mean of the weights over all steps.
+    early_stopping : bool, default False
+        Hold out some rows, stop when their loss stops falling, and keep the best weights.
+    validation_fraction : float, default 0.1
+        The share of the rows that it holds out.
+    n_iter_no_change : int, default 5
+        The epochs without a gain after which it stops.
     """
 
     _model_name = "linear"
@@ -134,10 +200,23 @@ class _Stochastic(LinearEstimator):
 
 @parameters
 class SGDRegressor(_Stochastic, Regressor):
-    __doc__ = _Stochastic.__doc__
+    """Minimises the mean loss + alpha * (l1_ratio * |w|_1 + (1 - l1_ratio) * |w|^2 / 2), a row at a time.
+
+    Parameters
+    ----------
+    loss : str, default "squared_error"
+        Or "huber", "epsilon_insensitive" or "squared_epsilon_insensitive".
+
+    Examples
+    --------
+    >>> X, y = [[0], [1], [2], [3]], [1, 3, 5, 7]
+    >>> steepest.SGDRegressor().fit(X, y).coef_.round(1)
+    array([2.])
+    """
 
     @property
     def intercept_(self) -> Array:
+        """The intercept, as an array of one."""
         self._fitted()
         return self._editable[:, 0]
 
@@ -148,7 +227,22 @@ class SGDRegressor(_Stochastic, Regressor):
 
 @parameters
 class SGDClassifier(_Stochastic, Classifier):
-    __doc__ = _Stochastic.__doc__
+    """Minimises the mean loss + alpha * (l1_ratio * |w|_1 + (1 - l1_ratio) * |w|^2 / 2), a row at a time.
+
+    More than two classes are each set against the rest.
+
+    Parameters
+    ----------
+    loss : str, default "hinge"
+        Or "log_loss", "squared_hinge", "modified_huber" or "perceptron". Only "log_loss" and "modified_huber" give
+        probabilities.
+
+    Examples
+    --------
+    >>> X, y = [[0], [1], [2], [3]], ["no", "no", "yes", "yes"]
+    >>> steepest.SGDClassifier().fit(X, y).predict([[0], [3]]).tolist()
+    ['no', 'yes']
+    """
 
     _losses = "hinge log_loss squared_hinge modified_huber perceptron"
 

@@ -149,24 +149,124 @@ class Regressor(RegressorMixin, LinearEstimator):
         raise InputError(f"The label y must be {allowed.wanted}, not {y!r} (or NaN).")
 
     def predict(self, X: Any) -> Any:
+        """The expected label of each row, or for a quantile model that quantile.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (rows, columns)
+            With the columns of the fit. A frame's match by name.
+
+        Returns
+        -------
+        ndarray of shape (rows,) or (rows, targets)
+            Lazy, for a Dask collection.
+
+        Examples
+        --------
+        >>> X, y = [[0], [1], [2], [3]], [1, 3, 5, 7]
+        >>> steepest.LinearRegression().fit(X, y).predict([[10]])
+        array([21.])
+        """
         if self._fitted().labels.matrix:
             return self._decision(X, lambda spec, raw: spec.loss.link.inverse(raw))
         return self._decision(X, ModelSpec.predictions)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R², the share of the variance that the model explains."""
+        """R², the share of the variance that the model explains.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (rows, columns)
+            With the columns of the fit. A frame's match by name.
+        y : array of shape (rows,) or (rows, targets)
+            The labels.
+        sample_weight : array of shape (rows,), optional
+            A weight of k counts as k copies of a row.
+
+        Returns
+        -------
+        float
+            1 at best, and 0 for the labels' own mean.
+
+        Examples
+        --------
+        >>> X, y = [[0], [1], [2], [3]], [1, 3, 5, 7]
+        >>> round(steepest.Ridge(alpha=5).fit(X, y).score(X, y), 2)
+        0.75
+        """
         return float(r2_score(here(y), here(self.predict(X)), sample_weight=here(sample_weight)))
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Go on from what was learned. Least squares does so exactly; other models take online steps."""
+        """Go on from what was learned. Least squares does so exactly; other models take online steps.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (rows, columns)
+            Or a Dask collection. A frame's text columns are categories.
+        y : array of shape (rows,) or (rows, targets)
+            The labels.
+        sample_weight : array of shape (rows,), optional
+            A weight of k counts as k copies of a row.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> X, y = [[0], [1], [2], [3]], [1, 3, 5, 7]
+        >>> steepest.LinearRegression().partial_fit(X[:2], y[:2]).partial_fit(X[2:], y[2:]).coef_
+        array([2.])
+        """
         return self._go_on(X, y, sample_weight, None)
 
     def learn_one(self, x: Any, y: float, sample_weight: float = 1.0) -> Self:
-        """`partial_fit` for one row: a dict or a 1-D array."""
+        """`partial_fit` for one row.
+
+        Parameters
+        ----------
+        x : dict or 1-D array
+            One row. In a dict, text values are categories.
+        y : float
+            Its label.
+        sample_weight : float, default 1
+            How many rows it counts as.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> model = steepest.LinearRegression()
+        >>> for size, price in [(1, 5), (2, 8), (3, 11)]:
+        ...     model = model.learn_one({"size": size}, price)
+        >>> model.coef_
+        array([3.])
+        """
         return self._learn_one(x, y, sample_weight, None)
 
     def predict_one(self, x: Any) -> Any:
-        """The prediction for one row; 0 before anything has been learned."""
+        """The prediction for one row.
+
+        Parameters
+        ----------
+        x : dict or 1-D array
+            One row. In a dict, text values are categories.
+
+        Returns
+        -------
+        float
+            0 before anything has been learned.
+
+        Examples
+        --------
+        >>> model = steepest.LinearRegression()
+        >>> for size, price in [(1, 5), (2, 8), (3, 11)]:
+        ...     model = model.learn_one({"size": size}, price)
+        >>> round(model.predict_one({"size": 10}))
+        32
+        """
         return self._predict_one(x).tolist()[0] if "_columns" in self.__dict__ else 0.0
 
 
@@ -175,6 +275,19 @@ def _has_probabilities(classifier: "Classifier") -> bool:
 
 
 class Classifier(ClassifierMixin, LinearEstimator):
+    """A linear model of classes.
+
+    Parameters
+    ----------
+    class_weight : "balanced" or dict, optional
+        What each class's rows count as. "balanced" gives every class the same total.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (classes,)
+        In sorted order.
+    """
+
     classes_: Array
 
     def _adopt(self, columns: Any, state: LinearState) -> None:
@@ -228,37 +341,197 @@ class Classifier(ClassifierMixin, LinearEstimator):
         return told
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """Go on from what was learned, by online steps. The first call names every class."""
+        """Go on from what was learned, by online steps.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (rows, columns)
+            Or a Dask collection. A frame's text columns are categories.
+        y : array of shape (rows,)
+            The classes: numbers or text.
+        classes : sequence, optional
+            Every class that may come. The first call needs it.
+        sample_weight : array of shape (rows,), optional
+            A weight of k counts as k copies of a row.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> X, y = [[0], [1], [2], [3]], ["no", "no", "yes", "yes"]
+        >>> steepest.LogisticRegression().partial_fit(X[:2], y[:2], classes=["no", "yes"]).classes_.tolist()
+        ['no', 'yes']
+        """
         return self._go_on(X, y, sample_weight, self._told(classes))
 
     def learn_one(self, x: Any, y: Any, classes: Any = None, sample_weight: float = 1.0) -> Self:
-        """`partial_fit` for one row: a dict or a 1-D array."""
+        """`partial_fit` for one row.
+
+        Parameters
+        ----------
+        x : dict or 1-D array
+            One row. In a dict, text values are categories.
+        y : number or str
+            Its class.
+        classes : sequence, optional
+            Every class that may come. The first call needs it.
+        sample_weight : float, default 1
+            How many rows it counts as.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> model = steepest.Perceptron(learning_rate=1)
+        >>> for size, kind in [(-2, "small"), (3, "large")] * 3:
+        ...     model = model.learn_one({"size": size}, kind, classes=["small", "large"])
+        >>> model.terms_.tolist()
+        ['size']
+        """
         same = type(classes) is list and "_state" in self.__dict__ and classes == self._state.labels.classes
         return self._learn_one(x, y, sample_weight, None if same or classes is None else self._told(classes))
 
     def decision_function(self, X: Any) -> Any:
-        """Positive for the second of two classes; with more, a score for each."""
+        """Each row's raw scores.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (rows, columns)
+            With the columns of the fit. A frame's match by name.
+
+        Returns
+        -------
+        ndarray of shape (rows,) or (rows, classes)
+            Of two classes, a positive score means the second. Of more, the highest wins.
+
+        Examples
+        --------
+        >>> X, y = [[0], [1], [2], [3]], ["no", "no", "yes", "yes"]
+        >>> model = steepest.LogisticRegression().fit(X, y)
+        >>> model.decision_function([[0], [3]]).round(2)
+        array([-1.44,  1.44])
+        """
         return self._decision(X, _scores)
 
     def predict(self, X: Any) -> Any:
+        """The class of each row.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (rows, columns)
+            With the columns of the fit. A frame's match by name.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+            Lazy, for a Dask collection.
+
+        Examples
+        --------
+        >>> X, y = [[0], [1], [2], [3]], ["no", "no", "yes", "yes"]
+        >>> model = steepest.LogisticRegression().fit(X, y)
+        >>> model.predict([[0], [3]]).tolist()
+        ['no', 'yes']
+        """
         self._fitted()
         classes = self.classes_
         return self._decision(X, lambda spec, raw: classes.take(spec.predictions(raw)))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of the rows whose class is predicted."""
+        """The share of the rows whose class is predicted.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (rows, columns)
+            With the columns of the fit. A frame's match by name.
+        y : array of shape (rows,)
+            The classes: numbers or text.
+        sample_weight : array of shape (rows,), optional
+            A weight of k counts as k copies of a row.
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> X, y = [[0], [1], [2], [3]], ["no", "no", "yes", "yes"]
+        >>> model = steepest.LogisticRegression().fit(X, y)
+        >>> model.score(X, y)
+        1.0
+        """
         return float(accuracy_score(here(y), here(self.predict(X)), sample_weight=here(sample_weight)))
 
     def predict_one(self, x: Any) -> Any:
-        """The class of one row; None before anything has been learned."""
+        """The class of one row.
+
+        Parameters
+        ----------
+        x : dict or 1-D array
+            One row. In a dict, text values are categories.
+
+        Returns
+        -------
+        number or str
+            None before anything has been learned.
+
+        Examples
+        --------
+        >>> model = steepest.Perceptron(learning_rate=1)
+        >>> for size, kind in [(-2, "small"), (3, "large")] * 3:
+        ...     model = model.learn_one({"size": size}, kind, classes=["small", "large"])
+        >>> model.predict_one({"size": 4})
+        'large'
+        """
         return self._state.labels.classes[self._predict_one(x)[0]] if "_columns" in self.__dict__ else None
 
     @available_if(_has_probabilities)
     def predict_proba(self, X: Any) -> Any:
+        """The probability of each class, for a loss that gives any.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (rows, columns)
+            With the columns of the fit. A frame's match by name.
+
+        Returns
+        -------
+        ndarray of shape (rows, classes)
+            In the order of `classes_`.
+
+        Examples
+        --------
+        >>> X, y = [[0], [1], [2], [3]], ["no", "no", "yes", "yes"]
+        >>> model = steepest.LogisticRegression().fit(X, y)
+        >>> model.predict_proba([[3]]).round(2)
+        array([[0.19, 0.81]])
+        """
         return self._decision(X, ModelSpec.probabilities)
 
     @available_if(_has_probabilities)
     def predict_log_proba(self, X: Any) -> Any:
+        """The logarithm of `predict_proba`.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (rows, columns)
+            With the columns of the fit. A frame's match by name.
+
+        Returns
+        -------
+        ndarray of shape (rows, classes)
+
+        Examples
+        --------
+        >>> X, y = [[0], [1], [2], [3]], ["no", "no", "yes", "yes"]
+        >>> model = steepest.LogisticRegression().fit(X, y)
+        >>> model.predict_log_proba([[3]]).round(2)
+        array([[-1.65, -0.21]])
+        """
         return np.log(np.maximum(self.predict_proba(X), 1e-308))
 
 

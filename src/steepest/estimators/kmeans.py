@@ -30,16 +30,38 @@ class KMeans(ClusterMixin, Transformer):
 
     Parameters
     ----------
-    n_clusters : how many centres. None is 8, or as many as there are distinct rows if those are fewer.
-    init : "k-means++", "random", the starting centres, or a function of (X, n_clusters, random_state).
-    n_init : how many starts to keep the best of. "auto" is 10 for "random", otherwise 1.
-    max_iter : the most iterations, or with `batch_size` the most rounds of 50 batches or more.
-    tol : stop when the centres' squared moves add up to this share of the features' mean variance; with
-        `batch_size`, when a round gains this share of the inertia.
-    batch_size : learn from mini-batches of this many rows. None uses every row in every iteration.
-    random_state : seeds the starts. None is 0.
-    n_jobs : the most threads.
-    verbose, copy_x, algorithm : accepted, for scikit-learn's sake. X is never changed.
+    n_clusters : int, optional
+        How many centres. None is 8, or as many as there are distinct rows if those are fewer.
+    init : str, array or callable, default "k-means++"
+        Or "random", the starting centres, or a function of (X, n_clusters, random_state).
+    n_init : int or "auto", default "auto"
+        How many starts to keep the best of. "auto" is 10 for "random", otherwise 1.
+    max_iter : int, default 300
+        The most iterations, or with `batch_size` the most rounds of 50 batches or more.
+    tol : float, default 1e-4
+        Stop when the centres' squared moves add up to this share of the features' mean variance; with `batch_size`,
+        when a round gains this share of the inertia.
+    batch_size : int, optional
+        Learn from mini-batches of this many rows. None uses every row in every iteration.
+    copy_x, algorithm
+        Without effect: X is never changed, and Steepest picks the method.
+
+    Attributes
+    ----------
+    cluster_centers_ : ndarray of shape (clusters, features)
+        They may be changed by hand.
+    labels_ : ndarray of shape (rows,)
+        The cluster of each of the latest rows.
+    inertia_ : float
+        Their weighted sum of squared distances from their centres.
+    n_iter_ : int
+        The iterations of the best start.
+
+    Examples
+    --------
+    >>> X = [[0], [2], [10], [12]]
+    >>> sorted(steepest.KMeans(2).fit(X).cluster_centers_.ravel().tolist())
+    [1.0, 11.0]
     """
 
     n_clusters: int | None = None
@@ -109,6 +131,28 @@ class KMeans(ClusterMixin, Transformer):
         return self
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Find the centres of these rows.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (rows, columns)
+            Or a Dask collection. A frame's text columns are categories.
+        y : ignored
+            Pipelines pass it.
+        sample_weight : array of shape (rows,), optional
+            A weight of k counts as k copies of a row.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> X = [[0], [2], [10], [12]]
+        >>> model = steepest.KMeans(2, init=[[0], [12]]).fit(X)
+        >>> model.inertia_
+        4.0
+        """
         self._learn(X, sample_weight, None)
         if not self._state.converged and self.max_iter >= KMeans.max_iter:
             message = f"The centres were still moving after {self.max_iter} iterations: raise max_iter or tol."
@@ -116,27 +160,143 @@ class KMeans(ClusterMixin, Transformer):
         return self
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """The first call is a fit. Later ones move each centre to the mean of all the rows it has won."""
+        """The first call is a fit. Later ones move each centre to the mean of all the rows it has won.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (rows, columns)
+            Or a Dask collection. A frame's text columns are categories.
+        y : ignored
+            Pipelines pass it.
+        sample_weight : array of shape (rows,), optional
+            A weight of k counts as k copies of a row.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> X = [[0], [2], [10], [12]]
+        >>> model = steepest.KMeans(2, init=[[0], [12]]).fit(X)
+        >>> model.partial_fit([[4]]).cluster_centers_.ravel()
+        array([ 2., 11.])
+        """
         return self._learn(X, sample_weight, self._known_columns())
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
+        """`fit`, and then each row's cluster.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (rows, columns)
+            Or a Dask collection. A frame's text columns are categories.
+        y : ignored
+            Pipelines pass it.
+        sample_weight : array of shape (rows,), optional
+            A weight of k counts as k copies of a row.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+
+        Examples
+        --------
+        >>> X = [[0], [2], [10], [12]]
+        >>> steepest.KMeans(2, init=[[0], [12]]).fit_predict(X).tolist()
+        [0, 0, 1, 1]
+        """
         return self.fit(X, sample_weight=sample_weight).labels_
 
     def predict(self, X: Any) -> Any:
-        """Each row's nearest centre."""
+        """Each row's nearest centre.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (rows, columns)
+            With the columns of the fit. A frame's match by name.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+            Counted from 0.
+
+        Examples
+        --------
+        >>> X = [[0], [2], [10], [12]]
+        >>> model = steepest.KMeans(2, init=[[0], [12]]).fit(X)
+        >>> model.predict([[3], [9]]).tolist()
+        [0, 1]
+        """
         model = self._fitted()
         return self._map_rows(X, lambda block: model.nearest(block).labels)
 
     def transform(self, X: Any) -> Any:
-        """Each row's distance to each centre."""
+        """Each row's distance to each centre.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (rows, columns)
+            With the columns of the fit. A frame's match by name.
+
+        Returns
+        -------
+        ndarray of shape (rows, clusters)
+
+        Examples
+        --------
+        >>> X = [[0], [2], [10], [12]]
+        >>> model = steepest.KMeans(2, init=[[0], [12]]).fit(X)
+        >>> model.transform([[3]])
+        array([[2., 8.]])
+        """
         return self._map_floats(X, self._fitted().distances)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Minus the weighted sum of squared distances to the nearest centres."""
+        """Minus the weighted sum of squared distances to the nearest centres.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (rows, columns)
+            With the columns of the fit. A frame's match by name.
+        y : ignored
+            Pipelines pass it.
+        sample_weight : array of shape (rows,), optional
+            A weight of k counts as k copies of a row.
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> X = [[0], [2], [10], [12]]
+        >>> model = steepest.KMeans(2, init=[[0], [12]]).fit(X)
+        >>> model.score([[3]])
+        -4.0
+        """
         model = self._fitted()
         columns, rows = self._rows(X, sample_weight, self._columns)
         with self._working(columns, rows):
             return -rows.reduce(lambda block: model.nearest(block).inertia)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """A name for each column of `transform`.
+
+        Parameters
+        ----------
+        input_features : sequence of str, optional
+            The names of X's columns. They must be those of the fit, if it had any.
+
+        Returns
+        -------
+        ndarray of str
+
+        Examples
+        --------
+        >>> X = [[0], [2], [10], [12]]
+        >>> model = steepest.KMeans(2, init=[[0], [12]]).fit(X)
+        >>> model.get_feature_names_out().tolist()
+        ['kmeans0', 'kmeans1']
+        """
         return self._numbered_names(input_features, len(self._fitted().centres))

@@ -51,6 +51,40 @@ def _decided(model: LinearModel, columns: int, block: Block) -> Array:
 
 
 class LinearEstimator(Estimator):
+    """A linear model behind scikit-learn's interface.
+
+    Parameters
+    ----------
+    fit_intercept : bool, default True
+        Whether there is one. It has no penalty.
+    degree : int, default 1
+        Fit a polynomial in the numeric columns, without storing its terms.
+    warm_start : bool, default False
+        Whether `fit` starts from the last fit's weights.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (terms,) or (outputs, terms)
+        In the data's units. It may be changed by hand.
+    intercept_ : float or ndarray of shape (outputs,)
+        Likewise.
+    terms_ : ndarray of shape (terms,)
+        What each coefficient multiplies: the numeric columns or their polynomial, then each `column=level`.
+    status_ : str
+        "converged", "too_slow", "oscillating", "diverged" or "not_separable". All but the first give a
+        `TrainingWarning`.
+    diagnosis_ : str
+        One sentence on how training went, and what to do.
+    history_ : History
+        Its `loss` is the objective at the start and after each epoch or iteration.
+    collinear_ : list of lists of str
+        Groups of terms that depend exactly on one another. They get the least-norm weights.
+    solver_ : str
+        Which solver ran.
+    n_iter_ : int
+        Its steps or epochs.
+    """
+
     _state_type = LinearState
     _model_name: ClassVar[str]
     _state: LinearState
@@ -86,7 +120,23 @@ class LinearEstimator(Estimator):
         return ModelSpec.named(self._model_name, classes=classes, **settings | self._settings(classes))
 
     def set_params(self, **params: Any) -> Self:
-        """As in scikit-learn; `solver__learning_rate` and its kin reach into a GradientDescent."""
+        """Change parameters, as in scikit-learn.
+
+        Parameters
+        ----------
+        **params
+            By name. `solver__learning_rate` and its kin reach into a `GradientDescent`.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> model = steepest.Ridge(solver=steepest.GradientDescent())
+        >>> model.set_params(alpha=0.5, solver__epochs=20).solver.epochs
+        20
+        """
         nested = {key[8:]: params.pop(key) for key in list(params) if key.startswith("solver__")}
         self._settle()
         super().set_params(**params)
@@ -141,7 +191,32 @@ class LinearEstimator(Estimator):
         return {name: value for name, value in super().__getstate__().items() if name not in ("_learner", "_reader")}
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learn from these rows alone. A weight of k counts as k copies of a row."""
+        """Learn from these rows alone. A fit that fails leaves the estimator as it was.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (rows, columns)
+            Or a Dask collection. A frame's text columns are categories.
+        y : array of shape (rows,) or (rows, targets)
+            Numbers, or a classifier's classes.
+        sample_weight : array of shape (rows,), optional
+            A weight of k counts as k copies of a row.
+
+        Returns
+        -------
+        self
+
+        Raises
+        ------
+        InputError
+            For a bad value or parameter, which it names.
+
+        Examples
+        --------
+        >>> X, y = [[0], [1], [2], [3]], [1, 3, 5, 7]
+        >>> steepest.LinearRegression().fit(X, y).coef_
+        array([2.])
+        """
         columns, rows, labels = self._training_rows(X, y, sample_weight)
         spec, start = self._spec(len(labels.classes)), None
         if self.__dict__.get("warm_start") and self.__sklearn_is_fitted__():
@@ -242,7 +317,32 @@ class LinearEstimator(Estimator):
     def summary(
         self, X: Any = None, y: Any = None, robust: bool = False, level: float = 0.95, sample_weight: Any = None
     ) -> inference.Summary:
-        """Estimates, standard errors, p-values and intervals. Robust errors need the training rows again."""
+        """Estimates, standard errors, p-values and intervals, for an unpenalised fit that converged.
+
+        Parameters
+        ----------
+        X, y, sample_weight : optional
+            The training rows again, which only robust errors need.
+        robust : bool, default False
+            Whether the errors allow for labels that vary more in some rows than in others.
+        level : float, default 0.95
+            Of the intervals.
+
+        Returns
+        -------
+        Summary
+
+        Raises
+        ------
+        InputError
+            Where they would mislead, as after a penalty. It says why.
+
+        Examples
+        --------
+        >>> X, y = [[0], [1], [2], [3], [4]], [1.1, 2.9, 5.2, 6.8, 9.0]
+        >>> steepest.LinearRegression().fit(X, y).summary().std_error.round(3)
+        array([0.135, 0.055])
+        """
         state, scatter = self._fitted(), None
         if robust and inference.why_no_inference(state.model) is None:
             if X is None:
@@ -269,6 +369,7 @@ class LinearEstimator(Estimator):
 
     @property
     def intercept_(self) -> Any:
+        """The prediction where every term is zero, before any link."""
         return self._editable[0, 0] if self._is_flat() else self._editable[:, 0]
 
     @intercept_.setter
@@ -289,10 +390,12 @@ class LinearEstimator(Estimator):
 
     @property
     def status_(self) -> str:
+        """How training ended: "converged", or what went wrong."""
         return self._fitted().model.status
 
     @property
     def diagnosis_(self) -> str:
+        """One sentence on how training went, and what to do."""
         groups, state = self.collinear_, self._state
         sentence = diagnosis(state.model, self._names_to_blame(), state.labels.classes)
         if not groups or self.status_ != "converged":
@@ -303,14 +406,17 @@ class LinearEstimator(Estimator):
 
     @property
     def history_(self) -> History:
+        """The objective at the start and after each epoch or iteration."""
         return self._fitted().model.history
 
     @property
     def solver_(self) -> str:
+        """Which solver ran."""
         return self._fitted().model.solver
 
     @property
     def n_iter_(self) -> Any:
+        """The solver's steps or epochs."""
         return max(1, len(self.history_.loss) - 1)
 
     def __dir__(self) -> list[str]:

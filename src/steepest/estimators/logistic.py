@@ -30,6 +30,14 @@ def alpha_of(C: float) -> float:
 
 @parameters
 class Logistic(Solved, Classifier):
+    """Logistic regression, whatever chooses its penalty.
+
+    Parameters
+    ----------
+    dual, intercept_scaling
+        Without effect, since Steepest picks the solver and gives the intercept no penalty.
+    """
+
     _model_name = "logistic"
 
     _: KW_ONLY
@@ -43,8 +51,23 @@ class Logistic(Solved, Classifier):
 class LogisticRegression(Logistic):
     """Minimises C * the summed log loss + l1_ratio * |w|_1 + (1 - l1_ratio) * |w|^2 / 2.
 
-    More than two classes make a softmax. `penalty=None` or an infinite `C` is no penalty, and `penalty`
-    "l1" or "l2" overrides `l1_ratio`. Other parameters are as for the regressors.
+    More than two classes make a softmax.
+
+    Parameters
+    ----------
+    penalty : str or None, default "auto"
+        "l1" or "l2" overrides the L1 share, and None is no penalty. "auto" and "elasticnet" leave it as given.
+    C : float, default 1
+        The inverse of the penalty's strength. Infinity is no penalty.
+    l1_ratio : float, default 0
+        The L1 share of the penalty: 1 is a lasso's, and 0 a ridge's.
+
+    Examples
+    --------
+    >>> X, y = [[0], [1], [2], [3]], ["no", "no", "yes", "yes"]
+    >>> model = steepest.LogisticRegression().fit(X, y)
+    >>> model.predict([[2.5]]).tolist(), model.predict_proba([[2.5]]).round(2)
+    (['yes'], array([[0.28, 0.72]]))
     """
 
     penalty: str | None = "auto"
@@ -58,4 +81,5 @@ class LogisticRegression(Logistic):
 
     @property
     def n_iter_(self) -> Array:
+        """The solver's steps or epochs, as an array of one."""
         return np.array([super().n_iter_])

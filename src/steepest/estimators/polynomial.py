@@ -53,10 +53,26 @@ class PolynomialFeatures(Transformer):
 
     Parameters
     ----------
-    degree : the highest degree, or a pair of the lowest and the highest.
-    interaction_only : whether to leave out the terms that hold a column twice.
-    include_bias : whether a column of ones comes first.
-    order : "C" or "F", the memory order of dense output.
+    degree : int or pair of int, default 2
+        The highest degree, or the lowest and the highest.
+    interaction_only : bool, default False
+        Whether to leave out the terms that hold a column twice.
+    include_bias : bool, default True
+        Whether a column of ones comes first.
+    order : "C" or "F", default "C"
+        The memory order of dense output.
+
+    Attributes
+    ----------
+    n_output_features_ : int
+        The number of terms.
+    powers_ : ndarray of shape (terms, columns)
+        Each column's power in each term.
+
+    Examples
+    --------
+    >>> steepest.PolynomialFeatures(2).fit_transform([[2, 3]])
+    array([[1., 2., 3., 4., 6., 9.]])
     """
 
     degree: int | tuple[int, int] = 2
@@ -72,6 +88,24 @@ class PolynomialFeatures(Transformer):
         return limits.check("degree", pair[0]), limits._replace(low=pair[0]).check("degree", pair[1])
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Count the columns, and check them.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (rows, columns)
+            Numbers only. Or a Dask collection.
+        y : ignored
+            Pipelines pass it.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> steepest.PolynomialFeatures(3).fit([[2, 3]]).n_output_features_
+        10
+        """
         if self.order not in ("C", "F"):
             raise InputError(f"order must be 'C' or 'F', not {self.order!r}.")
         columns, rows = self._rows(X)
@@ -86,6 +120,22 @@ class PolynomialFeatures(Transformer):
         return self
 
     def transform(self, X: Any) -> Any:
+        """The terms, by degree and then in dictionary order.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (rows, columns)
+            With the columns of the fit. A frame's match by name.
+
+        Returns
+        -------
+        ndarray or sparse matrix of shape (rows, terms)
+
+        Examples
+        --------
+        >>> steepest.PolynomialFeatures(3).fit([[0]]).transform([[2]])
+        array([[1., 2., 4., 8.]])
+        """
         expansion = self._fitted()
         if not is_sparse(X):
             return self._map_rows(X, partial(_expanded, expansion=expansion, order=self.order))
@@ -94,6 +144,7 @@ class PolynomialFeatures(Transformer):
 
     @property
     def n_output_features_(self) -> int:
+        """The number of terms."""
         return int(self._fitted().count(self._columns.sparse))
 
     @property
@@ -105,5 +156,21 @@ class PolynomialFeatures(Transformer):
         return np.array([np.bincount(own, minlength=expansion.columns) for own in places])
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """Each term's name.
+
+        Parameters
+        ----------
+        input_features : sequence of str, optional
+            The names of X's columns. They must be those of the fit, if it had any.
+
+        Returns
+        -------
+        ndarray of str
+
+        Examples
+        --------
+        >>> steepest.PolynomialFeatures(2).fit([[2, 3]]).get_feature_names_out(["a", "b"]).tolist()
+        ['1', 'a', 'b', 'a^2', 'a b', 'b^2']
+        """
         names, expansion = self._input_names(input_features), self._fitted()
         return np.array(["1"] * expansion.bias + _terms(expansion).names(names), object)

@@ -1,13 +1,8 @@
-"""Regressors that are solved to their optimum.
-
-Parameters mean what they mean in scikit-learn. Those that only tune its solvers are accepted and change
-nothing. `degree` fits polynomial terms of the numeric columns, and `solver` is "auto", "exact", "batch",
-"minibatch", "sgd" or a `GradientDescent`.
-"""
+"""Regressors that are solved to their optimum. Their parameters mean what they mean in scikit-learn."""
 
 from dataclasses import KW_ONLY
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.metrics import d2_tweedie_score
@@ -22,7 +17,18 @@ from steepest.options.descent import GradientDescent
 
 @parameters
 class Solved:
-    """The parameters of every estimator that has a choice of solver."""
+    """An estimator that has a choice of solver.
+
+    Parameters
+    ----------
+    solver : str or GradientDescent, default "auto"
+        "auto" is the fastest method that reaches the optimum, and scikit-learn's names mean the same. "exact" is the
+        normal equation, for least squares and ridge. "batch", "minibatch" and "sgd" are gradient descent.
+    max_iter : int, optional
+        The most Newton steps, 2,000 by default, or the most epochs of a descent.
+    tol : float, optional
+        How near the optimal standardised weights is near enough. It can only tighten the default.
+    """
 
     _: KW_ONLY
     fit_intercept: bool = True
@@ -37,6 +43,14 @@ class Solved:
 
 @parameters
 class _LeastSquares(Solved, Regressor):
+    """An estimator of the squared loss, which takes a column of `y` for each target.
+
+    Parameters
+    ----------
+    positive : bool, default False
+        Keep the coefficients from going below zero.
+    """
+
     _several_targets = True
 
     _: KW_ONLY
@@ -44,7 +58,26 @@ class _LeastSquares(Solved, Regressor):
     copy_X: bool = True
 
     def predict_interval(self, X: Any, level: float = 0.95) -> Any:
-        """For an unpenalised fit: each row's lower and upper bound for a new label, as (rows, 2)."""
+        """Bounds that each row's label falls between, for an unpenalised fit with normal errors.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (rows, columns)
+            With the columns of the fit. A frame's match by name.
+        level : float, default 0.95
+            The chance that it does.
+
+        Returns
+        -------
+        ndarray of shape (rows, 2)
+            The lower and the upper bound.
+
+        Examples
+        --------
+        >>> X, y = [[0], [1], [2], [3], [4]], [1.1, 2.9, 5.2, 6.8, 9.0]
+        >>> steepest.LinearRegression().fit(X, y).predict_interval([[2]]).round(1)
+        array([[4.4, 5.6]])
+        """
         model = self._fitted().model
         work = partial(inference.prediction_interval, model, level=level)
         return self._map_rows(X, work, degree=model.spec.degree)
@@ -52,7 +85,20 @@ class _LeastSquares(Solved, Regressor):
 
 @parameters
 class LinearRegression(_LeastSquares):
-    """Least squares. Exactly collinear columns get the least-norm fit, and are named in `collinear_`."""
+    """Least squares. Exactly collinear columns get the least-norm fit, and are named in `collinear_`.
+
+    Attributes
+    ----------
+    rank_ : int
+        How many of the features are independent.
+
+    Examples
+    --------
+    >>> X, y = [[0], [1], [2], [3]], [1, 3, 5, 7]
+    >>> model = steepest.LinearRegression().fit(X, y)
+    >>> model.coef_, float(model.intercept_)
+    (array([2.]), 1.0)
+    """
 
     _model_name = "linear"
 
@@ -64,7 +110,19 @@ class LinearRegression(_LeastSquares):
 
 @parameters
 class Ridge(_LeastSquares):
-    """Minimises the sum of squared errors + alpha * |w|^2."""
+    """Minimises the sum of squared errors + alpha * |w|^2.
+
+    Parameters
+    ----------
+    alpha : float, default 1
+        The penalty's strength.
+
+    Examples
+    --------
+    >>> X, y = [[0], [1], [2], [3]], [1, 3, 5, 7]
+    >>> steepest.Ridge(alpha=5).fit(X, y).coef_
+    array([1.])
+    """
 
     _model_name = "ridge"
 
@@ -73,7 +131,21 @@ class Ridge(_LeastSquares):
 
 @parameters
 class Lasso(_LeastSquares):
-    """Minimises half the mean squared error + alpha * |w|_1."""
+    """Minimises half the mean squared error + alpha * |w|_1.
+
+    Parameters
+    ----------
+    alpha : float, default 1
+        The penalty's strength. The higher it is, the more coefficients are exactly zero.
+    precompute, selection
+        Without effect, since Steepest picks the solver.
+
+    Examples
+    --------
+    >>> X, y = [[0, 1], [1, -1], [2, -1], [3, 1]], [1.1, 2.9, 4.9, 7.1]
+    >>> steepest.Lasso(alpha=0.25).fit(X, y).coef_.round(2)
+    array([1.8, 0. ])
+    """
 
     _model_name = "lasso"
 
@@ -85,7 +157,19 @@ class Lasso(_LeastSquares):
 
 @parameters
 class ElasticNet(Lasso):
-    """Minimises half the mean squared error + alpha * (l1_ratio * |w|_1 + (1 - l1_ratio) * |w|^2 / 2)."""
+    """Minimises half the mean squared error + alpha * (l1_ratio * |w|_1 + (1 - l1_ratio) * |w|^2 / 2).
+
+    Parameters
+    ----------
+    l1_ratio : float, default 0.5
+        The L1 share of the penalty: 1 is a lasso's, and 0 a ridge's.
+
+    Examples
+    --------
+    >>> X, y = [[0, 1], [1, -1], [2, -1], [3, 1]], [1.1, 2.9, 4.9, 7.1]
+    >>> steepest.ElasticNet(alpha=0.5).fit(X, y).coef_.round(2)
+    array([1.5, 0. ])
+    """
 
     _model_name = "elasticnet"
 
@@ -95,7 +179,29 @@ class ElasticNet(Lasso):
 
 @parameters
 class HuberRegressor(Solved, Regressor):
-    """Squared errors up to `epsilon` times a fitted scale and absolute ones beyond, + alpha * |w|^2."""
+    """Squared errors up to `epsilon` times a fitted scale and absolute ones beyond, + alpha * |w|^2.
+
+    Parameters
+    ----------
+    epsilon : float, default 1.35
+        At least 1. The lower it is, the more rows count as outliers.
+    alpha : float, default 0.0001
+        The penalty's strength.
+
+    Attributes
+    ----------
+    scale_ : float
+        The size of an ordinary error.
+    outliers_ : ndarray of shape (rows,)
+        Whether each training row's error exceeds `epsilon * scale_`. None for a Dask collection.
+
+    Examples
+    --------
+    >>> X, y = [[0], [1], [2], [3], [4], [5], [6]], [1.1, 2.9, 5.1, 90, 8.9, 11.1, 12.9]
+    >>> model = steepest.HuberRegressor().fit(X, y)
+    >>> model.coef_.round(1), bool(model.outliers_[3])
+    (array([2.]), True)
+    """
 
     _model_name = "huber"
 
@@ -103,21 +209,37 @@ class HuberRegressor(Solved, Regressor):
     epsilon: float = 1.35
     alpha: float = 0.0001
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "HuberRegressor":
-        super().fit(X, y, sample_weight)
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        limit = self.epsilon * super().fit(X, y, sample_weight).scale_
         # A flag for each row would bring a cluster's labels here.
-        limit = self.epsilon * self.scale_
         self.outliers_ = None if is_dask(X) else np.abs(self.predict(X) - np.asarray(here(y)).ravel()) > limit
         return self
 
     @property
     def scale_(self) -> float:
+        """The size of an ordinary error."""
         return self._fitted().model.scale
 
 
 @parameters
 class QuantileRegressor(Solved, Regressor):
-    """Minimises the mean pinball loss + alpha * |w|_1. At 0.5 that loss is half the absolute error."""
+    """Minimises the mean pinball loss + alpha * |w|_1. At 0.5 that loss is half the absolute error.
+
+    Parameters
+    ----------
+    quantile : float, default 0.5
+        The share of the labels that should lie below their predictions.
+    alpha : float, default 1
+        The penalty's strength. 0 is plain quantile regression.
+    solver_options
+        Without effect, since Steepest picks the solver.
+
+    Examples
+    --------
+    >>> X, y = [[0], [1], [2], [3], [4]], [1, 3, 5, 70, 9]
+    >>> steepest.QuantileRegressor(alpha=0).fit(X, y).coef_.round(3)
+    array([2.])
+    """
 
     _model_name = "quantile"
 
@@ -129,7 +251,19 @@ class QuantileRegressor(Solved, Regressor):
 
 @parameters
 class PoissonRegressor(Solved, Regressor):
-    """Minimises half the mean Poisson deviance + alpha * |w|^2 / 2, and predicts exp(w.x + b)."""
+    """Minimises half the mean Poisson deviance + alpha * |w|^2 / 2, and predicts exp(w.x + b).
+
+    Parameters
+    ----------
+    alpha : float, default 1
+        The penalty's strength.
+
+    Examples
+    --------
+    >>> X, y = [[0], [1], [2], [3]], [1, 2, 4, 8]
+    >>> steepest.PoissonRegressor(alpha=0).fit(X, y).predict([[4]]).round(3)
+    array([16.])
+    """
 
     _model_name = "poisson"
 
@@ -138,5 +272,26 @@ class PoissonRegressor(Solved, Regressor):
     verbose: int = 0
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of the deviance that the model explains."""
+        """D², the share of the deviance that the model explains.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (rows, columns)
+            With the columns of the fit. A frame's match by name.
+        y : array of shape (rows,)
+            The labels.
+        sample_weight : array of shape (rows,), optional
+            A weight of k counts as k copies of a row.
+
+        Returns
+        -------
+        float
+            1 at best, and 0 for the labels' own mean.
+
+        Examples
+        --------
+        >>> X, y = [[0], [1], [2], [3]], [1, 2, 4, 8]
+        >>> round(steepest.PoissonRegressor(alpha=0).fit(X, y).score(X, y), 6)
+        1.0
+        """
         return float(d2_tweedie_score(here(y), here(self.predict(X)), sample_weight=here(sample_weight), power=1))

@@ -50,13 +50,67 @@ class _Scaler(Transformer):
         return scaled.tocsc() if X.format == "csc" else scaled
 
     def transform(self, X: Any, copy: bool | None = None) -> Any:
-        """The scaled columns, in new memory. float32 stays float32, and sparse stays sparse."""
+        """The scaled columns, in new memory. float32 stays float32, and sparse stays sparse.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (rows, columns)
+            With the columns of the fit. A frame's match by name.
+        copy : bool, optional
+            Without effect.
+
+        Returns
+        -------
+        ndarray or sparse matrix of shape (rows, columns)
+
+        Examples
+        --------
+        >>> X = [[1, 10], [3, 30]]
+        >>> steepest.StandardScaler().fit(X).transform([[2, 40]])
+        array([[0., 2.]])
+        """
         return self._scaled(X, self._rule(), self._bounds())
 
     def inverse_transform(self, X: Any, copy: bool | None = None) -> Any:
+        """Scaled columns in their own units again.
+
+        Parameters
+        ----------
+        X : array or sparse matrix of shape (rows, columns)
+            Scaled values.
+        copy : bool, optional
+            Without effect.
+
+        Returns
+        -------
+        ndarray or sparse matrix of shape (rows, columns)
+
+        Examples
+        --------
+        >>> X = [[1, 10], [3, 30]]
+        >>> steepest.StandardScaler().fit(X).inverse_transform([[0, 2]])
+        array([[ 2., 40.]])
+        """
         return self._scaled(X, self._rule()[::-1], UNBOUNDED)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """The output's names, which are the input's.
+
+        Parameters
+        ----------
+        input_features : sequence of str, optional
+            The names of X's columns. They must be those of the fit, if it had any.
+
+        Returns
+        -------
+        ndarray of str
+
+        Examples
+        --------
+        >>> X = [[1, 10], [3, 30]]
+        >>> steepest.MinMaxScaler().fit(X).get_feature_names_out().tolist()
+        ['x0', 'x1']
+        """
         return np.array(self._input_names(input_features), object)
 
 
@@ -80,9 +134,23 @@ class StandardScaler(_Scaler):
 
     Parameters
     ----------
-    copy : accepted, for scikit-learn's sake. X is never changed.
-    with_mean : whether to subtract the mean. Sparse input needs False.
-    with_std : whether to divide by the standard deviation.
+    with_mean : bool, default True
+        Whether to subtract the mean. Sparse input needs False.
+    with_std : bool, default True
+        Whether to divide by the standard deviation.
+
+    Attributes
+    ----------
+    mean_, var_, scale_ : ndarray of shape (columns,) or None
+        Each column's mean, variance and divisor.
+    n_samples_seen_ : int or float
+        The rows' total weight.
+
+    Examples
+    --------
+    >>> X = [[1, 10], [3, 30]]
+    >>> steepest.StandardScaler().fit_transform(X).tolist()
+    [[-1.0, -1.0], [1.0, 1.0]]
     """
 
     copy: bool = True
@@ -116,10 +184,50 @@ class StandardScaler(_Scaler):
         return rule
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn each column's mean and standard deviation.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (rows, columns)
+            Numbers only. Or a Dask collection.
+        y : ignored
+            Pipelines pass it.
+        sample_weight : array of shape (rows,), optional
+            A weight of k counts as k copies of a row.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> X = [[1, 10], [3, 30]]
+        >>> steepest.StandardScaler().fit(X).mean_
+        array([ 2., 20.])
+        """
         return self._learn(X, sample_weight, None)
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Add these rows to those seen so far. The result is that of one fit to them all."""
+        """Add these rows to those seen so far. The result is that of one fit to them all.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (rows, columns)
+            Numbers only. Or a Dask collection.
+        y : ignored
+            Pipelines pass it.
+        sample_weight : array of shape (rows,), optional
+            A weight of k counts as k copies of a row.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> steepest.StandardScaler().partial_fit([[1]]).partial_fit([[3]]).mean_
+        array([2.])
+        """
         return self._learn(X, sample_weight, self._known_columns())
 
 
@@ -129,9 +237,25 @@ class MinMaxScaler(_Scaler):
 
     Parameters
     ----------
-    feature_range : the range's low and high end.
-    copy : accepted, for scikit-learn's sake. X is never changed.
-    clip : whether new values outside the range are moved to its nearer end.
+    feature_range : pair of float, default (0, 1)
+        The range's low and high end.
+    clip : bool, default False
+        Whether new values outside the range are moved to its nearer end.
+
+    Attributes
+    ----------
+    data_min_, data_max_, data_range_ : ndarray of shape (columns,)
+        Each column's lowest and highest value, and their distance.
+    scale_, min_ : ndarray of shape (columns,)
+        The output is `X * scale_ + min_`.
+    n_samples_seen_ : int
+        The rows so far.
+
+    Examples
+    --------
+    >>> X = [[1, 10], [3, 30]]
+    >>> steepest.MinMaxScaler().fit(X).transform([[2, 15]])
+    array([[0.5 , 0.25]])
     """
 
     feature_range: tuple[float, float] = (0, 1)
@@ -172,8 +296,44 @@ class MinMaxScaler(_Scaler):
         return self._ends() if self.clip else UNBOUNDED
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn each column's lowest and highest value.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (rows, columns)
+            Numbers only. Or a Dask collection.
+        y : ignored
+            Pipelines pass it.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> X = [[1, 10], [3, 30]]
+        >>> steepest.MinMaxScaler().fit(X).data_max_
+        array([ 3., 30.])
+        """
         return self._learn(X, None, None)
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
-        """Add these rows to those seen so far. The result is that of one fit to them all."""
+        """Add these rows to those seen so far. The result is that of one fit to them all.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (rows, columns)
+            Numbers only. Or a Dask collection.
+        y : ignored
+            Pipelines pass it.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> steepest.MinMaxScaler().partial_fit([[1]]).partial_fit([[3]]).data_range_
+        array([2.])
+        """
         return self._learn(X, None, self._known_columns())

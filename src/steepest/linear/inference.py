@@ -35,7 +35,31 @@ _ROUNDING = 1e-18  # of a feature's sum of squares: a smaller part in a dependen
 
 @dataclass(frozen=True, eq=False)
 class Summary:
-    """A row per term, the intercept first. Collinear terms have no standard error of their own: NaN."""
+    """Estimates with their standard errors: a row for each term, the intercept first. `summary()` gives one.
+
+    A category's levels are measured against its commonest one, which has no row. Other collinear terms get NaN. A
+    column is an attribute, or `summary[name]`.
+
+    Attributes
+    ----------
+    term, estimate, std_error, p_value : ndarray of shape (terms,)
+        Estimates are in the data's units. A p-value is two-sided, against zero.
+    lower, upper : ndarray of shape (terms,)
+        The ends of the confidence intervals.
+    level : float
+        Of those intervals.
+    collinear : list of lists of str
+        Groups of terms that the rows cannot tell apart.
+    note : str
+        What the errors are clustered by, if they are.
+
+    Examples
+    --------
+    >>> X, y = [[0], [1], [2], [3], [4]], [1.1, 2.9, 5.2, 6.8, 9.0]
+    >>> summary = steepest.LinearRegression().fit(X, y).summary()
+    >>> summary.term.tolist(), summary.estimate.round(2)
+    (['intercept', 'x0'], array([1.06, 1.97]))
+    """
 
     term: Array
     estimate: Array

@@ -189,12 +189,12 @@ def takes(
 
         signature = inspect.signature(options).replace(return_annotation=run.__annotations__["return"])
         entries = [
-            f"{name} : {inspect.formatannotation(each.annotation)}, default {each.default!r}\n        {known.help}"
+            f"{name} : {inspect.formatannotation(each.annotation)}, default {each.default!r}\n    {known.help}"
             for name, each in signature.parameters.items()
             if (known := options.declared.get(name))
         ]
         call.__module__, call.__name__, call.__qualname__ = run.__module__, run.__name__, run.__qualname__
-        call.__doc__ = (run.__doc__ or "").replace("{options}", "\n    ".join(entries))
+        call.__doc__ = inspect.cleandoc(run.__doc__ or "").replace("{options}", "\n".join(entries))
         vars(call)["__signature__"] = signature
         return call
 

@@ -49,8 +49,7 @@ def read_table(table: Any, options: ReadOptions | None = None, spread: Spread | 
     Examples
     --------
     >>> from steepest.tables.read import read_table
-    >>> _ = Path("flats.csv").write_text("Size;Rent\\n54,5;1900\\n80;1700\\n")
-    >>> table = read_table("flats.csv")
+    >>> table = read_table({"Size": ["54,5", "80"], "Rent": [1900, 1700]})
     >>> table.names, table.rows
     (('Size', 'Rent'), 2)
     """

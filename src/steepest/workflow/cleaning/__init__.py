@@ -6,4 +6,4 @@ from steepest.workflow.cleaning.cleaning import Cleaned, Cleaning, Part, Rows
 from steepest.workflow.cleaning.label import Label
 from steepest.workflow.cleaning.prepare import Prepared, prepare
 
-__all__ = ["CleanOptions", "Cleaned", "Cleaning", "Label", "Part", "Prepared", "Rows", "prepare", "read_new"]
+__all__ = ["CleanOptions", "Prepared", "prepare"]  # for users; the other names are for the steps that follow

@@ -51,7 +51,12 @@ class Prepared:
 
     Examples
     --------
-    See `prepare`.
+    >>> from steepest.tables.read import read_table
+    >>> from steepest.workflow.cleaning import CleanOptions, prepare
+    >>> flats = {"town": ["Bern", "Chur"] * 5, "size": range(10), "rent": range(900, 1900, 100)}
+    >>> prepared = prepare(read_table(flats), CleanOptions(label="rent"))
+    >>> prepared.cleaning.feature_names
+    ['size', 'town=Bern', 'town=Chur']
     """
 
     cleaning: Cleaning
@@ -102,9 +107,10 @@ def prepare(table: Table, options: CleanOptions, keep: Sequence[str] = ()) -> Pr
     --------
     >>> from steepest.tables.read import read_table
     >>> from steepest.workflow.cleaning import CleanOptions, prepare
-    >>> prepared = prepare(read_table(houses), CleanOptions(label="price"))
-    >>> prepared.cleaning.feature_names, prepared.rows.train, prepared.rows.test
-    (['size', 'town=north', 'town=south'], 160, 40)
+    >>> flats = {"town": ["Bern", "Chur"] * 5, "size": range(10), "rent": range(900, 1900, 100)}
+    >>> prepared = prepare(read_table(flats), CleanOptions(label="rent"))
+    >>> prepared.rows.train, prepared.rows.test
+    (8, 2)
     """
     label = None if options.label is None else learn_label(table, options)
     weight, refuse = _weight(table, options, label), table.options.bad_cells == "refuse"
