@@ -10,6 +10,14 @@ from truth import flights, logistic_newton_step
 
 import steepest
 from steepest import InputError, LogisticRegression, TrainingWarning
+from steepest.data.block import Block
+from steepest.data.design import Design
+from steepest.data.source import MemorySource
+from steepest.objective.losses import Loss
+from steepest.objective.penalty import Penalty
+from steepest.objective.problem import Problem
+from steepest.solvers import optimum
+from steepest.solvers.result import Tolerance
 
 pytestmark = pytest.mark.filterwarnings("error::steepest.TrainingWarning")
 
@@ -279,3 +287,23 @@ def test_unused_sparse_columns_change_nothing(solver):
     model, plain = (LogisticRegression(solver=solver, warm_start=True) for _ in range(2))
     assert_allclose(model.fit(hashed, y).coef_[:, places], plain.fit(sparse.csr_array(X), y).coef_, atol=1e-6)
     assert np.count_nonzero(model.fit(hashed, y).partial_fit(hashed, y).coef_) == 18
+
+
+@pytest.mark.parametrize("columns", [8, 300])
+@pytest.mark.parametrize("loss", ["squared", "logistic"])
+@pytest.mark.parametrize("l1", [0.0, 0.002])
+def test_each_weight_keeps_within_bounds_of_its_own(columns, loss, l1):
+    rng = np.random.default_rng(columns)
+    X = rng.normal(size=(1000, columns)) + 0.5 * rng.normal(size=(1000, 1))
+    y = 1.0 * (X @ rng.normal(size=columns) > rng.logistic(size=1000))
+    bounds = rng.choice([0, 0.02, np.inf], (2, 1 + columns)) * [[-1], [1]]
+    bounds[:, 0], penalised = (-np.inf, np.inf), np.arange(1 + columns) > 0
+    penalty = Penalty(1e-3 * penalised, l1 * penalised if l1 else None, bounds)
+    problem = Problem(MemorySource.of(Block(1000, X, labels=y)), Design.unshifted(columns), Loss.named(loss), penalty)
+    (w,) = optimum.solve(problem, None, Tolerance()).weights
+    z = w[0] + X @ w[1:]
+    gradient = np.c_[np.ones(1000), X].T @ (2 * (z - y) if loss == "squared" else special.expit(z) - y) / 1000
+    moved = w - gradient - 1e-3 * penalised * w
+    # The optimum is where a proximal gradient step stands still.
+    assert_allclose((np.sign(moved) * np.maximum(np.abs(moved) - l1 * penalised, 0)).clip(*bounds), w, atol=1e-6)
+    assert (np.abs(w) == 0.02).any() and (bounds[0] <= w).all() and (w <= bounds[1]).all()
