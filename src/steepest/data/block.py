@@ -140,10 +140,13 @@ class Block:
         return [self.stretch(start, min(start + rows, len(self))) for start in range(0, max(len(self), 1), rows)]
 
     def spaced(self, count: int) -> "Block":
-        """A copy of at most `count` evenly spaced rows, without their sparse matrix."""
+        """A copy of at most `count` evenly spaced rows, with only their dense columns, codes and labels."""
         step = max(len(self) // count, 1)
-        rows = np.arange(step // 2, min(step * count, len(self)), step)
-        return self._with_rows(rows if self.picked is None else self.picked[rows], len(rows), None)
+        rows: Any = slice(step // 2, step * count, step)
+        rows = rows if self.picked is None else self.picked[rows]
+        dense = tuple(c[rows].copy() for c in self.dense) if isinstance(self.dense, tuple) else self.dense[rows].copy()
+        labels = None if self.labels is None else self.labels[rows].copy()
+        return Block(min(count, len(self)), dense, tuple(c[rows].copy() for c in self.codes), self.levels, None, labels)
 
     def compact(self) -> Self:
         """A copy that stores the picked rows only."""

@@ -153,6 +153,8 @@ class MemorySource(Source[Part]):
         return MemorySource(list(self)) if self._chain else self
 
     def reduce(self, work: Callable[[Part], Result], merge: Merge[Result] = operator.add) -> Result:
+        if len(self._parts) == 1:
+            return work(self._read(0))
         return reduce(merge, self._each(lambda index: work(self._read(index))))
 
     def scan(self, step: Callable[[State, Part], State], state: State, seed: int | None = None) -> State:

@@ -19,7 +19,7 @@ from steepest.estimators.inputs import LabelReader, here
 from steepest.estimators.linear import Labels, LinearEstimator, LinearState
 from steepest.linear import ModelSpec
 from steepest.native import Array
-from steepest.objective import LOSSES, Loss
+from steepest.objective import LOSSES
 from steepest.options.declaration import Limits
 from steepest.tables.arrays import first_fault, is_sparse, numbers
 
@@ -124,12 +124,11 @@ class Regressor(RegressorMixin, LinearEstimator):
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = self._several_targets
         with suppress(InputError):  # which the fit will raise
-            tags.target_tags.positive_only = self._spec(0).loss.labels.low >= 0
+            tags.target_tags.positive_only = self._loss().labels.low >= 0
         return tags
 
     def _label_reader(self) -> LabelReader:
-        allowed = Loss.labels if self._several_targets else self._spec(0).loss.labels
-        return partial(read_numbers, type(self).__name__, self._several_targets, allowed)
+        return partial(read_numbers, type(self).__name__, self._several_targets, self._loss().labels)
 
     def _labelled(
         self, rows: Source[Block], found: Array | None, known: Labels | None, online: bool

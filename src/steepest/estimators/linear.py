@@ -99,6 +99,9 @@ class LinearEstimator(Estimator):
     def _loss_name(self) -> str:
         return MODELS[self._model_name].loss
 
+    def _loss(self) -> Loss:
+        return Loss.named(name := self._loss_name(), self.__dict__.get(LOSSES[name].parameter_name))
+
     def _label_reader(self) -> LabelReader:
         raise NotImplementedError
 
@@ -109,15 +112,16 @@ class LinearEstimator(Estimator):
         raise NotImplementedError
 
     def _spec(self, classes: int) -> ModelSpec:
-        own, loss = self.__dict__, self._loss_name()
+        own = self.__dict__
         settings = {name: own[name] for name in own.keys() & {"alpha", "l1_ratio", "degree", "max_iter", "tol"}}
-        settings["loss"] = Loss.named(loss, own.get(LOSSES[loss].parameter_name))
         settings |= {"intercept": self._switch("fit_intercept", True), "positive": self._switch("positive")}
         if not (isinstance(solver := own.get("solver", "auto"), str) and _SCIKIT_LEARN_SOLVERS.fullmatch(solver)):
             settings["solver"] = solver
         if isinstance(solver, str) and solver in NAMED_BATCHES:
             settings["seed"] = seed_of(own.get("random_state"))
-        return ModelSpec.named(self._model_name, classes=classes, **settings | self._settings(classes))
+        return ModelSpec.named(
+            self._model_name, loss=self._loss(), classes=classes, **settings | self._settings(classes)
+        )
 
     def set_params(self, **params: Any) -> Self:
         """Change parameters, as in scikit-learn.

@@ -3,7 +3,7 @@
 Ridge's leave-one-out errors take one eigendecomposition, and one pass for leverages, for any number of alphas.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -22,6 +22,7 @@ from steepest.solvers import TINY, Quadratic, dual, inverted
 _SUMMARY_CELLS = 1 << 26  # in all the folds' Gram matrices together
 FOLD_DEPENDENT = 1e-11  # of a column's sum of squares: a fold's sums are differences, and so a digit less exact
 _ENOUGH = 1e-12  # of the labels' variance: what a fold's fit may leave to gain, far less than folds differ by
+_ALIKE = 10  # neighbours on a path, which use nearly the same features and are judged together
 _LEAST_L1_RATIO = 1e-3  # no alpha zeroes the weights of a ridge, so its grid starts where this share's would
 SIZE_LIMIT = 4000  # the lesser of rows and features
 _CHUNK_CELLS = 1 << 16
@@ -38,28 +39,27 @@ class NormalEquation(NamedTuple):
         """From a Gram matrix of `width` features and then the labels."""
         return NormalEquation(sums[:width, :width], sums[width:, :width])
 
-    def path(self, penalties: Iterable[Penalty], intercept: bool, start: Array | None = None) -> Iterator[Array]:
-        """The weights under each penalty in turn: (targets, width)."""
-        total, hessian = max(self.products[0, 0], TINY), None
-        for penalty in penalties:
-            if penalty.is_smooth:
-                matrix = self.products + np.diag(penalty.l2 * (total / 2))
+    def path(self, penalty: Penalty, factors: Array, intercept: bool, start: Array | None = None) -> Array:
+        """The weights under the penalty times each factor in turn: (factors, targets, width)."""
+        total, path = max(self.products[0, 0], TINY), np.empty((len(factors), *self.sides.shape))
+        if penalty.is_smooth:
+            for weights, factor in zip(path, factors, strict=True):
+                matrix = self.products + np.diag(penalty.l2 * (factor * total / 2))
                 matrix[0, 0] *= intercept
-                yield Cholesky(matrix, FOLD_DEPENDENT).solve(self.sides)
-                continue
-            if hessian is None:
-                # Coordinate steps would crawl along the intercept, so it is eliminated.
-                means, label_means = self.products[0, 1:] / total * intercept, self.sides[:, :1] / total * intercept
-                hessian = 2 * (self.products[1:, 1:] / total - np.outer(means, means))
-                pulls = 2 * (self.sides[:, 1:] / total - label_means * means)
-                x = np.zeros(pulls.shape) if start is None else start[:, 1:].copy()
-                gradients = np.einsum("ij,kj->ki", hessian, x) - pulls
-                # The most that one feature explains stands in for the labels' variance.
-                enough = _ENOUGH * (pulls**2 * inverted(hessian.diagonal())).max(axis=1, initial=0)
-            quadratic = Quadratic(hessian, penalty.take(slice(1, None)))
-            for own, gradient, left in zip(x, gradients, enough, strict=True):
-                quadratic.minimise(own, gradient, left, exact=False)
-            yield np.concatenate([label_means - times(x, means)[:, None], x], axis=1)
+                weights[:] = Cholesky(matrix, FOLD_DEPENDENT).solve(self.sides)
+            return path
+        # Coordinate steps would crawl along the intercept, so it is eliminated.
+        means, label_means = self.products[0, 1:] / total * intercept, self.sides[:, 0] / total * intercept
+        hessian, penalty = 2 * (self.products[1:, 1:] / total - np.outer(means, means)), penalty.take(slice(1, None))
+        for target, pulls in enumerate(2 * (self.sides[:, 1:] / total - np.outer(label_means, means))):
+            x = np.zeros(len(pulls)) if start is None else start[target, 1:].copy()
+            # The most that one feature explains stands in for the labels' variance.
+            gradient, most = times(hessian, x) - pulls, (pulls**2 * inverted(hessian.diagonal())).max(initial=0)
+            for weights, factor in zip(path[:, target], factors.tolist(), strict=True):
+                Quadratic(hessian, penalty.times(factor)).minimise(x, gradient, _ENOUGH * most, exact=False)
+                weights[1:] = x
+        path[:, :, 0] = label_means - np.einsum("ijk,k->ij", path[:, :, 1:], means)
+        return path
 
 
 def validation_loss(model: LinearModel, rows: Source[Block]) -> float:
@@ -123,8 +123,8 @@ class PenaltySearch:
         """Their means: (alphas, targets)."""
         equation, own = self.summaries[fold]
         unit = spec.with_alpha(1.0).penalty(own.width, max(equation.products[0, 0], TINY), self.setup.units)
-        path = equation.path(map(unit.times, alphas), spec.intercept)
-        return np.array([own.squared_errors(weights) / max(own.weight, TINY) for weights in path])
+        stretches = np.array_split(equation.path(unit, alphas, spec.intercept), 1 + len(alphas) // _ALIKE)
+        return np.concatenate([own.squared_errors(weights) / max(own.weight, TINY) for weights in stretches])
 
     def refit(self, alpha: float, l1_ratio: float) -> LinearModel:
         """The model for all the rows."""

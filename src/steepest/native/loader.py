@@ -65,7 +65,7 @@ class Kernel:
             if value is None:
                 values[place] = 0
             elif type(value) is not int:
-                if value.dtype != dtype or not value.flags.c_contiguous:
+                if (value.dtype is not dtype and value.dtype != dtype) or not value.flags.c_contiguous:
                     raise TypeError(f"argument {place} of {self._loop.name} must be contiguous {dtype}")
                 values[place] = address(value)
         return self._pack(*values)

@@ -111,13 +111,14 @@ class Gram:
         return replace(parts[0], counts=all(part.counts for part in parts), **sums)
 
     def squared_errors(self, weights: Array) -> Array:
-        """The weighted sum of squared residuals of each target's weights, about this summary's origins."""
+        """The weighted sum of squared residuals of weights of (..., targets, width), about these origins."""
         width = self.width
         matrix, pulls = self.high[:width, :width], self.high[width:, :width]
-        if width > 100 and 4 * len(used := np.flatnonzero(weights.any(axis=0))) < width:  # as along a lasso's path
-            matrix, pulls, weights = matrix[np.ix_(used, used)], pulls[:, used], weights[:, used]
-        fitted = np.einsum("ij,kj->ki", matrix, weights) - 2 * pulls
-        return np.asarray(np.maximum(self.high.diagonal()[width:] + (fitted * weights).sum(axis=1), 0))
+        # Along a lasso's path, few features are used.
+        if width > 100 and 4 * len(used := np.flatnonzero(weights.reshape(-1, width).any(axis=0))) < width:
+            matrix, pulls, weights = matrix[np.ix_(used, used)], pulls[:, used], weights[..., used]
+        fitted = np.einsum("ij,...j->...i", matrix, weights) - 2 * pulls
+        return np.asarray(np.maximum(self.high.diagonal()[width:] + (fitted * weights).sum(axis=-1), 0))
 
     @cached_property
     def _second_order(self) -> tuple[Array, Array]:

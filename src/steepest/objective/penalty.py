@@ -40,7 +40,10 @@ class Penalty:
         return Penalty(self.l2[places], l1, bounds)
 
     def times(self, factor: float) -> "Penalty":
-        return Penalty(factor * self.l2, None if self.l1 is None else factor * self.l1, self.bounds)
+        l1 = factor * self.corners[0]
+        scaled = Penalty(factor * self.l2, None if self.l1 is None else l1, self.bounds)
+        vars(scaled)["corners"] = l1, *self.corners[1:]  # a path asks for them at every step
+        return scaled
 
     def l1_value(self, x: Array) -> float:
         return 0.0 if self.l1 is None else inner(self.l1, np.abs(x))

@@ -58,11 +58,11 @@ class Quadratic(NamedTuple):
         # Rounding builds up along the walk, so look at a few of its stops rather than trust the last.
         stops = [stops[-1], *(stops[(1 << power) - 1] for power in range((len(stops) - 1).bit_length()))]
         gains = [-inner(new - own, pull + 0.5 * times(matrix, new - own)) for new in stops]
-        if not max(gains) > 0:
+        if not (best := max((gain for gain in gains if gain > 0), default=0.0)):
             return 0.0, True
-        x[free] = stops[int(np.nanargmax(gains))]
+        x[free] = stops[gains.index(best)]
         gradient += times(rows.T, x[free] - own)
-        return max(gains), len(stops) == 1
+        return best, len(stops) == 1
 
 
 def _walk(factor: Cholesky, x: Array, gradient: Array, low: Array, high: Array) -> list[Array]:

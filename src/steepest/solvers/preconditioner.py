@@ -109,7 +109,8 @@ class Preconditioner:
         raise NotImplementedError
 
     def _note(self, factor: Cholesky, fixed: int) -> None:
-        self.nearly_singular |= factor.smallest_share < _SINGULAR or len(factor.dependent) > fixed
+        dependent = factor.size - int(np.count_nonzero(factor.inverses))
+        self.nearly_singular |= factor.smallest_share < _SINGULAR or dependent > fixed
 
     def _describe(self, sums: Array, squares: Array) -> None:
         require_finite(squares)

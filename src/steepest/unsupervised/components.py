@@ -57,9 +57,9 @@ class Components:
 
 def fit(source: Source[Block], wanted: Wanted, method: str = "auto", seed: int = 0) -> Components:
     """`method` is "exact", "truncated", "converged" (truncated, to every digit) or "auto"."""
-    source, origins = near_zero(source)
-    model = _fit(source, wanted, method, seed)
-    return replace(model, moments=model.moments.moved(origins))
+    near, origins = near_zero(source)
+    model = _fit(near, wanted, method, seed)
+    return model if near is source else replace(model, moments=model.moments.moved(origins))
 
 
 def _fit(source: Source[Block], wanted: Wanted, method: str, seed: int) -> Components:

@@ -130,7 +130,8 @@ def near_zero(source: Source[Block]) -> tuple[Source[Block], Array]:
     if shape.sparse_width > sum(shape.levels):
         moments, stored = Moments.of(source), slice(shape.dense_width + sum(shape.levels), None)
         origins[stored] = np.where(moments.offsets**2 > _FAR * moments.variances, moments.offsets, 0.0)[stored]
-    return source.map(partial(shift_sparse, origins=origins)).keep() if origins.any() else source, origins
+        source = source.map(partial(shift_sparse, origins=origins)).keep() if origins.any() else source
+    return source, origins
 
 
 def shift_sparse(block: Block, origins: Array) -> Block:

@@ -133,7 +133,9 @@ class Learner:
         penalty = self.penalty(fit.fold, fit.terms, tuning)
         if self.solves_directly:
             equation = fit.equation or NormalEquation.of(Gram.of(source, design, passes.RAW_LABEL).high, design.width)
-            return replace(fit, weights=next(equation.path([penalty], intercept, fit.weights)), equation=equation)
+            return replace(
+                fit, weights=equation.path(penalty, np.ones(1), intercept, fit.weights)[0], equation=equation
+            )
         problem = Problem(source, design, self.loss, penalty, intercept)
         start = problem.constant() if fit.weights is None else fit.weights.ravel()
         typical = self.loss.scale or self.loss.outputs
