@@ -6,13 +6,13 @@ SCRIPT = """
 import signal, sys, time, weakref
 from steepest.cli import demo, main
 
-def work(**options):
+def work():
     weakref.finalize(set(), signal.raise_signal, signal.SIGINT)
     for _ in range(500):
         time.sleep(0.01)
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
-demo.demo.callback = work
+demo.run = work
 sys.exit(main())
 """
 

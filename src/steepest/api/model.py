@@ -304,7 +304,7 @@ class Model(OnTables):
         >>> model.write_predictions(houses, "prices.csv", keep="size", interval=0.9)
         6
         """
-        wishes = PredictOptions.of(**options)
+        wishes = PredictOptions(**options)
         work = Predicting(self.fitted, wishes.threshold, wishes.interval, wishes.explain)
         self._check_output(spelt("out"), out, table)
         with self._reading(table, wishes) as new:
@@ -428,7 +428,7 @@ class Model(OnTables):
         return notebook(self.verdict, " ".join(sentences), *tables)
 
     def _labelled(self, table: Any, options: dict[str, Any]) -> AbstractContextManager[Cleaned]:
-        return self._reading(table, FormatOptions.of(**options), self.fitted.origin.independence)
+        return self._reading(table, FormatOptions(**options), self.fitted.origin.independence)
 
 
 def _metered(new: Cleaned, work: Predicting) -> Iterator[list[Cells]]:

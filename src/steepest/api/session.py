@@ -111,13 +111,13 @@ class OnTables:
 
     def _gathered(self, work: Callable[[Block], Any], table: Any, options: dict[str, Any]) -> Array:
         """What the work makes of each block of a table, row after row."""
-        with self._reading(table, FormatOptions.of(**options)) as new:
+        with self._reading(table, FormatOptions(**options)) as new:
             return np.concatenate(list(new.parts.map(lambda part: work(part.block))))
 
 
 def without_extras(options: dict[str, Any], model: str) -> KeepOptions:
     """The options of `predict`, for a model that is not from `steepest fit`."""
-    wishes = PredictOptions.of(**options)
+    wishes = PredictOptions(**options)
     for name in wishes.given().keys() - KeepOptions.declared:
         raise InputError(f"{spelt(name)} needs a model from `steepest fit`, not {model}.")
     return wishes

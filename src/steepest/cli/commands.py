@@ -2,6 +2,7 @@
 
 import re
 import sys
+from importlib import import_module
 from typing import Any
 
 import click
@@ -151,3 +152,9 @@ def cluster(**options: Any) -> None:
 def reduce(**options: Any) -> None:
     """Clean and scale TABLE, and find the few directions along which its rows vary most."""
     _explore("reduce", **options)
+
+
+@command("Write example tables, models and reports in a new folder here.")
+def demo() -> None:
+    """Write example tables, models and reports in a new folder here. It overwrites nothing."""
+    import_module("steepest.cli.demo").run()

@@ -9,8 +9,9 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from steepest.cli import terminal
-from steepest.cli.options import command
+from steepest import api
+from steepest.api.session import TableWarning
+from steepest.cli import terminal, text
 from steepest.errors import InputError
 from steepest.files import replacing
 
@@ -33,13 +34,7 @@ _RUNS: list[tuple[str, str, dict[str, Any]]] = [
 ]
 
 
-@command("Write example tables, models and reports in a new folder here.")
-def demo() -> None:
-    """Write example tables, models and reports in a new folder here. It overwrites nothing."""
-    from steepest import api
-    from steepest.api.session import TableWarning
-    from steepest.cli import text
-
+def run() -> None:
     tables, folder = _tables(), _new_folder()
     for name, rows in tables.items():
         _write(folder / f"{name}.csv", "".join(",".join(row) + "\n" for row in rows))

@@ -14,13 +14,13 @@ from typing import Any
 import click
 
 from steepest import progress
-from steepest.cli import commands, demo, terminal
+from steepest.cli import commands, terminal
 from steepest.errors import InputError, TrainingWarning
 from steepest.options.declaration import as_flags
 
 BAD_INPUT, INTERRUPTED, CLOSED_PIPE = 2, 130, 141
 COMMANDS = [commands.fit, commands.predict, commands.test, commands.update, commands.show]
-COMMANDS += [commands.cluster, commands.reduce, demo.demo]
+COMMANDS += [commands.cluster, commands.reduce, commands.demo]
 
 
 class _InOrder(click.Group):

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import accumulate, combinations, combinations_with_replacement, pairwise
 from typing import NamedTuple
 
@@ -175,12 +175,12 @@ class Design:
         return Design.unshifted(block.dense_width, block.sparse_width)
 
     def shifted_to(self, shift: Array) -> "Design":
-        return replace(self, shift=shift)
+        return Design(shift, self.sparse, self.terms)
 
     @property
     def at_zero(self) -> "Design":
         """With no shift."""
-        return replace(self, shift=np.zeros(self.dense))
+        return self.shifted_to(np.zeros(self.dense))
 
     @property
     def origins(self) -> Array:

@@ -146,8 +146,7 @@ class CleanOptions(SplitOptions, ColumnOptions, LabelOptions):
     ('id',)
     """
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    def _check(self) -> None:
         if self.split_by and self.group:
             raise InputError(f"Pass {spelt('split_by')} or {spelt('group')}, not both.")
         if self.task == "regression" and (self.classes or self.positive is not None):
@@ -197,8 +196,8 @@ class FitOptions(
     out: PathLike | None = option(None, "Save the model here.", "MODEL")
     report: PathLike | None = option(None, "Write an HTML report here.", "PAGE")
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    def _check(self) -> None:
+        super()._check()
         given, model = self.given(), self.named_model
         for name in given:
             takers = [each for each, known in MODELS.items() if name in known.options]

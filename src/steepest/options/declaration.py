@@ -9,7 +9,7 @@ import sys
 import typing
 from collections.abc import Callable, Iterable, Mapping
 from contextvars import ContextVar
-from dataclasses import dataclass, field, fields
+from dataclasses import MISSING, FrozenInstanceError, dataclass, field, fields
 from numbers import Integral, Real
 from types import UnionType
 from typing import Any, ClassVar, Literal, NamedTuple, ParamSpec, Self, TypeVar, cast, get_args, get_origin
@@ -139,42 +139,67 @@ def option(
 
 @typing.dataclass_transform(frozen_default=True)
 class Options:
-    """A subclass is a frozen dataclass whose `option` fields are checked when it is made. None means the default."""
+    """A subclass is a frozen dataclass whose `option` fields are checked when it is made. None means the default.
+
+    Its methods are written here, since generating them for every subclass would slow each command's start by a fifth.
+    """
 
     declared: ClassVar[dict[str, Option]]
+    __signature__: ClassVar[inspect.Signature]
 
     def __init_subclass__(cls, heading: str = "") -> None:
         """The command's help lists the class's own options under the `heading`."""
-        made: Any = dataclass(frozen=True, eq=not heading, repr=not heading)(cls)
-        known = [each for each in fields(made) if each.metadata]
-        cls.declared = {each.name: each.metadata["option"].completed(each.type, heading) for each in known}
+        cls.__doc__ = cls.__doc__ or heading or "Options."  # or `dataclass` would take long to make one up
+        made: Any = dataclass(init=False, eq=False, repr=False, match_args=False)(cls)
+        known = [own for own in fields(made) if own.metadata]
+        cls.declared = {own.name: own.metadata["option"].completed(own.type, heading) for own in known}
+        cls.__signature__ = inspect.Signature(sorted(map(_parameter, fields(made)), key=lambda own: own.kind))
 
-    def __post_init__(self) -> None:
-        for name, known in self.declared.items():
-            if (value := vars(self)[name]) is None:
-                vars(self)[name] = None if type(None) in known.types else known.default
-            elif value is not known.default:
+    def __init__(self, *arguments: Any, **keywords: Any) -> None:
+        """A switch may be turned off as on the command line: `no_improve=True`."""
+        for name in sorted(keywords.keys() - self.__signature__.parameters.keys()):
+            if name[:3] != "no_" or name[3:] not in self.declared or not isinstance(keywords[name], bool):
+                import difflib
+
+                near = difflib.get_close_matches(name, self.declared, 1)
+                raise InputError(f"There is no option {name!r}." + (f" Did you mean {near[0]!r}?" if near else ""))
+            keywords |= {name[3:]: False} if keywords.pop(name) else {}
+        for name, value in self.__signature__.bind(*arguments, **keywords).arguments.items():
+            known = self.declared.get(name)
+            if known is None or (value is None and type(None) in known.types):
+                vars(self)[name] = value
+            elif value is not None and value is not known.default:
                 vars(self)[name] = known.checked(name, value)
+        self._check()
+
+    def _check(self) -> None:
+        """Refuse options that do not go together."""
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise FrozenInstanceError(f"{name} cannot be changed; use dataclasses.replace")
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in self.given().items())})"
+
+    def __eq__(self, other: Any) -> bool:
+        return type(other) is type(self) and self.given() == other.given()
+
+    def __hash__(self) -> int:
+        return hash(tuple(self.given()))
 
     def given(self) -> dict[str, Any]:
         """The options that are not at their defaults."""
-        return {name: value for name, known in self.declared.items() if _is_set(value := vars(self)[name], known)}
+        return {name: value for name, known in self.declared.items() if _is_set(value := getattr(self, name), known)}
 
-    @classmethod
-    def of(cls, *arguments: Any, **keywords: Any) -> Self:
-        """From a user's keywords, among which a switch may be turned off as on the command line: `no_improve=True`."""
-        for name in sorted(keywords.keys() - {each.name for each in fields(cast(Any, cls))}):
-            if name[:3] != "no_" or name[3:] not in cls.declared or not isinstance(keywords[name], bool):
-                import difflib
 
-                near = difflib.get_close_matches(name, cls.declared, 1)
-                raise InputError(f"There is no option {name!r}." + (f" Did you mean {near[0]!r}?" if near else ""))
-            keywords |= {name[3:]: False} if keywords.pop(name) else {}
-        return cls(*arguments, **keywords)
+def _parameter(own: Any) -> inspect.Parameter:
+    kind = inspect.Parameter.KEYWORD_ONLY if own.kw_only else inspect.Parameter.POSITIONAL_OR_KEYWORD
+    default = inspect.Parameter.empty if own.default is MISSING else own.default
+    return inspect.Parameter(own.name, kind, default=default, annotation=own.type)
 
 
 def _is_set(value: Any, known: Option) -> bool:
-    return value is not known.default and not (isinstance(value, str | int | tuple) and value == known.default)
+    return value is not known.default and not (isinstance(value, str | float | int | tuple) and value == known.default)
 
 
 def takes(
@@ -185,7 +210,7 @@ def takes(
 
     def decorate(run: Callable[[Declared], Returned]) -> Callable[Arguments, Returned]:
         def call(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Returned:
-            return run(options.of(*arguments, **keywords))
+            return run(options(*arguments, **keywords))
 
         signature = inspect.signature(options).replace(return_annotation=run.__annotations__["return"])
         entries = [
