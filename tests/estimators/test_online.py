@@ -126,3 +126,12 @@ def test_a_stream_that_diverges_says_so_and_stays_finite():
         model = SGDRegressor(learning_rate=1.0).partial_fit(X * 100, y)
     assert model.status_ == "diverged"
     assert np.isfinite(model.coef_).all()
+
+
+@pytest.mark.parametrize("unit", [1e-6, 1, 1e3, 1e6])
+@pytest.mark.parametrize("first", [[0, 0, 0], [1, 1, 1], [1e-9, 1, 3]])
+def test_a_log_link_learns_online_in_any_units_and_from_any_first_labels(unit, first):
+    X, y = stream(5000)
+    y = np.r_[first, np.random.default_rng(1).poisson(np.exp(y[3:] / 3))] * unit
+    model = steepest.PoissonRegressor(alpha=0)
+    assert clone(model).partial_fit(X, y).score(X, y) > model.fit(X, y).score(X, y) - 0.01

@@ -129,6 +129,7 @@ class OnlineState(NamedTuple):
 
     intercept: float  # 1 or 0
     in_label_units: int
+    log_link: int
     tracks_scale: int  # Huber's
     penalised: int
     summed: int  # whether penalties are set against the sum of the losses, not their mean

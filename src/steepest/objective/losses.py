@@ -188,7 +188,7 @@ class PoissonLoss(Loss):
     @staticmethod
     def formula(z: Any, y: Any, parameter: Any, scale: Any) -> Derivatives:
         mean = np.exp(z)
-        return mean - y + y * (np.log(np.maximum(y, 1e-300)) - z), mean - y, mean
+        return np.maximum(mean - y + y * (np.log(np.maximum(y, 1e-300)) - z), 0.0), mean - y, mean
 
     def deviation(self, means: Array) -> Array | float:
         return np.sqrt(means)

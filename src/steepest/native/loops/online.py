@@ -9,10 +9,12 @@ from steepest.native.loops.descent import loss_tile, read, shrunk
 from steepest.native.loops.lanes import LANES
 from steepest.native.loops.simd import at, given, load, root, spread, store, times_plus, total
 from steepest.native.loops.sparse import gather
-from steepest.native.records import OnlineState, SparseRows, Stream
+from steepest.native.records import OnlineState, SparseRows, Stream, Tile
 
 _WILD = 8.0  # standard deviations
 _WARM_UP = 20.0  # rows before any value counts as wild
+_NO_MEAN = -200.0  # the intercept of a log link until a label is positive
+_CALM = 4.0  # the variance of label / mean above which a log link's steps shrink, since its noise is multiplied
 
 
 def _follow(x: Any, mean: Any, variance: Any, streak: Any, share: Any, reach: Any, centre: Any) -> Any:
@@ -34,6 +36,24 @@ def _follow(x: Any, mean: Any, variance: Any, streak: Any, share: Any, reach: An
 
 _followed = simd.traced(_follow, 4)
 _inverse = simd.traced(lambda variance: np.where(variance > 0, 1 / variance, 0.0))
+_logs = simd.traced(lambda x: np.log(np.maximum(x, 1e-300)))
+
+
+@simd.helper
+def _log_reach(state: OnlineState, tile: Tile, label: float, share: float) -> float:
+    """How far a step may move a log link's prediction, whose intercept is first brought near the labels' size."""
+    size = total(_logs(label)) / LANES
+    if state.intercept and state.counters[0] == 1:
+        state.intercepts[0] = state.intercepts[1] = tile.predictions[0] = _NO_MEAN
+    # This row alone makes the labels' mean at least its share of it.
+    short = size + total(_logs(share)) / LANES - max(tile.predictions[0], state.intercepts[0])
+    jumps = state.intercept and short > 0
+    if jumps:
+        state.intercepts[0] += short
+        state.intercepts[1] += short
+        tile.predictions[0] += short
+    store(tile.predictions, 0, spread(tile.predictions[0]))
+    return 0.0 if jumps or state.intercepts[0] <= _NO_MEAN else max(size - tile.predictions[0], 1.0)
 
 
 def follow(rows: Stream, part: SparseRows, state: OnlineState) -> float:
@@ -94,10 +114,14 @@ def follow(rows: Stream, part: SparseRows, state: OnlineState) -> float:
             huber_scale = at(simd.float64_at(simd.address_of(rows.loss)), 3)
             counters[4] += max(1 / seen, 0.01) * (min(0.8 * error, 3 * counters[4] or error) - counters[4])
             huber_scale[0] = max(counters[4], 1e-100)
+        stride = _log_reach(state, tile, rows.labels[stored], share) if state.log_link else 0.0
         store(tile.labels, 0, spread(rows.labels[stored]))
         store(tile.weights, 0, spread(1.0))
         value, steepness = simd.run_stage(rows.loss, tile) / LANES, 0.0
         summed += weight * value
+        if state.log_link and not stride:  # what was known of the loss's size no longer holds
+            counters[2] = counters[3] = 0.0
+            continue
         for output in range(outputs):
             steepness += tile.gradients[output * LANES] ** 2
 
@@ -109,11 +133,16 @@ def follow(rows: Stream, part: SparseRows, state: OnlineState) -> float:
         counters[3] += memory * (trust * steepness - counters[3])
         features = rows.terms + entries + 1
         full = 0.5 * min(typical, 1e3 * value / max(steepness, 1e-300) + 1e-300) * share * seen / features
-        if steepness * squares > 0:
+        slowing = root(1 + seen / (50.0 * features))
+        if state.log_link:
+            calming = max(counters[3] * typical * typical / _CALM, 1.0)
+            typical, full = typical / calming, full / calming
+            full = min(full, slowing * stride / max(root(steepness) * squares, 1e-300))
+        elif steepness * squares > 0:
             full = min(full, 2 * value / (steepness * squares))
-        rate = full / root(1 + seen / (50.0 * features))
+        rate = full / slowing
         # Penalties do not depend on the row, so neither does their rate.
-        pressure = 0.5 * typical / features / root(1 + seen / (50.0 * features))
+        pressure = 0.5 * typical / features / slowing
         pressure *= 1 / counters[1] if state.summed else 1.0
         blend = 5 / (seen + 4)
         for output in range(outputs):
@@ -139,7 +168,7 @@ def follow(rows: Stream, part: SparseRows, state: OnlineState) -> float:
                 place, appearances = output * rows.sparse + column, state.appearances[column]
                 own = 1 / (state.largest[column] ** 2 * (1 + appearances / (2.0 * features)) ** 0.7)
                 moved = state.sparse[place] - full * own * gradient * rows.entry_values[entry]
-                force = pressure * root(1 + seen / (50.0 * features)) * own * seen / appearances
+                force = pressure * slowing * own * seen / appearances
                 amount = force * state.lasso[padded]
                 state.sparse[place] = (moved - min(max(moved, -amount), amount)) / (1 + force * state.ridge[padded])
     return summed
