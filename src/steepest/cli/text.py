@@ -217,7 +217,7 @@ def _by_column(fitted: Fitted) -> list[str]:
 
 
 def _chosen(fitted: Fitted, most: int) -> Array:
-    """Every term in its own order, or if there are too many the strongest_weights, strongest first."""
+    """Every term in its own order, or if there are too many the strongest ones, strongest first."""
     count = len(fitted.features.names)
     return np.arange(count) if count <= most else fitted.features.strongest(fitted.linear, most)
 

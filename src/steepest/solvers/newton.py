@@ -81,7 +81,7 @@ class Newton:
         self.x, self.loss, self.first = x, self.point.value, self.point.value
         self.pairs: deque[tuple[Array, Array, float]] = deque(maxlen=_MEMORY)
         self.spread = np.zeros(len(x))
-        self.scaling, self.age, self.gains = 1.0, 0, list[float]()
+        self.scaling, self.age, self.gains, self.last_size = 1.0, 0, list[float](), 0.0
         self.converged = self.unbounded = False
         self.rich = first is None or first is self.plan
         self.fresh = first is self.plan and self.plan.whole
@@ -130,9 +130,10 @@ class Newton:
                 self.x = point.x
             self.loss, self.converged = max(point.value + min(slope, 0) / 2, 0.0), True
             return True
-        if self._runs_away():
+        if self._runs_away(size):
             self.unbounded = True
             return True
+        self.last_size = size
         refresh = self.always or self._wants_hessian(size)
         found = line_search(problem, point, direction, slope, self.plan.products if refresh else NO_PRODUCTS, orthant)
         if found is None:
@@ -187,14 +188,14 @@ class Newton:
         rate = min(max(self._rate(), 0.02), 0.9)
         return 1.2 * size * rate / (1 - rate) <= allowed and gain <= NEAR * value
 
-    def _runs_away(self) -> bool:
-        """With no optimum, each step gains a steady share of the last one's gain, forever."""
+    def _runs_away(self, size: float) -> bool:
+        """With no optimum, each step is as long as the last and gains a steady share of its gain, forever."""
         if not self.problem.loss.separation or len(self.gains) < 8:
             return False
         if self.problem.penalty.shrinks or self.gains[-1] > _RUNAWAY * self.gains[0]:
             return False
         steady = all(0.2 < after / before < 0.6 for before, after in pairwise(self.gains[-6:]))
-        return (steady and self.fresh) or self.point.value < _EXACT_FIT * self.gains[0]
+        return (steady and self.fresh and size > 0.85 * self.last_size) or self.point.value < _EXACT_FIT * self.gains[0]
 
     def _wants_hessian(self, size: float) -> bool:
         if not self.plan.products.head:
