@@ -16,6 +16,16 @@ LABELS = {
 }
 
 
+def test_rare_counts_are_covered_in_the_rows_with_the_largest_means_too():
+    random = np.random.default_rng(0)
+    x = random.normal(size=20_000)
+    table = pl.DataFrame({"x": x, "y": random.poisson(np.exp(x / 2 - 1.5))})
+    lower, upper = steepest.fit(table, label="y", model="poisson", improve=False).predict_interval(table).T
+    inside = table["y"].is_between(pl.Series(lower), pl.Series(upper)).to_numpy()
+    assert 0.94 < inside.mean() < 0.96
+    assert inside[x > 2].mean() > 0.9
+
+
 def coverage(label, rows, repeats, **options):
     random = np.random.default_rng(0)
 

@@ -106,6 +106,10 @@ class Loss:
         """How far labels stray from these means, up to a common factor."""
         return 1.0
 
+    def zero_rate(self, means: Array) -> Array | float:
+        """Minus the log of the chance that a label is exactly zero, at a dispersion of one."""
+        return math.inf
+
     def usual_hessian(self, mean: float) -> float:
         """That of a row, at most or about, among labels with this mean."""
         return float(self.information(self.link.forward(np.array([[mean]])))[0, 0]) if self.link is LOG else 2.0
@@ -181,7 +185,7 @@ class SoftmaxLoss(LogisticLoss):
 
 
 class PoissonLoss(Loss):
-    name, title, link, bounded, likelihood = "poisson", "half the Poisson deviance", LOG, False, True
+    name, title, link, bounded, likelihood = "poisson", "half Poisson deviance", LOG, False, True
     labels = Limits("a count, which cannot be negative", 0)
     separation = "Some rows with a count of zero are perfectly separable from the rest"
 
@@ -189,6 +193,9 @@ class PoissonLoss(Loss):
     def formula(z: Any, y: Any, parameter: Any, scale: Any) -> Derivatives:
         mean = np.exp(z)
         return np.maximum(mean - y + y * (np.log(np.maximum(y, 1e-300)) - z), 0.0), mean - y, mean
+
+    def zero_rate(self, means: Array) -> Array | float:
+        return means
 
     def deviation(self, means: Array) -> Array | float:
         return np.sqrt(means)

@@ -52,6 +52,10 @@ class ConformalInterval:
         ends: Array = (centre + self.ends(level)[:, None] * unit).T
         if predictor.transform:
             return predictor.transform.undo(ends)
+        # Where zeros alone outweigh the lower tail, the interval must hold them, and all of its misses lie above it.
+        if np.any(often_zero := linear.spec.loss.zero_rate(centre) < -np.log((1 - level) / 2) * self.errors.var()):
+            upper = (centre + self.ends(2 * level - 1)[1] * unit)[often_zero]
+            ends[often_zero] = np.column_stack([np.zeros_like(upper), upper])
         return np.maximum(ends, linear.spec.loss.labels.low)
 
 
