@@ -32,6 +32,8 @@ def labels(X, kind, **options):
         return (z + rng.gumbel(size=z.shape)).argmax(axis=1) if z.ndim > 1 else 1 * (z > rng.logistic(size=len(z)))
     if kind == "counts":
         return rng.poisson(np.exp(z / 3)).astype(float)
+    if kind in ("amounts", "claims"):
+        return rng.gamma(2 if kind == "amounts" else 2 * rng.poisson(0.2, len(z)), 500 * np.exp(z / 3))
     return z + (rng.standard_t(2.5, len(z)) if kind == "wild" else rng.standard_normal(len(z)))
 
 

@@ -43,6 +43,19 @@ def skglm(job, rows, alpha):
     return {"": import_module("skglm").Lasso(alpha, tol=1e-6)} if job == "lasso" else {}
 
 
+def deviance_peers(model):
+    """The specialists for one of scikit-learn's estimators of a deviance; none for any other."""
+    power = {"PoissonRegressor": 1, "GammaRegressor": 2}.get(type(model).__name__, getattr(model, "power", None))
+    if power is None:
+        return {}
+    found = {"sklearn newton-cholesky": type(model)(**model.get_params() | {"solver": "newton-cholesky"})}
+    if find_spec("glum"):
+        glum = import_module("glum")
+        settings = {"family": glum.TweedieDistribution(power), "link": "log", "alpha": model.alpha, "l1_ratio": 0}
+        found["glum"] = glum.GeneralizedLinearRegressor(**settings)
+    return found
+
+
 _ADAPTERS = {"sklearn": scikit_learn, "sklearnex": intelex, "glum": glum, "skglm": skglm}
 
 

@@ -71,12 +71,13 @@ def updated(table):
     return from_table("worth", table[:100], "size,age,town", improve=False).update(table[100:])
 
 
-_REGRESSORS = "LinearRegression Ridge HuberRegressor PoissonRegressor SGDRegressor RidgeCV"
+_REGRESSORS = "LinearRegression Ridge HuberRegressor PoissonRegressor GammaRegressor SGDRegressor RidgeCV"
 MAKERS = {
     **{name: partial(fitted, name, "price") for name in _REGRESSORS.split()},
     **{name: partial(fitted, name, "price", alpha=0.01) for name in ("Lasso", "ElasticNet", "QuantileRegressor")},
     **{name: partial(fitted, name, "price", alphas=4) for name in ("LassoCV", "ElasticNetCV")},
     **{name: partial(fitted, name, "dear") for name in ("Perceptron", "Adaline", "SGDClassifier")},
+    "TweedieRegressor": partial(fitted, "TweedieRegressor", "price", power=1.4, alpha=0),
     "LogisticRegression": partial(fitted, "LogisticRegression", "band", degree=2),
     "LogisticRegressionCV": partial(fitted, "LogisticRegressionCV", "dear", Cs=3),
     **{
@@ -95,6 +96,7 @@ MAKERS = {
     "table_classification": partial(from_table, "dear"),
     "table_three_classes": partial(from_table, "band", features="size,age,town", improve=False),
     "table_perceptron": partial(from_table, "dear", features="size,age", model="perceptron"),
+    "table_tweedie": partial(from_table, "price", features="size,age,town", power=1.7, improve=False),
     "table_updated": updated,
     "table_clusters": partial(steepest.cluster, clusters=3, features="size,age,town"),
     "table_components": partial(steepest.reduce, components=2, features="size,age,town"),

@@ -6,12 +6,15 @@ import numpy as np
 from sklearn import linear_model as sk
 from sklearn import preprocessing
 from sklearn.compose import make_column_transformer
+from sklearn.metrics import mean_tweedie_deviance
 from sklearn.pipeline import make_pipeline
 
 import steepest
 from benchmarks import data
 from benchmarks.harness import OURS, Case, Race
-from benchmarks.peers import peers
+from benchmarks.peers import deviance_peers, peers
+
+MILD = {"alpha": 1e-4, "tol": 1e-6}
 
 
 def fits(ours, others, X, y, error):
@@ -83,9 +86,8 @@ def namesake(name, rows, columns, kind, error, **parameters):
     X = data.features(rows, columns)
     y = data.labels(X, kind, used=20)
     ours, theirs = (getattr(module, name)(**parameters) for module in (steepest, sk))
-    return fits(
-        ours, {"sklearn": theirs} if rows <= 5000 or name != "QuantileRegressor" else {}, X, y, partial(error, X, y)
-    )
+    others = {"sklearn": theirs} if rows <= 5000 or name != "QuantileRegressor" else {}
+    return fits(ours, others | deviance_peers(theirs), X, y, partial(error, X, y))
 
 
 def squared_error(X, y, model):
@@ -101,6 +103,11 @@ def huber_objective(X, y, model):
 def poisson_objective(X, y, model):
     z = data.raw(model, X)
     return np.mean(np.exp(z) - y * z) + model.alpha * np.sum(model.coef_**2) / 2
+
+
+def tweedie_objective(power, X, y, model):
+    deviance = mean_tweedie_deviance(y, np.exp(data.raw(model, X)), power=power)
+    return (deviance + model.alpha * np.sum(model.coef_**2)) / 2
 
 
 def absolute_error(X, y, model):
@@ -158,7 +165,9 @@ def cases():
         ("RidgeCV", 10, 200_000, 100, "values", squared_error, {"alphas": np.logspace(-3, 3, 13)}),
         ("RidgeCV", 10, 200_000, 50, "values", squared_error, {"cv": 5}),
         ("HuberRegressor", 4, 500_000, 20, "wild", huber_objective, {}),
-        ("PoissonRegressor", 3, 1_000_000, 20, "counts", poisson_objective, {"alpha": 1e-4, "tol": 1e-6}),
+        ("PoissonRegressor", 3, 1_000_000, 20, "counts", poisson_objective, MILD),
+        ("GammaRegressor", 2, 1_000_000, 20, "amounts", partial(tweedie_objective, 2), MILD),
+        ("TweedieRegressor", 2, 1_000_000, 20, "claims", partial(tweedie_objective, 1.5), MILD | {"power": 1.5}),
         ("QuantileRegressor", 50, 5000, 10, "wild", absolute_error, {"alpha": 0}),
         ("QuantileRegressor", None, 1_000_000, 20, "wild", absolute_error, {"alpha": 0}),
     ]:

@@ -32,6 +32,8 @@ ESTIMATORS = {
     "HuberRegressor": ("wild", {}, None),
     "QuantileRegressor": ("wild", {"alpha": 0.02}, None),
     "PoissonRegressor": ("counts", {}, None),
+    "GammaRegressor": ("amounts", {}, None),
+    "TweedieRegressor": ("claims", {"power": 1.5}, None),
     "SGDRegressor": ("values", {}, None),
     "LogisticRegression": ("classes", {}, "wide logistic"),
     "Perceptron": ("classes", {}, None),

@@ -22,12 +22,14 @@ from .estimators.logistic import LogisticRegression as LogisticRegression
 from .estimators.pca import PCA as PCA
 from .estimators.polynomial import PolynomialFeatures as PolynomialFeatures
 from .estimators.regressors import ElasticNet as ElasticNet
+from .estimators.regressors import GammaRegressor as GammaRegressor
 from .estimators.regressors import HuberRegressor as HuberRegressor
 from .estimators.regressors import Lasso as Lasso
 from .estimators.regressors import LinearRegression as LinearRegression
 from .estimators.regressors import PoissonRegressor as PoissonRegressor
 from .estimators.regressors import QuantileRegressor as QuantileRegressor
 from .estimators.regressors import Ridge as Ridge
+from .estimators.regressors import TweedieRegressor as TweedieRegressor
 from .estimators.scalers import MinMaxScaler as MinMaxScaler
 from .estimators.scalers import StandardScaler as StandardScaler
 from .options.descent import GradientDescent as GradientDescent

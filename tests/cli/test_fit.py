@@ -167,6 +167,7 @@ def test_the_textbook_runs_on_iris(run, options, status):
         *(f"sold --model {name}" for name in ("logistic", "perceptron", "adaline")),
         *(f"town --model {name}" for name in ("logistic", "perceptron", "adaline")),
         "age --model poisson",
+        "age --model tweedie",
         "price --degree 2 --scale minmax --alpha 0.01",
         "price --group age --batch-size 16",
         "sold --class-weight balanced --split-by id --positive no",

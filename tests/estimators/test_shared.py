@@ -41,7 +41,7 @@ def make(name):
 def table(name, rows=400, columns=5):
     rng = np.random.default_rng(0)
     X = np.round(rng.normal(size=(rows, columns)) * 64) / 64 * np.arange(1, columns + 1)
-    y = rng.poisson(np.exp(X[:, :2].sum(axis=1) / 4)).astype(float)
+    y = rng.poisson(np.exp(X[:, :2].sum(axis=1) / 4)).astype(float) + (name == "GammaRegressor")
     return X, np.minimum(y, 2).astype(int) if is_classifier(make(name)) else y
 
 

@@ -69,12 +69,26 @@ def compiled(loss, z, y):
 @pytest.mark.parametrize("name", [name for name in LOSSES if name != "softmax"])
 def test_a_losss_derivatives_are_its_numerical_ones_and_its_stage_agrees(name):
     z, step = np.linspace(-4, 4, 37) + 0.0123, 1e-6
-    for y in (0.0, 1.0):
-        here, above, below = (np.broadcast_arrays(*LOSSES[name].formula(z + h, y, 0.7, 0.4)) for h in (0, step, -step))
+    loss = LOSSES[name](1.3 if name == "tweedie" else 0.7, 0.4)
+    for y in (0.0 if loss.labels.low <= 0 else 0.2, 1.0):
+        here, above, below = (
+            np.broadcast_arrays(*loss.formula(z + h, y, loss.parameter, 0.4)) for h in (0, step, -step)
+        )
         for order in (0, 1):
             assert_allclose((above[order] - below[order]) / (2 * step), here[order + 1], rtol=1e-6, atol=1e-8)
-        staged = [np.hstack(compiled(LOSSES[name](0.7, 0.4), value, y)) for value in z]
+        staged = [np.hstack(compiled(loss, value, y)) for value in z]
         assert_allclose(np.transpose(staged), here, rtol=1e-12, atol=1e-15)
+
+
+@pytest.mark.parametrize("power", [-1, 0, 0.5, 1, 1 + 1e-12, 1.0001, 1.5, 1.999, 2 - 1e-12, 2, 2 + 1e-6, 3])
+def test_the_tweedie_loss_is_the_integral_that_defines_it_at_every_power(power):
+    loss = LOSSES["tweedie"](power)
+    for y, z in [(3.0, 0.2), (3.0, 1.0986), (0.01, 2.0), (4e6, 13.0)]:
+        with mpmath.workprec(100):
+            wanted = mpmath.quad(lambda t, y=y: (y - mpmath.exp(t)) * mpmath.exp((1 - power) * t), [z, mpmath.log(y)])
+        size = np.exp((2 - power) * z)
+        assert compiled(loss, z, y)[0] == pytest.approx(float(wanted), rel=1e-9, abs=1e-14 * size)
+        assert loss.information(np.array([[z]]))[0, 0] == pytest.approx(size)
 
 
 def test_softmax_derivatives():

@@ -21,6 +21,7 @@ SIGNAL = (X - X.mean(axis=0)) @ [1, 0.1, 5, -1, 0] + RANDOM.normal(size=len(X))
 LABELS = {
     "numbers": SIGNAL,
     "counts": RANDOM.poisson(np.exp(SIGNAL / 4)),
+    "amounts": np.exp(SIGNAL / 2 + 7),
     "two": np.where(SIGNAL > 1, "yes", "no"),
     "three": np.digitize(SIGNAL, [-1, 1]) * 5,
     "targets": np.c_[SIGNAL, X[:, 0] ** 2],
@@ -51,6 +52,8 @@ def assert_same(found, wanted, tolerance):
         (st.Lasso(0.05), "numbers", 1e-6),
         (st.HuberRegressor(), "numbers", 1e-6),
         (st.PoissonRegressor(alpha=0.01), "counts", 1e-6),
+        (st.GammaRegressor(alpha=0.01), "amounts", 1e-6),
+        (st.TweedieRegressor(power=1.5, alpha=0), "counts", 1e-6),
         (st.LogisticRegression(class_weight="balanced"), "two", 1e-6),
         (st.LogisticRegression(), "three", 1e-6),
         (st.RidgeCV(), "numbers", 1e-11),

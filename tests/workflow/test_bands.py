@@ -13,14 +13,18 @@ LABELS = {
     "skewed": lambda signal, random: np.exp(signal + random.normal(size=len(signal)) / 2),
     "curved": lambda signal, random: np.sin(2 * signal) + random.normal(size=len(signal)) / 3,
     "counts": lambda signal, random: random.poisson(np.exp(1 + signal / 2)),
+    "amounts": lambda signal, random: random.gamma(2, 500 * np.exp(signal)),
+    "claims": lambda signal, random: random.gamma(2 * random.poisson(5 * np.exp(signal / 2)), 80 * np.exp(signal / 2)),
 }
 
 
-def test_rare_counts_are_covered_in_the_rows_with_the_largest_means_too():
+@pytest.mark.parametrize("model", ["poisson", "tweedie"])
+def test_rare_events_are_covered_in_the_rows_with_the_largest_means_too(model):
     random = np.random.default_rng(0)
     x = random.normal(size=20_000)
-    table = pl.DataFrame({"x": x, "y": random.poisson(np.exp(x / 2 - 1.5))})
-    lower, upper = steepest.fit(table, label="y", model="poisson", improve=False).predict_interval(table).T
+    counts = random.poisson(means := np.exp(x / 2 - 1.5))
+    table = pl.DataFrame({"x": x, "y": counts if model == "poisson" else random.gamma(counts, 900 * means)})
+    lower, upper = steepest.fit(table, label="y", model=model, improve=False).predict_interval(table).T
     inside = table["y"].is_between(pl.Series(lower), pl.Series(upper)).to_numpy()
     assert 0.94 < inside.mean() < 0.96
     assert inside[x > 2].mean() > 0.9
@@ -49,6 +53,9 @@ def coverage(label, rows, repeats, **options):
         ("wild", 5000, 2, {"model": "huber", "improve": False}),
         ("wild", 5000, 2, {"quantile": 0.9, "improve": False}),
         ("counts", 5000, 2, {"model": "poisson", "improve": False}),
+        ("amounts", 5000, 2, {"model": "gamma"}),
+        ("amounts", 300, 20, {"model": "gamma", "improve": False}),
+        ("claims", 5000, 2, {"model": "tweedie"}),
         ("skewed", 5000, 2, {}),
         ("curved", 600, 12, {}),
     ],

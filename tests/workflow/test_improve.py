@@ -216,7 +216,9 @@ def test_rows_without_weight_have_no_say():
     assert (first.names, first.steps) == (second.names, second.steps)
 
 
-@pytest.mark.parametrize("model", ["linear", "ridge", "lasso", "elasticnet", "huber", "quantile", "poisson"])
+@pytest.mark.parametrize(
+    "model", ["linear", "ridge", "lasso", "elasticnet", "huber", "quantile", "poisson", "gamma", "tweedie"]
+)
 def test_a_chosen_model_stays_and_still_gains(model):
     random, x, new = uniform(12, 1000, 3)
     block = block_of(x, 4 + wavy(x) + 0.2 * random.normal(size=len(x)))

@@ -8,10 +8,12 @@ import numpy as np
 from sklearn.metrics import d2_tweedie_score
 
 from steepest.data.dask import is_dask
+from steepest.errors import InputError
 from steepest.estimators.base import parameters
 from steepest.estimators.families import Regressor
 from steepest.estimators.inputs import here
 from steepest.linear import inference
+from steepest.objective import Loss
 from steepest.options.descent import GradientDescent
 
 
@@ -250,26 +252,21 @@ class QuantileRegressor(Solved, Regressor):
 
 
 @parameters
-class PoissonRegressor(Solved, Regressor):
-    """Minimises half the mean Poisson deviance + alpha * |w|^2 / 2, and predicts exp(w.x + b).
+class _Generalised(Solved, Regressor):
+    """An estimator of a deviance, for labels whose variance goes with a power of their mean.
 
     Parameters
     ----------
     alpha : float, default 1
         The penalty's strength.
-
-    Examples
-    --------
-    >>> X, y = [[0], [1], [2], [3]], [1, 2, 4, 8]
-    >>> steepest.PoissonRegressor(alpha=0).fit(X, y).predict([[4]]).round(3)
-    array([16.])
     """
-
-    _model_name = "poisson"
 
     _: KW_ONLY
     alpha: float = 1.0
     verbose: int = 0
+
+    def _power(self) -> float:
+        raise NotImplementedError
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """D², the share of the deviance that the model explains.
@@ -294,4 +291,86 @@ class PoissonRegressor(Solved, Regressor):
         >>> round(steepest.PoissonRegressor(alpha=0).fit(X, y).score(X, y), 6)
         1.0
         """
-        return float(d2_tweedie_score(here(y), here(self.predict(X)), sample_weight=here(sample_weight), power=1))
+        predicted, weights = here(self.predict(X)), here(sample_weight)
+        return float(d2_tweedie_score(here(y), predicted, sample_weight=weights, power=self._power()))
+
+
+@parameters
+class PoissonRegressor(_Generalised):
+    """Minimises half the mean Poisson deviance + alpha * |w|^2 / 2, and predicts exp(w.x + b).
+
+    Examples
+    --------
+    >>> X, y = [[0], [1], [2], [3]], [1, 2, 4, 8]
+    >>> steepest.PoissonRegressor(alpha=0).fit(X, y).predict([[4]]).round(3)
+    array([16.])
+    """
+
+    _model_name = "poisson"
+
+    def _power(self) -> float:
+        return 1
+
+
+@parameters
+class GammaRegressor(_Generalised):
+    """Minimises half the mean Gamma deviance + alpha * |w|^2 / 2, and predicts exp(w.x + b).
+
+    It is for positive amounts that stray from their mean by a share of it, such as prices and the sizes of claims.
+
+    Examples
+    --------
+    >>> X, y = [[0], [0], [1], [1]], [90, 110, 150, 250]
+    >>> steepest.GammaRegressor(alpha=0).fit(X, y).predict([[0], [1], [2]]).round(3)
+    array([100., 200., 400.])
+    """
+
+    _model_name = "gamma"
+
+    def _power(self) -> float:
+        return 2
+
+
+@parameters
+class TweedieRegressor(_Generalised):
+    """Minimises half the mean Tweedie deviance + alpha * |w|^2 / 2.
+
+    Parameters
+    ----------
+    power : float, default 0
+        The labels' variance is in proportion to this power of their mean: 0 for normal errors, 1 for counts, 2 for
+        Gamma's and 3 for the inverse Gaussian's. Between 1 and 2 is for amounts that are often zero, such as a year's
+        claims. Labels cannot be negative above 0, and must be positive from 2 on.
+    link : {"auto", "log", "identity"}, default "auto"
+        "log" predicts exp(w.x + b). "identity" predicts w.x + b, and is for a power of 0 alone. "auto" is the log
+        for a power above 0.
+
+    Examples
+    --------
+    >>> X, y = [[0], [0], [1], [1]], [0, 200, 0, 600]
+    >>> steepest.TweedieRegressor(power=1.5, alpha=0).fit(X, y).predict([[0], [1]]).round(3)
+    array([100., 300.])
+    """
+
+    _model_name = "tweedie"
+
+    _: KW_ONLY
+    power: float = 0.0
+    link: str = "auto"
+
+    def _power(self) -> float:
+        return Loss.named("tweedie", self.power).parameter
+
+    def _loss_name(self) -> str:
+        if self.link not in ("auto", "log", "identity"):
+            raise InputError(f'link must be "auto", "log" or "identity", not {self.link!r}.')
+        if self.link == "log" or (self.link == "auto" and self._power() > 0):
+            return "tweedie"
+        if self._power():
+            raise InputError(
+                f'power={self.power!r} needs a positive mean, which the identity link cannot keep. Pass link="log".'
+            )
+        return "squared"
+
+    def _settings(self, classes: int) -> dict[str, Any]:
+        return {"alpha_unit": 2.0} if self._loss().is_quadratic else {}  # the squared error is the whole deviance

@@ -14,11 +14,12 @@ import numpy as np
 
 from steepest.errors import InputError
 from steepest.native import Array
-from steepest.options.declaration import INNER_SHARE, NOT_NEGATIVE, Limits
+from steepest.options.declaration import INNER_SHARE, NOT_NEGATIVE, POSITIVE, Limits
 
 Derivatives = tuple[Any, Any, Any]
 LOSSES: "dict[str, type[Loss]]" = {}
 _NEXT_TO_NO_MEAN = 1e-12  # stands for a mean of zero, which no raw prediction gives
+_SERIES_BELOW = 1e-4  # where three terms of a series keep as many digits as a difference of exponentials does
 
 
 class Link(NamedTuple):
@@ -199,6 +200,64 @@ class PoissonLoss(Loss):
 
     def deviation(self, means: Array) -> Array | float:
         return np.sqrt(means)
+
+
+class GammaLoss(Loss):
+    name, title, link, labels = "gamma", "half Gamma deviance", LOG, POSITIVE
+    bounded, likelihood, dispersed = False, True, True
+
+    @staticmethod
+    def formula(z: Any, y: Any, parameter: Any, scale: Any) -> Derivatives:
+        gap = np.log(np.maximum(y, 1e-300)) - z
+        ratio = np.exp(gap)
+        return np.maximum(ratio - 1 - gap, 0.0), 1 - ratio, ratio
+
+    def deviation(self, means: Array) -> Array | float:
+        return means
+
+
+def _nonzero(x: Any) -> Any:
+    return np.where(x == 0, 1.0, x)
+
+
+def _growth(rate: Any, span: Any, grown: Any) -> Any:
+    """The integral of exp(rate * t) from 0 to `span`, given that exponential at its end."""
+    x = rate * span
+    return np.where(np.abs(x) < _SERIES_BELOW, span * (1 + x * (0.5 + x * (1 / 6))), (grown - 1) / _nonzero(rate))
+
+
+class TweedieLoss(Loss):
+    """For labels whose variance is in proportion to their mean to the power of `parameter`."""
+
+    name, title, link = "tweedie", "half Tweedie deviance", LOG
+    bounded, likelihood, dispersed = False, True, True
+    parameter_name, parameter_limits, usual_parameter = "power", Limits("from -10 to 10", -10, 10), 1.5
+
+    @staticmethod
+    def formula(z: Any, y: Any, parameter: Any, scale: Any) -> Derivatives:
+        low, high, size = 1 - parameter, 2 - parameter, np.abs(_nonzero(y))
+        gap = np.log(size) - z
+        ratio, grown, information = np.exp(gap) * (y / size), np.exp(low * gap), np.exp(high * z)
+        # The deviance's usual form divides by zero at the powers 1 and 2, and loses its digits near them.
+        above_zero = np.maximum(ratio * _growth(low, gap, grown) - _growth(high, gap, ratio * grown), 0.0)
+        value = np.where(y > 0, above_zero, 1 / _nonzero(high) - ratio / _nonzero(low))
+        # Outside those powers, a positive label's loss is not convex, and Fisher's information stands in.
+        hessian = np.where(np.minimum(low * high, y) > 0, 1.0, high - low * ratio)
+        return information * value, information * (1 - ratio), information * hessian
+
+    @property
+    def labels(self) -> Limits:  # type: ignore[override]
+        return POSITIVE if self.parameter >= 2 else NOT_NEGATIVE if self.parameter > 0 else Loss.labels
+
+    @property
+    def separation(self) -> str:  # type: ignore[override]
+        return "" if self.parameter >= 2 else "Some rows with no positive label are perfectly separable from the rest"
+
+    def zero_rate(self, means: Array) -> Array | float:
+        return np.asarray(means ** (2 - self.parameter) / (2 - self.parameter)) if 1 <= self.parameter < 2 else math.inf
+
+    def deviation(self, means: Array) -> Array | float:
+        return np.asarray(means ** (self.parameter / 2))
 
 
 class HuberLoss(Loss):

@@ -14,6 +14,7 @@ from steepest.options.descent import RATE, GradientDescent
 Scale = Literal["none", "standard", "minmax"]
 KINDS_OF_COLUMN = ("number", "category", "text", "date", "ignored")
 _HELD = declaration.Limits("a share of the rows, from 0 up to but not 1", 0, declaration.BELOW_ONE)
+_POWER = declaration.Limits("from 1 to 10", 1, 10)
 _LEVEL = INNER_SHARE._replace(wanted="between 0 and 1, such as 0.95")
 
 
@@ -47,6 +48,8 @@ MODELS = {
     "huber": NamedModel("Huber regression", "huber", alpha=1e-4, alpha_unit=2.0, reduction="sum"),
     "quantile": NamedModel("Quantile regression", "quantile", tunes_alpha="never", l1_ratio=1.0, options=("quantile",)),
     "poisson": NamedModel("Poisson regression", "poisson", tunes_alpha="if too free"),
+    "gamma": NamedModel("Gamma regression", "gamma", tunes_alpha="if too free"),
+    "tweedie": NamedModel("Tweedie regression", "tweedie", tunes_alpha="if too free", options=("power",)),
     "logistic": _classes("Logistic regression", "logistic", alpha=1.0, reduction="sum", options=("l1_ratio",)),
     "perceptron": _classes("Perceptron", "perceptron", tunes_alpha="never", solver="sgd"),
     "adaline": _classes("Adaline", "squared", alpha_unit=2.0, tunes_alpha="never", solver="batch"),
@@ -160,6 +163,7 @@ class TrainOptions(Options, heading="The model (what you set, the search leaves 
     alpha: float | None = option(None, "The penalty; 1/C for logistic regression.", "NUMBER", declaration.NOT_NEGATIVE)
     l1_ratio: float | None = option(None, "The L1 share of an elasticnet or logistic penalty.", "SHARE", SHARE)
     quantile: float | None = option(None, "Which quantile to predict; 0.5 is the median.", "SHARE", INNER_SHARE)
+    power: float | None = option(None, "Tweedie's: 1.5 by default, 1 as for counts, 2 as for gamma.", "NUMBER", _POWER)
     degree: int | None = option(None, "Fit a polynomial of this degree.", "N", COUNT)
     scale: Scale | None = option(None, "The scaling that descent and penalties see.")
     class_weight: str | Mapping[Any, float] | None = option(None, "balanced, or pairs such as yes=5,no=1.", "WEIGHTS")
