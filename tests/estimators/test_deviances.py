@@ -134,3 +134,33 @@ def test_a_level_with_only_zeros_is_said_to_have_no_optimum():
 def test_bad_labels_and_parameters_are_named(model, y, message):
     with pytest.raises(InputError, match=message):
         model.fit([[0], [1], [2]], y)
+
+
+@pytest.mark.parametrize(
+    "model", [steepest.PoissonRegressor(), GammaRegressor(), TweedieRegressor(power=1.5)], ids=repr
+)
+@pytest.mark.parametrize("columns", [3, 19, 25, 200])
+@pytest.mark.parametrize("mean", [20, 1e6])
+def test_a_fit_that_matches_every_label_has_converged(model, columns, mean):
+    random = np.random.default_rng(columns)
+    X = random.normal(size=(20, columns))
+    y = random.poisson(mean, 20) if columns > 3 else mean * np.exp(X[:, 0])
+    model.set_params(alpha=0).fit(X, y)
+    assert model.status_ == "converged" and model.n_iter_ < 30
+    assert_allclose(model.predict(X), y, rtol=1e-7)
+
+
+@pytest.mark.parametrize(
+    "model", [steepest.PoissonRegressor(), GammaRegressor(), TweedieRegressor(power=1.5)], ids=repr
+)
+def test_first_rows_that_are_all_but_alike_do_not_throw_a_stream_off(model):
+    for seed in range(20):
+        X, y, random = table("gamma", 2000, seed)
+        X[1] = X[0] + 1e-4 * random.normal(size=4)
+        assert clone(model).set_params(alpha=0).partial_fit(X, y).score(X, y) > 0.3
+
+
+def test_a_power_between_0_and_1_has_a_score():
+    X, y, _ = table(0)
+    ours, theirs = (model_of(0.5, library, tol=1e-10).fit(X, y).score(X, y) for library in (steepest, linear_model))
+    assert ours == pytest.approx(theirs, abs=1e-6)

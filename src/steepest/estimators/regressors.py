@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from sklearn.metrics import d2_tweedie_score
 
 from steepest.data.dask import is_dask
 from steepest.errors import InputError
@@ -13,7 +12,7 @@ from steepest.estimators.base import parameters
 from steepest.estimators.families import Regressor
 from steepest.estimators.inputs import here
 from steepest.linear import inference
-from steepest.objective import Loss
+from steepest.objective import LOSSES
 from steepest.options.descent import GradientDescent
 
 
@@ -265,9 +264,6 @@ class _Generalised(Solved, Regressor):
     alpha: float = 1.0
     verbose: int = 0
 
-    def _power(self) -> float:
-        raise NotImplementedError
-
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """D², the share of the deviance that the model explains.
 
@@ -291,8 +287,11 @@ class _Generalised(Solved, Regressor):
         >>> round(steepest.PoissonRegressor(alpha=0).fit(X, y).score(X, y), 6)
         1.0
         """
-        predicted, weights = here(self.predict(X)), here(sample_weight)
-        return float(d2_tweedie_score(here(y), predicted, sample_weight=weights, power=self._power()))
+        loss, raw = self._fitted().model.spec.loss, here(self._decision(X, lambda _, raw: raw))
+        labels, weights = self._label_reader()(here(y), len(raw))[0].astype(np.float64), here(sample_weight)
+        constant = loss.link.forward(np.full_like(raw, np.average(labels, weights=weights)))
+        left, whole = (np.average(loss.at(own, labels)[0][:, 0], weights=weights) for own in (raw, constant))
+        return float(1 - left / whole) if np.ptp(labels) else np.nan
 
 
 @parameters
@@ -307,9 +306,6 @@ class PoissonRegressor(_Generalised):
     """
 
     _model_name = "poisson"
-
-    def _power(self) -> float:
-        return 1
 
 
 @parameters
@@ -326,9 +322,6 @@ class GammaRegressor(_Generalised):
     """
 
     _model_name = "gamma"
-
-    def _power(self) -> float:
-        return 2
 
 
 @parameters
@@ -358,15 +351,13 @@ class TweedieRegressor(_Generalised):
     power: float = 0.0
     link: str = "auto"
 
-    def _power(self) -> float:
-        return Loss.named("tweedie", self.power).parameter
-
     def _loss_name(self) -> str:
         if self.link not in ("auto", "log", "identity"):
             raise InputError(f'link must be "auto", "log" or "identity", not {self.link!r}.')
-        if self.link == "log" or (self.link == "auto" and self._power() > 0):
+        power = LOSSES["tweedie"].parameter_limits.check("power", self.power)
+        if self.link == "log" or (self.link == "auto" and power > 0):
             return "tweedie"
-        if self._power():
+        if power:
             raise InputError(
                 f'power={self.power!r} needs a positive mean, which the identity link cannot keep. Pass link="log".'
             )

@@ -19,7 +19,7 @@ from steepest.options.declaration import INNER_SHARE, NOT_NEGATIVE, POSITIVE, Li
 Derivatives = tuple[Any, Any, Any]
 LOSSES: "dict[str, type[Loss]]" = {}
 _NEXT_TO_NO_MEAN = 1e-12  # stands for a mean of zero, which no raw prediction gives
-_SERIES_BELOW = 1e-4  # where three terms of a series keep as many digits as a difference of exponentials does
+_SERIES_BELOW = 1e-4  # where a few terms of a series keep as many digits as a difference of exponentials does
 
 
 class Link(NamedTuple):
@@ -185,6 +185,17 @@ class SoftmaxLoss(LogisticLoss):
         return (np.log(totals) - (raw[own] - raw.max(axis=1)))[:, None], shares, hessian
 
 
+def _exact_near_zero(value: Any, gap: Any, power: Any, information: Any = 1.0) -> Any:
+    """Half a Tweedie deviance: the `value` from its formula, or its series where that formula's terms cancel.
+
+    `gap` is log(label / mean). Without this, rounding would hide the last steps to an exact fit.
+    """
+    third = 3 - power
+    fourth = 1 + (2 - power) * third
+    rest = third * (1 / 6) + gap * (fourth * (1 / 24) + gap * (1 + (2 - power) * fourth) * (1 / 120))
+    return np.where(np.abs(gap) < _SERIES_BELOW, information * gap * gap * (0.5 + gap * rest), value)
+
+
 class PoissonLoss(Loss):
     name, title, link, bounded, likelihood = "poisson", "half Poisson deviance", LOG, False, True
     labels = Limits("a count, which cannot be negative", 0)
@@ -192,8 +203,8 @@ class PoissonLoss(Loss):
 
     @staticmethod
     def formula(z: Any, y: Any, parameter: Any, scale: Any) -> Derivatives:
-        mean = np.exp(z)
-        return np.maximum(mean - y + y * (np.log(np.maximum(y, 1e-300)) - z), 0.0), mean - y, mean
+        mean, gap = np.exp(z), np.log(np.maximum(y, 1e-300)) - z
+        return _exact_near_zero(mean - y + y * gap, gap, 1.0, mean), mean - y, mean
 
     def zero_rate(self, means: Array) -> Array | float:
         return means
@@ -210,7 +221,7 @@ class GammaLoss(Loss):
     def formula(z: Any, y: Any, parameter: Any, scale: Any) -> Derivatives:
         gap = np.log(np.maximum(y, 1e-300)) - z
         ratio = np.exp(gap)
-        return np.maximum(ratio - 1 - gap, 0.0), 1 - ratio, ratio
+        return _exact_near_zero(ratio - 1 - gap, gap, 2.0), 1 - ratio, ratio
 
     def deviation(self, means: Array) -> Array | float:
         return means
@@ -239,7 +250,8 @@ class TweedieLoss(Loss):
         gap = np.log(size) - z
         ratio, grown, information = np.exp(gap) * (y / size), np.exp(low * gap), np.exp(high * z)
         # The deviance's usual form divides by zero at the powers 1 and 2, and loses its digits near them.
-        above_zero = np.maximum(ratio * _growth(low, gap, grown) - _growth(high, gap, ratio * grown), 0.0)
+        above_zero = ratio * _growth(low, gap, grown) - _growth(high, gap, ratio * grown)
+        above_zero = _exact_near_zero(np.maximum(above_zero, 0.0), gap, parameter)
         value = np.where(y > 0, above_zero, 1 / _nonzero(high) - ratio / _nonzero(low))
         # Outside those powers, a positive label's loss is not convex, and Fisher's information stands in.
         hessian = np.where(np.minimum(low * high, y) > 0, 1.0, high - low * ratio)

@@ -31,6 +31,7 @@ NEAR = 1e-9  # a gain that may be left at convergence: with the weights' toleran
 _QUADRATIC = 1e-7  # the same while each step squares the error
 _EXACT_FIT = 1e-8  # of the first objective: what stands in for one that falls to zero
 _DISTRUST = 0.02  # of the gain allowed: without a whole Hessian, a step's promise can be fifty times too small
+_LONG_STEP = 1e-2  # of the first step: far more than is left near an optimum, whose gain goes as its square
 _RUNAWAY = 1e-10  # of the first step's gain: if gains still shrink evenly by then, there is no optimum
 
 
@@ -81,7 +82,7 @@ class Newton:
         self.x, self.loss, self.first = x, self.point.value, self.point.value
         self.pairs: deque[tuple[Array, Array, float]] = deque(maxlen=_MEMORY)
         self.spread = np.zeros(len(x))
-        self.scaling, self.age, self.gains, self.last_size = 1.0, 0, list[float](), 0.0
+        self.scaling, self.age, self.gains, self.sizes = 1.0, 0, list[float](), list[float]()
         self.converged = self.unbounded = False
         self.rich = first is None or first is self.plan
         self.fresh = first is self.plan and self.plan.whole
@@ -133,7 +134,7 @@ class Newton:
         if self._runs_away(size):
             self.unbounded = True
             return True
-        self.last_size = size
+        self.sizes.append(size)
         refresh = self.always or self._wants_hessian(size)
         found = line_search(problem, point, direction, slope, self.plan.products if refresh else NO_PRODUCTS, orthant)
         if found is None:
@@ -167,7 +168,9 @@ class Newton:
 
     def _worth(self) -> float:
         """The objective's size. An exact fit has none, so it keeps a little of what it started with."""
-        return max(self.point.value, _EXACT_FIT * self.first if self.problem.loss.degree else 0.0)
+        loss = self.problem.loss
+        of_numbers = loss.degree or (loss.likelihood and not loss.probabilistic)
+        return max(self.point.value, _EXACT_FIT * self.first if of_numbers else 0.0)
 
     def _is_done(self, size: float) -> bool:
         gain, value = self.gains[-1], self._worth()
@@ -195,7 +198,10 @@ class Newton:
         if self.problem.penalty.shrinks or self.gains[-1] > _RUNAWAY * self.gains[0]:
             return False
         steady = all(0.2 < after / before < 0.6 for before, after in pairwise(self.gains[-6:]))
-        return (steady and self.fresh and size > 0.85 * self.last_size) or self.point.value < _EXACT_FIT * self.gains[0]
+        if steady and self.fresh and size > 0.85 * self.sizes[-1]:
+            return True
+        # The objective also vanishes at an exact fit, but there the steps vanish with it.
+        return self.point.value < _EXACT_FIT * self.gains[0] and size > _LONG_STEP * self.sizes[0]
 
     def _wants_hessian(self, size: float) -> bool:
         if not self.plan.products.head:

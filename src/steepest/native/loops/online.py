@@ -14,6 +14,8 @@ from steepest.native.records import OnlineState, SparseRows, Stream, Tile
 _WILD = 8.0  # standard deviations
 _WARM_UP = 20.0  # rows before any value counts as wild
 _NO_MEAN = -200.0  # the intercept of a log link until a label is positive
+_MEAN_ALONE = 8.0  # rows in which a log link learns no slope: a column's spread may still look far too small
+_STEEPEST = 1e3  # times the recent squared gradient: the most that one row of a log link adds to it
 _CALM = 4.0  # the variance of label / mean above which a log link's steps shrink, since its noise is multiplied
 
 
@@ -37,23 +39,26 @@ def _follow(x: Any, mean: Any, variance: Any, streak: Any, share: Any, reach: An
 _followed = simd.traced(_follow, 4)
 _inverse = simd.traced(lambda variance: np.where(variance > 0, 1 / variance, 0.0))
 _logs = simd.traced(lambda x: np.log(np.maximum(x, 1e-300)))
+_exps = simd.traced(lambda x: np.exp(x))
 
 
 @simd.helper
-def _log_reach(state: OnlineState, tile: Tile, label: float, share: float) -> float:
-    """How far a step may move a log link's prediction, whose intercept is first brought near the labels' size."""
-    size = total(_logs(label)) / LANES
+def _log_stride(state: OnlineState, tile: Tile, label: float, share: float) -> float:
+    """How far a step may move a log link's prediction, whose intercept is first brought near the labels' size.
+
+    That takes the place of a step at first, and for any label that alone would double the mean.
+    """
     if state.intercept and state.counters[0] == 1:
         state.intercepts[0] = state.intercepts[1] = tile.predictions[0] = _NO_MEAN
-    # This row alone makes the labels' mean at least its share of it.
-    short = size + total(_logs(share)) / LANES - max(tile.predictions[0], state.intercepts[0])
-    jumps = state.intercept and short > 0
-    if jumps:
-        state.intercepts[0] += short
-        state.intercepts[1] += short
-        tile.predictions[0] += short
-    store(tile.predictions, 0, spread(tile.predictions[0]))
-    return 0.0 if jumps or state.intercepts[0] <= _NO_MEAN else max(size - tile.predictions[0], 1.0)
+    size, z, centre = total(_logs(label)) / LANES, tile.predictions[0], state.intercepts[0]
+    pull = share * total(_exps(size - max(z, centre))) / LANES if label > 0 else 0.0
+    if state.intercept and (state.counters[0] <= _MEAN_ALONE or pull > 1 or centre <= _NO_MEAN):
+        move = max(total(_logs(1 - share + pull)) / LANES, _NO_MEAN - centre)
+        state.intercepts[0] += move
+        state.intercepts[1] += move
+        store(tile.predictions, 0, spread(z + move))
+        return 0.0
+    return max(size - z, z - max(size, centre), 1.0) if state.counters[0] > _MEAN_ALONE else 0.0
 
 
 def follow(rows: Stream, part: SparseRows, state: OnlineState) -> float:
@@ -114,7 +119,7 @@ def follow(rows: Stream, part: SparseRows, state: OnlineState) -> float:
             huber_scale = at(simd.float64_at(simd.address_of(rows.loss)), 3)
             counters[4] += max(1 / seen, 0.01) * (min(0.8 * error, 3 * counters[4] or error) - counters[4])
             huber_scale[0] = max(counters[4], 1e-100)
-        stride = _log_reach(state, tile, rows.labels[stored], share) if state.log_link else 0.0
+        stride = _log_stride(state, tile, rows.labels[stored], share) if state.log_link else 0.0
         store(tile.labels, 0, spread(rows.labels[stored]))
         store(tile.weights, 0, spread(1.0))
         value, steepness = simd.run_stage(rows.loss, tile) / LANES, 0.0
@@ -129,6 +134,8 @@ def follow(rows: Stream, part: SparseRows, state: OnlineState) -> float:
         typical = 2 * counters[2] / counters[3] if counters[3] > 0 else 2 * value / max(steepness, 1e-300)
         memory = max(1 / seen, 0.01) if counters[3] > 0 else 1.0
         trust = min(1.0, 10 * counters[2] / value) if value > 0 and counters[2] > 0 else 1.0
+        if state.log_link and trust * steepness > _STEEPEST * counters[3] > 0:
+            trust = _STEEPEST * counters[3] / steepness
         counters[2] += memory * (trust * value - counters[2])
         counters[3] += memory * (trust * steepness - counters[3])
         features = rows.terms + entries + 1
