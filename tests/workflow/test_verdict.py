@@ -50,3 +50,17 @@ def test_the_verdict_agrees_with_the_interval_of_r2():
             assert ("beats" in model.verdict) == (lower > baseline)
             said.add("beats" in model.verdict)
     assert said == {True, False}
+
+
+@pytest.mark.parametrize("wish", ["group", "split_by"])
+def test_two_held_out_years_give_an_interval_and_one_says_why_it_gives_none(wish):
+    random = np.random.default_rng(0)
+    x = random.normal(size=5000)
+    frame = pl.DataFrame({"x": x, "y": 3 * x + random.normal(0, 0.3, 5000)})
+    two, one = (
+        steepest.fit(frame.with_columns(year=random.integers(0, years, 5000)), "y", improve=False, **{wish: "year"})
+        for years in (10, 5)
+    )
+    assert "the model beats the baseline" in two.verdict
+    assert two.scores.intervals["rmse"][0] < 0.3 < two.scores.intervals["rmse"][1]
+    assert "removes 99" in one.verdict and "one row, group or period" in one.verdict and not one.scores.intervals

@@ -11,7 +11,7 @@ from steepest.linear import critical_value
 from steepest.native import Array
 
 Z = 1.959963984540054
-_FEWEST_UNITS = 2 - 1e-9  # that have a spread, allowing for rounding in the weights
+_FEWEST_UNITS = 1.5  # that have a spread: two, of which neither has four fifths of the weight
 Interval = tuple[float, float]
 UNKNOWN: Interval = (math.nan, math.nan)
 
@@ -49,7 +49,9 @@ class Means:
         direction[[place + 1 for place in slopes]] = list(slopes.values())
         direction[0] = -direction[1:] @ self.values
         variance = direction @ products @ direction / products[0, 0] / (units - 1)
-        return _student(round(units) - 1) * math.sqrt(max(variance, 0.0))
+        margin = _student(round(units) - 1) * math.sqrt(max(variance, 0.0))
+        # A few clusters can agree by luck, but they never tell more than their rows would alone.
+        return margin if products is self.products else max(margin, self.margin(slopes, by_row=True))
 
     @property
     def design_effect(self) -> float:

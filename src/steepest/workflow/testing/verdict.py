@@ -59,7 +59,10 @@ def against_baseline(scores: Scores, baseline: Baseline, where: str) -> Verdict:
     if scores.gain is None or scores.gain <= _ROUNDING:
         return Verdict("no_better", f"{where} the model does not beat the baseline of {guess}.")
     removes = f"it removes {_share(scores.gain)} of the {loss} of {guess}"
-    if scores.gain_margin is None or _loss_left(scores.gain, scores.gain_margin)[1] >= 1:
+    if scores.gain_margin is None:
+        alone = "one row, group or period makes up nearly all of the evidence, so others may not agree"
+        return Verdict("no_better", f"{where} {removes.replace('it', 'the model', 1)}. But {alone}.")
+    if _loss_left(scores.gain, scores.gain_margin)[1] >= 1:
         rows = counted(scores.rows, "row")
         return Verdict(
             "no_better",
