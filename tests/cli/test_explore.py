@@ -84,7 +84,7 @@ def test_reduce_writes_the_scaled_tables_singular_vectors(run, shoppers):
         ("cluster shoppers.csv --clusters 301", "Cannot make 301 clusters"),
         ("cluster shoppers.csv --clusters 0", "--clusters must be"),
         ("reduce shoppers.csv --components 4", "the most is 3"),
-        ("reduce shoppers.csv --components many", "takes a whole number or a number"),
+        ("reduce shoppers.csv --components many", "neither a number"),
         ("cluster shoppers.csv --out shoppers.csv", "would overwrite an input"),
         ("reduce shoppers.csv --report old.json", "Give each its own file"),
         ("cluster shoppers.csv --json --out -", "standard output"),

@@ -170,3 +170,12 @@ def test_fits_work_elsewhere(elsewhere):
     for outputs in elsewhere():
         for found, wanted in zip(outputs, expected, strict=True):
             assert_allclose(found, wanted, atol=1e-10)
+
+
+@every
+def test_a_parameter_of_the_wrong_type_is_named(name):
+    wrong = dict.fromkeys(["alpha", "epsilon", "quantile", "power", "degree", "solver", "epochs", "learning_rate"])
+    wrong |= {"n_jobs": "two"} | ({} if name in FOLDS_MATTER else {"warm_start": "no"})
+    for parameter in wrong.keys() & make(name).get_params():
+        with pytest.raises(InputError, match=parameter):
+            make(name).set_params(**{parameter: wrong[parameter]}).fit(*table(name))

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -78,3 +79,16 @@ def test_classes_levels_and_unusual_parameters_survive(classes, tmp_path):
     assert loaded.get_params() == model.get_params()
     assert loaded.classes_.dtype == y.dtype
     assert_array_equal(loaded.predict_proba(frame), model.predict_proba(frame))
+
+
+def test_a_number_that_is_not_finite_opens_again(tmp_path):
+    model = steepest.fit(pd.DataFrame({"x": X[:, 0], "y": X[:, 1]}), label="y")
+    found = model.fitted.improvement
+    model.fitted = replace(model.fitted, improvement=replace(found, start_loss=np.inf))
+    model.save(tmp_path / "model.json")
+    assert steepest.load(tmp_path / "model.json").fitted.improvement.start_loss == np.inf
+
+
+def test_a_missing_key_is_named(saved):
+    with pytest.raises(InputError, match="the key 'weights' is missing"):
+        steepest.load(edited(saved, lambda document: document["model"]["state"]["model"].pop("weights")))

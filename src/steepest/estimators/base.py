@@ -141,8 +141,10 @@ class Estimator(BaseEstimator):
     @contextmanager
     def _working(self, columns: Columns, rows: Source[Block]) -> Iterator[None]:
         """Keep to `n_jobs`; and when a sum is not finite, look for the value at fault."""
+        if not isinstance(n_jobs := getattr(self, "n_jobs", None), int | np.integer | None):
+            raise InputError(f"n_jobs must be a whole number or None, not {n_jobs!r}.")
         try:
-            with pool.limit(getattr(self, "n_jobs", None)):
+            with pool.limit(int(n_jobs or 0)):
                 yield
         except NotFiniteError as error:
             faults = rows.gather(columns.fault)

@@ -100,7 +100,9 @@ class LinearEstimator(Estimator):
         return MODELS[self._model_name].loss
 
     def _loss(self) -> Loss:
-        return Loss.named(name := self._loss_name(), self.__dict__.get(LOSSES[name].parameter_name))
+        kind = LOSSES[name := self._loss_name()]
+        given = self.__dict__.get(kind.parameter_name, kind.usual_parameter)
+        return Loss.named(name, kind.parameter_limits.check(kind.parameter_name, given))
 
     def _label_reader(self) -> LabelReader:
         raise NotImplementedError
@@ -114,6 +116,9 @@ class LinearEstimator(Estimator):
     def _spec(self, classes: int) -> ModelSpec:
         own = self.__dict__
         settings = {name: own[name] for name in own.keys() & {"alpha", "l1_ratio", "degree", "max_iter", "tol"}}
+        for name in own.keys() & {"alpha", "degree", "solver"}:
+            if own[name] is None:  # which a spec would take for its default
+                raise InputError(f"{name} must have a value, not None.")
         settings |= {"intercept": self._switch("fit_intercept", True), "positive": self._switch("positive")}
         if not (isinstance(solver := own.get("solver", "auto"), str) and _SCIKIT_LEARN_SOLVERS.fullmatch(solver)):
             settings["solver"] = solver
@@ -223,7 +228,7 @@ class LinearEstimator(Estimator):
         """
         columns, rows, labels = self._training_rows(X, y, sample_weight)
         spec, start = self._spec(len(labels.classes)), None
-        if self.__dict__.get("warm_start") and self.__sklearn_is_fitted__():
+        if self._switch("warm_start") and self.__sklearn_is_fitted__():
             start = self._fitted().model
         display = progress.displayed("Training", in_logs=False) if spec.descent else nullcontext()
         with self._working(columns, rows), display:

@@ -107,7 +107,7 @@ def why_no_inference(model: LinearModel) -> str | None:
     if spec.alpha or spec.positive:
         return "a penalty or a constraint biases the weights, so p-values would mislead; fit without one"
     if not spec.loss.likelihood or len(model.weights) > 1:
-        return "they are for least squares with one target, logistic regression with two classes, and a log link"
+        return "they are for least squares with one target, two-class logistic, Poisson, Gamma and Tweedie regression"
     if not model.converged:
         return f"the fit did not converge. {diagnosis(model).rstrip('.')}"
     if model.summary is None and model.information is None:

@@ -114,7 +114,7 @@ def reason(model: LinearModel) -> str:
     if outcome.basis == "dual":
         return f"{features:,} features but only {model.rows:,} rows: the rows' normal equation is the smaller"
     if spec.solver != "auto":
-        return "you asked for it" if spec.kind.solver == "auto" else "the model is defined by it"
+        return "the model is defined by it" if spec.descent and spec.kind.solver != "auto" else "you asked for it"
     if outcome.basis == "normal":
         return f"with {counted(features, 'feature')} the normal equation is fastest (up to {outcome.crossover:,})"
     if spec.is_least_squares:

@@ -43,6 +43,10 @@ def _plain(value: Any) -> Any:
     if (record := type(value).__name__) in schema.KEYS:
         parts = {"kind": schema.TAGS[record]} if record in schema.TAGS else {}
         parts |= {key: getattr(value, name) for key, name in _attributes(record).items()}
+        for key, part in parts.items():
+            # JSON has only null for these, which would not open again where a number is needed.
+            if isinstance(part, float) and not math.isfinite(part) and _maker(type(value))[1][key][1] is float:
+                parts[key] = str(part)
         return _plain(parts | (schema.CONVERSIONS[record][0](value) if record in schema.CONVERSIONS else {}))
     if isinstance(value, np.ndarray):
         values = value.ravel().tolist()
@@ -80,6 +84,8 @@ def _records(hint: Any) -> list[Any]:
 def _reader(hint: Any) -> Callable[[Any], Any]:
     """From JSON to a value of this type."""
     records, origin = _records(hint), get_origin(hint)
+    if hint is float:
+        return lambda value: float(value) if value in ("nan", "inf", "-inf") else msgspec.convert(value, float)
     if not records:
         return partial(msgspec.convert, type=hint, dec_hook=_leaf, str_keys=True)
     if origin in (list, tuple):
@@ -114,7 +120,12 @@ def _record(kind: Any, parts: dict[str, Any]) -> Any:
             values[arguments[key][0]] = None if key == "callback" else _reader(arguments[key][1])(part)
         except _FAULTS as error:
             raise ValueError(f"{key}: {error}") from error
-    return make(**values)
+    try:
+        return make(**values)
+    except TypeError:
+        for key in arguments:
+            require(key in parts, f"the key {key!r} is missing")
+        raise
 
 
 def save(path: PathLike, kind: str, content: Any) -> None:

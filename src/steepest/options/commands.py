@@ -272,7 +272,10 @@ def outputs(option: str, value: Any) -> tuple[Any, ...]:
 class ExploreOptions(KeepOptions, ColumnOptions, TableArgument, heading="Output"):
     _: KW_ONLY
     out: Any = option(
-        (), "Write the rows' CSV here (- is standard output), or to a .json name the model.", "FILE", tidy=outputs
+        (),
+        "A .json name gets the model, any other the rows' CSV (- is standard output). Repeatable.",
+        "FILE",
+        tidy=outputs,
     )
     report: PathLike | None = option(None, "Write an HTML report here.", "PAGE")
 
@@ -287,5 +290,14 @@ class ClusterOptions(SpaceOptions, heading="The model"):
     clusters: int | None = option(None, "How many. By default, the number that stand apart best.", "K", COUNT)
 
 
+def _components(option: str, value: Any) -> Any:
+    if isinstance(value, str):
+        share = spelt(option, 0.9)
+        raise InputError(f"{spelt(option)} is {value!r}: neither a number of components nor a share, such as {share}.")
+    return value
+
+
 class ReduceOptions(SpaceOptions, heading="The model"):
-    components: int | float | None = option(None, "How many, or the share of the variance: 95% by default.", "K")
+    components: int | float | None = option(
+        None, "How many, or the share of the variance: 95% by default.", "K", tidy=_components
+    )

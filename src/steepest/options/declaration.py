@@ -123,7 +123,7 @@ class Option:
             return self.limits.check(spelt(name), value)
         if isinstance(value := value.item() if hasattr(value, "item") and bool in self.types else value, self.types):
             return value
-        kinds = (kind for kind in self.types if kind is not type(None))
+        kinds = (kind for kind in self.types if kind is not type(None) and not (kind is int and float in self.types))
         names = [*self.choices, *(_SPOKEN.get(kind, f"a {kind.__name__}") for kind in kinds)]
         wanted = " or ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
         raise InputError(f"{spelt(name)} takes {wanted}, not {value!r}.")
@@ -155,6 +155,8 @@ class Options:
         cls.declared = {own.name: own.metadata["option"].completed(own.type, heading) for own in known}
         cls.__signature__ = inspect.Signature(sorted(map(_parameter, fields(made)), key=lambda own: own.kind))
 
+    _none_is_unset = True  # as it is for a flag that was left out
+
     def __init__(self, *arguments: Any, **keywords: Any) -> None:
         """A switch may be turned off as on the command line: `no_improve=True`."""
         for name in sorted(keywords.keys() - self.__signature__.parameters.keys()):
@@ -168,7 +170,7 @@ class Options:
             known = self.declared.get(name)
             if known is None or (value is None and type(None) in known.types):
                 vars(self)[name] = value
-            elif value is not None and value is not known.default:
+            elif value is not known.default and not (value is None and self._none_is_unset):
                 vars(self)[name] = known.checked(name, value)
         self._check()
 

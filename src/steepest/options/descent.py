@@ -51,6 +51,8 @@ class GradientDescent(Options):
     array([2.])
     """
 
+    _none_is_unset = False
+
     learning_rate: float | Literal["auto"] = option("auto", limits=RATE)
     batch_size: int | None = option(None, limits=COUNT)
     epochs: int = option(1000, limits=COUNT)

@@ -62,7 +62,9 @@ def task_sentence(fitted: Fitted) -> str:
 
 def model_name(fitted: Fitted) -> str:
     spec = fitted.linear.spec
-    return spec.kind.title + f" at {spec.loss.parameter:g}" * (spec.loss.parameter_name in spec.kind.options)
+    name, value = spec.loss.parameter_name, f"{spec.loss.parameter:g}"
+    setting = f" at {value}" if spec.loss.metric == "pinball" else f" ({name} {value})"
+    return spec.kind.title + setting * (name in spec.kind.options)
 
 
 def model_sentence(fitted: Fitted) -> str:

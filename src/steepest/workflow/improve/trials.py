@@ -16,6 +16,7 @@ _WEAKEST, _STRONGEST = 1e-6, 1e7  # penalties, as multiples of the usual one
 _LEAST_GAIN = 0.003
 _DOUBT = 0.15  # rows
 _WORTH_A_STRIDE = 2e-4  # of the loss
+_WILD = 100.0  # times the loss before: a trial that is any worse has merely overflowed
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,7 +122,8 @@ class CrossValidation:
         if not total > 0:
             return 0.0, 0.0
         old, new = (np.bincount(self._groups, losses / total) for losses in (before, after))
-        left = float(new.sum())
+        if not (left := float(new.sum())) < _WILD:
+            return 1 - _WILD, 0.0
         spread = float(np.std(new - min(left, 1.0) * old))
         return 1 - left, spread * len(new) / math.sqrt(max(len(new) - 1, 1))
 
