@@ -43,6 +43,7 @@ class OnlineLearner:
 
     def __init__(self, model: LinearModel, levels: tuple[int, ...] = ()) -> None:
         self._model, self._levels, spec = model, levels, model.spec
+        self._starts = tuple(accumulate(levels, initial=0))  # of each category's levels among the sparse features
         if model.rows:
             self.is_exact = model.summary is not None and spec.descent is None
         else:
@@ -101,7 +102,7 @@ class OnlineLearner:
     def decide_row(self, values: Sequence[float], codes: Sequence[int]) -> Array | None:
         """Its raw predictions straight from the loops' records, or None if `model` must give them."""
         row, raw = np.array(values, np.float64), []
-        places = [at + code for at, code in zip(accumulate(self._levels, initial=0), codes, strict=False) if code >= 0]
+        places = codes and [at + code for at, code in zip(self._starts, codes, strict=False) if code >= 0]
         for rule, _, record, _ in self._bound:
             if (dense := rule.dense_part(record, row)) is None:
                 return None
