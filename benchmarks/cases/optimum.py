@@ -100,11 +100,6 @@ def huber_objective(X, y, model):
     return losses.mean() + 1e-4 * np.sum(model.coef_**2) / len(y)
 
 
-def poisson_objective(X, y, model):
-    z = data.raw(model, X)
-    return np.mean(np.exp(z) - y * z) + model.alpha * np.sum(model.coef_**2) / 2
-
-
 def tweedie_objective(power, X, y, model):
     deviance = mean_tweedie_deviance(y, np.exp(data.raw(model, X)), power=power)
     return (deviance + model.alpha * np.sum(model.coef_**2)) / 2
@@ -165,7 +160,7 @@ def cases():
         ("RidgeCV", 10, 200_000, 100, "values", squared_error, {"alphas": np.logspace(-3, 3, 13)}),
         ("RidgeCV", 10, 200_000, 50, "values", squared_error, {"cv": 5}),
         ("HuberRegressor", 4, 500_000, 20, "wild", huber_objective, {}),
-        ("PoissonRegressor", 3, 1_000_000, 20, "counts", poisson_objective, MILD),
+        ("PoissonRegressor", 3, 1_000_000, 20, "counts", partial(tweedie_objective, 1), MILD),
         ("GammaRegressor", 2, 1_000_000, 20, "amounts", partial(tweedie_objective, 2), MILD),
         ("TweedieRegressor", 2, 1_000_000, 20, "claims", partial(tweedie_objective, 1.5), MILD | {"power": 1.5}),
         ("QuantileRegressor", 50, 5000, 10, "wild", absolute_error, {"alpha": 0}),

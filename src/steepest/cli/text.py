@@ -224,7 +224,7 @@ def _chosen(fitted: Fitted, most: int) -> Array:
 
 def _weights_note(fitted: Fitted, places: Array, more: str) -> list[str]:
     count, zeros = len(fitted.features.names), np.count_nonzero(~fitted.linear.coefficients.any(axis=0))
-    sentence = f"Weights are in the data's units, and add up to {wording.weight_unit(fitted)}."
+    sentence = wording.weights_sentence(fitted)
     if zeros and fitted.linear.spec.l1_ratio:
         sentence += f" The penalty set {zeros:,} to zero."
     if 0 < len(places) < count:

@@ -100,9 +100,8 @@ class LinearEstimator(Estimator):
         return MODELS[self._model_name].loss
 
     def _loss(self) -> Loss:
-        kind = LOSSES[name := self._loss_name()]
-        given = self.__dict__.get(kind.parameter_name, kind.usual_parameter)
-        return Loss.named(name, kind.parameter_limits.check(kind.parameter_name, given))
+        kind = LOSSES[self._loss_name()]
+        return kind.of(self.__dict__.get(kind.parameter_name, kind.usual_parameter))
 
     def _label_reader(self) -> LabelReader:
         raise NotImplementedError

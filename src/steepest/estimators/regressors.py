@@ -354,7 +354,7 @@ class TweedieRegressor(_Generalised):
     def _loss_name(self) -> str:
         if self.link not in ("auto", "log", "identity"):
             raise InputError(f'link must be "auto", "log" or "identity", not {self.link!r}.')
-        power = LOSSES["tweedie"].parameter_limits.check("power", self.power)
+        power = LOSSES["tweedie"].of(self.power).parameter
         if self.link == "log" or (self.link == "auto" and power > 0):
             return "tweedie"
         if power:

@@ -80,10 +80,9 @@ FACTOR_KINDS = {COLUMN: "column", RAMP: "ramp", FALL: "fall", LEVEL: "level"}
 
 
 def _model_keys(model: LinearModel) -> dict[str, Any]:
-    sentences = model.outcome.recorded or (diagnosis(model), reason(model))
     rules = [state for state in model.states if isinstance(state, PlainDescent)]
     more = {"status": model.status, "rules": rules, "streams": [] if rules else model.states}
-    return more | dict(zip(("diagnosis", "reason"), sentences, strict=True))
+    return more | {"diagnosis": diagnosis(model), "reason": reason(model)}
 
 
 def _model(

@@ -87,8 +87,12 @@ class Loss:
     def named(name: str, parameter: float | None = None) -> "Loss":
         if (kind := LOSSES.get(name)) is None:
             raise InputError(f"There is no loss called {name!r}.")
-        given = kind.usual_parameter if parameter is None else parameter
-        return kind(float(kind.parameter_limits.check(kind.parameter_name, given)))
+        return kind.of(kind.usual_parameter if parameter is None else parameter)
+
+    @classmethod
+    def of(cls, parameter: Any) -> "Loss":
+        """With a parameter that a user gave."""
+        return cls(float(cls.parameter_limits.check(cls.parameter_name, parameter)))
 
     @staticmethod
     def formula(z: Any, y: Any, parameter: Any, scale: Any) -> Derivatives:
@@ -113,7 +117,7 @@ class Loss:
 
     def usual_hessian(self, mean: float) -> float:
         """That of a row, at most or about, among labels with this mean."""
-        return float(self.information(self.link.forward(np.array([[mean]])))[0, 0]) if self.link is LOG else 2.0
+        return float(self.information(self.link.forward(np.array([[mean]])))[0, 0]) if self.has_log_link else 2.0
 
     def probabilities(self, raw: Array) -> Array:
         """Of each class, from its own raw prediction. They need not add up to one."""
@@ -127,6 +131,11 @@ class Loss:
     @property
     def is_quadratic(self) -> bool:
         return self.smoothness == "quadratic"
+
+    @property
+    def has_log_link(self) -> bool:
+        """Whether it predicts a number by its logarithm. A softmax has that link too, but for classes."""
+        return self.link is LOG and not self.probabilistic
 
     @property
     def is_patchy(self) -> bool:

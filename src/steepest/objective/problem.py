@@ -68,6 +68,11 @@ class Problem:
     def loss_at(self, x: Array) -> Loss:
         return replace(self.loss, scale=float(x[-1])) if self.fits_scale else self.loss
 
+    @staticmethod
+    def featureless(source: Source[Block], loss: Loss) -> "Problem":
+        """That of the best constant."""
+        return Problem(source.map(Block.without_features), Design.unshifted(0), loss, Penalty.none(1))
+
     def at_scale(self, scale: float) -> "Problem":
         """With Huber's scale fixed, or a kink smoothed over this width."""
         return replace(self, loss=replace(self.loss, scale=scale))

@@ -72,7 +72,7 @@ def _figure(name: str, scores: Scores) -> tuple[str, str, str]:
 def _weights(fitted: Fitted) -> tuple[Grid, str]:
     """The strongest terms, with their errors where those are honest, and what to know when reading them."""
     linear, names = fitted.linear, fitted.features.names
-    note = f"Weights are in the data's units, and add up to {wording.weight_unit(fitted)}."
+    note = wording.weights_sentence(fitted)
     try:
         found = fitted.summary()
     except InputError as reason:

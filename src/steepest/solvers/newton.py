@@ -169,7 +169,7 @@ class Newton:
     def _worth(self) -> float:
         """The objective's size. An exact fit has none, so it keeps a little of what it started with."""
         loss = self.problem.loss
-        of_numbers = loss.degree or (loss.likelihood and not loss.probabilistic)
+        of_numbers = loss.degree or loss.has_log_link
         return max(self.point.value, _EXACT_FIT * self.first if of_numbers else 0.0)
 
     def _is_done(self, size: float) -> bool:

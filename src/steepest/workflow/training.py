@@ -36,10 +36,10 @@ def run(prepared: Prepared, options: FitOptions, origin: Origin, test: Cleaned |
     cleaning, train, independence = prepared.cleaning, prepared.train.keep(), prepared.independence
     label = cast(Label, cleaning.label)
     spec, needs_alpha = _spec(options, cleaning, prepared.rows.train)
-    if spec.classes and np.count_nonzero(label_totals(train, spec.classes)) < 2:
-        raise InputError(f"The training rows hold only one class of {shown(label.name)}. Split the table another way.")
     _check_labels(spec, train, label)
     baseline = scoring.learn_baseline(spec, train, balanced=options.class_weight == "balanced")
+    if isinstance(baseline, ClassBaseline) and np.count_nonzero(baseline.shares) < 2:
+        raise InputError(f"The training rows hold only one class of {shown(label.name)}. Split the table another way.")
     weights, improves = _class_weights(options.class_weight, label, train), options.improve and not options.fixed_rate
     found = None
     if improves or needs_alpha:

@@ -96,6 +96,10 @@ def weight_unit(fitted: Fitted) -> str:
     return spec.loss.link.formula.format(target(fitted))
 
 
+def weights_sentence(fitted: Fitted) -> str:
+    return f"Weights are in the data's units, and add up to {weight_unit(fitted)}."
+
+
 def solver_sentence(fitted: Fitted) -> str:
     linear = fitted.linear
     return f"Solver: {_SOLVERS.get(linear.solver, linear.solver)}, because {reason(linear)}."

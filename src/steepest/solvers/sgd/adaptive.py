@@ -11,7 +11,7 @@ import numpy as np
 
 from steepest.data import Block, Design, Source
 from steepest.native import Array, Kernel, OnlineState, Stream, kernel
-from steepest.objective import LOG, Loss, Penalty, RowView, streams
+from steepest.objective import Loss, Penalty, RowView, streams
 from steepest.solvers.result import TINY
 
 _FOLLOW = kernel("online.follow")
@@ -73,7 +73,7 @@ class AdaptiveRule:
         parts: Any = {name: np.array(part, order="C") for name, part in state._asdict().items()}
         for name in _PER_TERM:
             parts[name] = np.concatenate([own := parts[name], np.zeros((*own.shape[:-1], padded - terms))], axis=-1)
-        traits = loss.degree > 0, loss.link is LOG and loss.outputs == 1, loss.has_scale
+        traits = loss.degree > 0, loss.has_log_link, loss.has_scale
         flags = float(self.intercept), *traits, bool(penalties.any()), self.summed
         return OnlineState(*flags, penalties[0], penalties[1], **parts)
 

@@ -11,9 +11,8 @@ from dataclasses import replace
 import numpy as np
 
 from steepest.caching import cached_property
-from steepest.data import Block, Design
 from steepest.native import Array, inner
-from steepest.objective import LOG, Penalty, Problem
+from steepest.objective import Problem
 from steepest.options.descent import GradientDescent
 from steepest.solvers import optimum
 from steepest.solvers.result import TINY, Imbalance, Outcome, Status, Tolerance
@@ -32,7 +31,7 @@ def constant_loss(problem: Problem) -> float:
     """The objective of the best prediction that ignores the features."""
     if problem.gram and problem.intercept:
         return problem.at(problem.constant()).value
-    bare = Problem(problem.source.map(Block.without_features), Design(np.zeros(0)), problem.loss, Penalty.none(1))
+    bare = Problem.featureless(problem.source, problem.loss)
     if problem.loss.likelihood:
         return bare.at(bare.constant()).value
     return optimum.solve(bare, None, Tolerance(_ACCURACY / 10)).loss
@@ -45,7 +44,7 @@ class Diagnosis:
     def _curvatures(self) -> tuple[float, float]:
         """The Hessian's largest eigenvalue and its trace, in the rule's units, at a constant prediction."""
         problem, state = self.problem, self.state
-        x = problem.constant() if problem.loss.link is LOG and problem.loss.outputs == 1 else np.zeros(problem.count)
+        x = problem.constant() if problem.loss.has_log_link else np.zeros(problem.count)
         base, sizes = problem.at(x).gradient if self.settings.batch_size != 1 else x, np.hypot(*self._moments)
         probe, largest = (replace(state, weights=np.cos(np.arange(problem.count)).reshape(state.weights.shape)), 0.0)
         probe.weights[:, 0] *= problem.intercept

@@ -130,8 +130,10 @@ def _step(attempt: Attempt, chosen: Trial, validation: CrossValidation, naming: 
 
 
 def _residuals(trial: Trial, validation: CrossValidation) -> Array:
+    if validation.learner.spec.classes:
+        return np.zeros(0)
     labels = trial.transform.forward(validation.labels) if trial.transform else validation.labels
     means = validation.learner.loss.link.inverse(trial.decisions[:, 0])
     errors = np.sort((labels - means) / validation.learner.loss.deviation(means))
-    kept = 0 if validation.learner.spec.classes else min(len(errors), _RESIDUALS)
+    kept = min(len(errors), _RESIDUALS)
     return errors[(2 * np.arange(kept) + 1) * len(errors) // max(2 * kept, 1)]

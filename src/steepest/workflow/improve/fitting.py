@@ -10,7 +10,7 @@ from steepest.caching import cached_property
 from steepest.data import Block, Design, MemorySource, Source, Term, Terms, column, polynomial_terms
 from steepest.linear import ModelSpec, NormalEquation, Setup
 from steepest.native import Array
-from steepest.objective import LOG, Gram, HuberLoss, Loss, Moments, Penalty, Problem, Products, passes
+from steepest.objective import Gram, HuberLoss, Loss, Moments, Penalty, Problem, Products, passes
 from steepest.options.commands import Scale
 from steepest.solvers import Tolerance, optimum
 from steepest.workflow.improve.axes import height
@@ -74,6 +74,7 @@ class Learner:
         self.whole = design.width <= WIDEST_GRAM
         self.solves_directly = self.whole and self.loss.is_quadratic
         self._term_sizes: dict[Scale, dict[Term, float]] = {scale: {} for scale in SCALES}
+        self._constant_losses: dict[SampleFold, float] = {}
 
     def _smooth_loss(self) -> Loss:
         """The spec's loss, with Huber's scale settled or the quantile's corner rounded."""
@@ -89,7 +90,7 @@ class Learner:
     def usual_alpha(self) -> float:
         """A mild penalty for these labels and weights, around which better ones are sought."""
         labels, weight = self.sample.y, self._setup.shape.weight
-        if self.loss.link is LOG and not self.spec.classes:
+        if self.loss.has_log_link:
             return self.loss.usual_hessian(labels.mean()) / len(labels)
         if self.spec.reduction == "mean":
             return 0.01 * float(labels.std())
@@ -138,16 +139,20 @@ class Learner:
             )
         problem = Problem(source, design, self.loss, penalty, intercept)
         start = problem.constant() if fit.weights is None else fit.weights.ravel()
-        typical = self.loss.scale or self.loss.outputs
-        if self.loss.dispersed:  # a hundredth of a constant's loss, since a good model leaves little of it
-            raw = np.full((len(fit.fold.train), 1), self.constant(fit.fold))
-            typical = float(self.loss.at(raw, fit.fold.train.y)[0].mean()) / 100
-        tolerance = Tolerance(_NEAR, _NOISE * typical / len(fit.fold.train))
+        tolerance = Tolerance(_NEAR, _NOISE * self._typical_loss(fit.fold) / len(fit.fold.train))
         return replace(fit, weights=optimum.solve(problem, start, tolerance, _MOST_STEPS).weights)
+
+    def _typical_loss(self, fold: SampleFold) -> float:
+        if not self.loss.dispersed:
+            return self.loss.scale or self.loss.outputs
+        if fold not in self._constant_losses:
+            raw = np.full((len(fold.train), 1), self.constant(fold))
+            self._constant_losses[fold] = float(self.loss.at(raw, fold.train.y)[0].mean())
+        return self._constant_losses[fold] / 100  # a good model leaves little of a constant's loss
 
     def constant(self, fold: SampleFold) -> Array:
         """The best decisions that use no feature."""
-        problem = Problem(fold.source.map(Block.without_features), Design.unshifted(0), self.loss, Penalty.none(1))
+        problem = Problem.featureless(fold.source, self.loss)
         return optimum.solve(problem, problem.constant(), Tolerance()).x if self.loss.is_robust else problem.constant()
 
     def derivatives(self, fit: FoldFit) -> Array:

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from steepest.caching import cached_property
 from steepest.data import UNITS
 from steepest.linear import critical_value
 from steepest.native import Array
@@ -53,7 +54,7 @@ class Means:
         # A few clusters can agree by luck, but they never tell more than their rows would alone.
         return margin if products is self.products else max(margin, self.margin(slopes, by_row=True))
 
-    @property
+    @cached_property
     def design_effect(self) -> float:
         """How many rows tell as much as one independent row, for the quantity that clusters affect most."""
         if self.sums.shape[1] == 1:

@@ -58,17 +58,17 @@ def against_baseline(scores: Scores, baseline: Baseline, where: str) -> Verdict:
     loss, guess = _terms(baseline)
     if scores.gain is None or scores.gain <= _ROUNDING:
         return Verdict("no_better", f"{where} the model does not beat the baseline of {guess}.")
-    removes = f"it removes {_share(scores.gain)} of the {loss} of {guess}"
+    removes = f"removes {_share(scores.gain)} of the {loss} of {guess}"
     if scores.gain_margin is None:
         alone = "one row, group or period makes up nearly all of the evidence, so others may not agree"
-        return Verdict("no_better", f"{where} {removes.replace('it', 'the model', 1)}. But {alone}.")
+        return Verdict("no_better", f"{where} the model {removes}. But {alone}.")
     if _loss_left(scores.gain, scores.gain_margin)[1] >= 1:
-        rows = counted(scores.rows, "row")
+        doubt = f"which on {counted(scores.rows, 'row')} could be chance"
         return Verdict(
             "no_better",
-            f"{where} the model does not beat the baseline beyond doubt: {removes}, which on {rows} could be chance.",
+            f"{where} the model does not beat the baseline beyond doubt: it {removes}, {doubt}.",
         )
-    return Verdict("good", f"{where} the model beats the baseline: {_plainly(scores, baseline)}{removes}.")
+    return Verdict("good", f"{where} the model beats the baseline: {_plainly(scores, baseline)}it {removes}.")
 
 
 def _plainly(scores: Scores, baseline: Baseline) -> str:
