@@ -1,7 +1,9 @@
 """`steepest.fit`, which takes a table through the five steps, and `steepest.load`, which opens any saved model."""
 
 import os
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from typing import Any, cast
 
@@ -15,9 +17,12 @@ from steepest.options.commands import FitOptions
 from steepest.options.declaration import command_line, spelt, takes
 from steepest.tables.read import Spread, read_table
 from steepest.tables.reading import ReadOptions
+from steepest.tables.table import Table
 from steepest.text import listed
 from steepest.workflow import training
 from steepest.workflow.cleaning import Label, Prepared, prepare, read_new
+from steepest.workflow.cleaning.apply import followed_by
+from steepest.workflow.cleaning.cleaning import Cleaned
 from steepest.workflow.fitted import Origin
 
 # For each kind of model file, the module whose `restore(content)` opens it. Each is imported only
@@ -27,6 +32,7 @@ RESTORERS = {
     "unlabelled table": "steepest.api.exploring",
     "estimator": "steepest.estimators.saving",
 }
+Again = Callable[[Cleaned | None], Prepared]  # step 2 on every row, those of a test table too
 
 
 @takes(FitOptions)
@@ -61,7 +67,7 @@ def fit(options: FitOptions) -> Model:
     """
     check_outputs({spelt("out"): options.out, spelt("report"): options.report}, [options.table, options.test])
     with cluster(options.scheduler) as spread:
-        prepared, name, inputs = _prepared(options, spread)
+        prepared, name, inputs, again = _prepared(options, spread)
         told = command_line("fit", options), prepared.rows, prepared.independence, _task_reason(prepared, options)
         origin, new = Origin(name, *told, prepared.warnings, bool(options.classes)), None
         if options.test is not None:
@@ -72,7 +78,8 @@ def fit(options: FitOptions) -> Model:
             origin = replace(origin, warnings=(*origin.warnings, *more)).tested_on(new)
             inputs += new.table.paths
         warn(origin.warnings)
-        model = Model(training.run(prepared, options, origin, new), inputs)
+        refit = partial(again, new) if again and origin.rows.test else None
+        model = Model(training.run(prepared, options, origin, new, refit), inputs)
     if options.report is not None:
         model.report(options.report)
     if options.out is not None and model.status != "diverged":
@@ -82,8 +89,8 @@ def fit(options: FitOptions) -> Model:
     return model
 
 
-def _prepared(options: FitOptions, spread: Spread | None) -> tuple[Prepared, str, tuple[str, ...]]:
-    """Steps 1 and 2, with the table's name and files. The table itself is dropped, which frees its rows."""
+def _prepared(options: FitOptions, spread: Spread | None) -> tuple[Prepared, str, tuple[str, ...], Again | None]:
+    """Steps 1 and 2, with the table's name and files. Unless a refit needs them, its rows are freed."""
     table = read_table(options.table, ReadOptions.saved_as(options).expecting(options), spread)
     if (label := table.label if options.label is None else options.label) is None:
         raise InputError(
@@ -92,7 +99,26 @@ def _prepared(options: FitOptions, spread: Spread | None) -> tuple[Prepared, str
     progress.announce("Cleaning")
     share = options.test_size if options.test is None else 0
     settled = replace(options, label=label, task=options.settled_task, test_size=share)
-    return prepare(table, settled), table.name, table.paths
+    prepared = prepare(table, settled)
+    refits = prepared.independence.inferred and options.test is None if options.refit is None else options.refit
+    return prepared, table.name, table.paths, partial(_every_row, table, settled, prepared) if refits else None
+
+
+def _every_row(table: Table, options: FitOptions, tested: Prepared, test: Cleaned | None) -> Prepared:
+    """Step 2 again with none held out, and the same task and units of evidence."""
+    if test is not None:
+        # A column that was of no use may be absent there, and must not come back as a flag for that table's rows.
+        unused = {rule.name for rule in tested.cleaning.rules} - {rule.name for rule in tested.cleaning.used}
+        unused -= {role.name for role in (tested.cleaning.label, tested.cleaning.weight) if role}
+        unused -= set(table.find_all(options.features, spelt("features")))
+        absent = [name for name in unused if not test.table.finder.get(name)]
+        table, options = (
+            followed_by(table, tested.cleaning, test.table),
+            replace(options, ignore=(*options.ignore, *absent)),
+        )
+    is_series = tested.independence.inferred
+    split = {"split_by": tested.independence.column} if is_series else {} if options.split_by else {"split": "random"}
+    return prepare(table, replace(options, test_size=0, task=cast(Label, tested.cleaning.label).task, **split))
 
 
 def _task_reason(prepared: Prepared, options: FitOptions) -> str:

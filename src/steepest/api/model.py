@@ -16,7 +16,7 @@ from steepest.linear import Summary, recorded
 from steepest.modelfile import file
 from steepest.native import Array
 from steepest.options.commands import FormatOptions, PredictOptions
-from steepest.options.declaration import spelt
+from steepest.options.declaration import spelt, switch
 from steepest.solvers import History
 from steepest.tables.output import Cells
 from steepest.text import counted, notebook
@@ -24,6 +24,7 @@ from steepest.workflow import training, wording
 from steepest.workflow.cleaning import Cleaned
 from steepest.workflow.explain import shares
 from steepest.workflow.fitted import Fitted, Predicting
+from steepest.workflow.testing.metrics import METRICS
 
 _TERMS_SHOWN = 10  # in a notebook
 
@@ -127,10 +128,19 @@ class Model(OnTables):
         """
         return record.of(self.fitted)
 
-    def summary(self, table: Any = None, *, robust: bool = False, level: float = 0.95, **options: Any) -> Summary:
+    def summary(
+        self,
+        table: Any = None,
+        *,
+        robust: bool = False,
+        level: float = 0.95,
+        counts: bool | None = None,
+        **options: Any,
+    ) -> Summary:
         """Standard errors, p-values and intervals.
 
-        After a split by group or time, or among many copies, the errors are clustered accordingly.
+        After a split by group or time, or among many copies, the errors are clustered accordingly. Under relative
+        weights, and for Poisson regression, they are robust. The summary's `note` says which.
 
         Parameters
         ----------
@@ -140,6 +150,8 @@ class Model(OnTables):
             Whether the errors allow for labels that vary more in some rows than in others.
         level : float, default 0.95
             Of the intervals.
+        counts : bool, optional
+            Whether the weights count identical rows. By default, as in the fit.
         **options
             The options of `steepest.fit` that say how to read a table, such as `sheet`, `missing` and `scheduler`.
 
@@ -159,11 +171,11 @@ class Model(OnTables):
         >>> model.summary().std_error.round(3)
         array([0.093, 0.024])
         """
-        classical = self.fitted.summary(level)
-        if not robust:
+        usual = self.fitted.summary(level, None, None if counts is None else switch("counts", counts))
+        if not switch("robust", robust):
             if table is not None:
                 raise InputError("summary reads a table only for robust errors: pass robust=True.")
-            return classical
+            return usual
         if table is None:
             raise InputError("No model keeps its rows, so robust errors need them: summary(table, robust=True).")
         with self._labelled(table, options) as new:
@@ -172,7 +184,7 @@ class Model(OnTables):
                     f"Robust errors need just the {self.fitted.linear.rows:,} training rows, but "
                     f"{new.table.name} has {new.rows.test:,}. Fit with test_size=0 or refit=True."
                 )
-            return self.fitted.summary(level, new.labelled)
+            return self.fitted.summary(level, new.labelled, counts)
 
     def predict(self, table: Any, threshold: float | None = None, **options: Any) -> Array:
         """A number or a class for each row.
@@ -408,7 +420,7 @@ class Model(OnTables):
 
     def __repr__(self) -> str:
         fitted, metrics = self.fitted, list(self.fitted.assessment.best.values.items())[:3]
-        scores = ", ".join(f"{wording.METRICS[name]} {wording.metric(name, value)}" for name, value in metrics)
+        scores = ", ".join(f"{METRICS[name]} {wording.metric(name, value)}" for name, value in metrics)
         rows = "held-out" if self.scores else "cross-validated" if fitted.assessment.cross_validated else "training"
         form = counted(len(fitted.features.names), "term") + f", {self.status}" * (self.status != "converged")
         scored = counted(fitted.assessment.best.rows, f"{rows} row")
@@ -417,13 +429,10 @@ class Model(OnTables):
         )
 
     def _repr_html_(self) -> str:
-        fitted, label, linear = self.fitted, self.fitted.label, self.fitted.linear
+        fitted, label = self.fitted, self.fitted.label
         sentences = [wording.model_sentence(fitted), wording.rows_sentence(fitted)]
         sentences += [self.diagnosis] * (self.status != "converged")
-        places = fitted.features.strongest(linear, _TERMS_SHOWN)
-        weights = wording.weight_table(
-            fitted.features.names, label.classes[:_TERMS_SHOWN], linear.in_data_units, places
-        )
+        weights = wording.listed_weights(fitted, _TERMS_SHOWN, _TERMS_SHOWN)[0]
         tables = wording.score_table(label, wording.named_scores(fitted.assessment)), weights
         return notebook(self.verdict, " ".join(sentences), *tables)
 

@@ -31,6 +31,7 @@ def of(fitted: Fitted) -> dict[str, Any]:
         "solver_reason": reason(linear),
         "rows": of_rows(origin.rows),
         "split": "table" if origin.test_table else _SPLITS.get(origin.independence.kind, at_random),
+        "split_column": origin.independence.column,
         "columns": of_columns(fitted.cleaning),
         "label_transform": transform and transform.name,
         "intercept": intercept(fitted),
@@ -84,14 +85,15 @@ def _whole(weights: Any) -> Any:
     return (weights if (weights % 1).any() else weights.astype(int)).tolist()
 
 
-def inference(fitted: Any) -> dict[str, dict[str, float]] | None:
+def inference(fitted: Any) -> dict[str, Any]:
     """Each term's standard error, p-value and 95% interval, of a `Fitted` or an estimator, if honest."""
     try:
         summary = fitted.summary()
     except InputError:
-        return None
+        return {"summary": None, "errors": None}
     rows = [{name: strict(float(summary[name][row])) for name in COLUMNS} for row in range(len(summary.term))]
-    return dict(zip(summary.term, rows, strict=True))
+    errors = {"kind": summary.errors, "rows": summary.rows, "note": summary.note}
+    return {"summary": dict(zip(summary.term, rows, strict=True)), "errors": errors}
 
 
 def by_output(names: Sequence[str], values: list[Any]) -> Any:

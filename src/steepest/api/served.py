@@ -45,7 +45,7 @@ class Served:
             "intercept": by_output(self.weights[:, 0].tolist()),
             "coefficients": by_output([dict(zip(terms, row, strict=True)) for row in self.weights[:, 1:].tolist()]),
             "loss": self.estimator.history_.loss.tolist(),
-            "summary": record.inference(self.estimator),
+            **record.inference(self.estimator),
         }
         return dict(record.strict(found))
 

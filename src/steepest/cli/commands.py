@@ -118,7 +118,7 @@ def show(model: str, everything: bool = False, report: str | None = None, as_jso
     if report is not None:
         loaded.report(report)
     if fitted := getattr(loaded, "fitted", None):
-        facts = as_json and loaded.to_dict() | {"summary": record.inference(fitted)}
+        facts = as_json and loaded.to_dict() | record.inference(fitted)
         terminal.show(facts or text.of_model(fitted, everything))
     elif as_json:
         terminal.show(loaded.to_dict())

@@ -133,9 +133,7 @@ def _testing(fitted: Fitted) -> list[str]:
     if fitted.linear.status == "diverged":
         return paragraph("There is nothing to test.")
     lines = _scores(fitted.label, wording.named_scores(fitted.assessment))
-    if fitted.refitted:
-        lines += paragraph("After this test, the model was trained again on every row.")
-    return lines
+    return lines + (paragraph(wording.refit_sentence(fitted)) if fitted.refitted else [])
 
 
 def _scores(label: Label, named: dict[str, Scores]) -> list[str]:
@@ -168,21 +166,20 @@ def strongest_weights(fitted: Fitted) -> list[str]:
         return []
     if fitted.features.typical_shares and len(fitted.features.names) > AFTER_FIT:
         return _by_column(fitted) + paragraph("`steepest show` lists the weights.") + _collinear(fitted)
-    places = _chosen(fitted, AFTER_FIT)
     many = len(fitted.linear.weights) > _SIDE_BY_SIDE
-    lines = _for_each_class(fitted) if many else _listed_weights(fitted, places)
-    lines += _weights_note(fitted, places[:0] if many else places, "`steepest show` lists more")
+    lines = _for_each_class(fitted) if many else _listed_weights(fitted, AFTER_FIT)
+    lines += _weights_note(fitted, 0 if many else AFTER_FIT, "`steepest show` lists more")
     return lines + _collinear(fitted)
 
 
 def all_weights(fitted: Fitted, everything: bool) -> list[str]:
     try:
         # Inference needs few enough terms that all can be listed.
-        places, lines, closing = np.zeros(0), _errors(fitted.summary()), []
+        most, lines, closing = 0, _errors(fitted.summary()), []
     except InputError as reason:
-        places = _chosen(fitted, len(fitted.features.names) if everything else AFTER_SHOW)
-        lines, closing = _listed_weights(fitted, places), paragraph(str(reason))
-    return lines + _weights_note(fitted, places, "--all lists every one") + _collinear(fitted, AFTER_SHOW) + closing
+        most = len(fitted.features.names) if everything else AFTER_SHOW
+        lines, closing = _listed_weights(fitted, most), paragraph(str(reason))
+    return lines + _weights_note(fitted, most, "--all lists every one") + _collinear(fitted, AFTER_SHOW) + closing
 
 
 def of_estimator(served: "Served", everything: bool) -> list[str]:
@@ -199,7 +196,7 @@ def of_estimator(served: "Served", everything: bool) -> list[str]:
 
 
 def _errors(summary: Summary) -> list[str]:
-    return grid(*wording.error_table(summary, range(len(summary.term))), 56)
+    return grid(*wording.error_table(summary, range(len(summary.term))), 56) + paragraph(summary.note)
 
 
 def _by_column(fitted: Fitted) -> list[str]:
@@ -216,28 +213,21 @@ def _by_column(fitted: Fitted) -> list[str]:
     return grid(("column", "terms", "effect", ""), rows, "<>><") + paragraph(note)
 
 
-def _chosen(fitted: Fitted, most: int) -> Array:
-    """Every term in its own order, or if there are too many the strongest ones, strongest first."""
-    count = len(fitted.features.names)
-    return np.arange(count) if count <= most else fitted.features.strongest(fitted.linear, most)
-
-
-def _weights_note(fitted: Fitted, places: Array, more: str) -> list[str]:
-    count, zeros = len(fitted.features.names), np.count_nonzero(~fitted.linear.coefficients.any(axis=0))
+def _weights_note(fitted: Fitted, listed: int, more: str) -> list[str]:
+    count, zeros = len(fitted.coded[0]), np.count_nonzero(~fitted.linear.coefficients.any(axis=0))
     sentence = wording.weights_sentence(fitted)
     if zeros and fitted.linear.spec.l1_ratio:
         sentence += f" The penalty set {zeros:,} to zero."
-    if 0 < len(places) < count:
-        sentence += f" These are the {len(places)} strongest of {count:,} terms; {more}."
+    if 0 < listed < count:
+        sentence += f" These are the {listed} strongest of {count:,} terms; {more}."
     return paragraph(sentence)
 
 
-def _listed_weights(fitted: Fitted, places: Array) -> list[str]:
-    linear = fitted.linear
-    header, rows, _ = wording.weight_table(fitted.features.names, fitted.label.classes, linear.in_data_units, places)
-    if len(linear.weights) > 1:
+def _listed_weights(fitted: Fitted, most: int) -> list[str]:
+    (header, rows, _), influence = wording.listed_weights(fitted, most)
+    if len(fitted.linear.weights) > 1:
         return grid(header, rows)
-    influence = np.nan_to_num(fitted.features.influence(linear)[places])
+    influence = np.nan_to_num(influence)
     bars = ["", *(terminal.bar(share) for share in influence / max(influence.max(initial=0), 1e-300))]
     return grid((*header, "effect"), [[*row, bar] for row, bar in zip(rows, bars, strict=True)], "<><", 80)
 

@@ -30,6 +30,7 @@ FOLDS = 5
 _TIME_FOLDS = (1.0, 0.85, 0.7, 0.55)  # shares of the rows at which they end and begin: each trains on over half
 _TIME_BLOCK = UNITS // 12  # so long that neighbouring blocks' errors differ, and few enough for Student's t
 
+_LATEST, _FEWEST_LATEST = 0.02, 5  # the share, and the rows, that stand for where a series has got to
 RowSet = list[range] | Array
 
 
@@ -176,6 +177,8 @@ class Independence:
 
     kind: Literal["rows", "copies", "groups", "time"] = "rows"
     column: str | None = None  # that holds the groups or the times
+    inferred: bool = False  # whether the table itself showed that it is a series
+    counts: bool = False  # whether a weight counts identical rows, each of which is evidence
 
     def __str__(self) -> str:
         return {"groups": f"groups of {self.column}", "time": f"blocks of {self.column}"}.get(self.kind, self.kind)
@@ -206,6 +209,12 @@ class Independence:
             fold = Fold(*(_in_units(rows, side).keep() for side in sides))
             if not classes or np.count_nonzero(label_totals(fold.training, classes)) > 1:
                 yield fold
+
+    def latest(self, rows: Source[Block]) -> Source[Block]:
+        """The last few of a series' rows."""
+        counts = _unit_places(rows)[0]
+        after = counts.sum() - counts.cumsum()
+        return _in_units(rows, after < max(_LATEST * counts.sum(), _FEWEST_LATEST))
 
     def no_later(self, others: Source[Block], rows: Source[Block]) -> Source[Block]:
         """Those of some other rows of the table that a model of `rows` may see."""

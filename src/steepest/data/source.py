@@ -75,7 +75,6 @@ class Shape:
     rows: int
     weight: float  # the sum of the rows' weights
     weighted_rows: int  # those of positive weight
-    counts: bool  # whether every weight is a whole number
     entries: int  # category codes and stored sparse values
     dense_width: int
     levels: tuple[int, ...]
@@ -86,11 +85,10 @@ class Shape:
     @staticmethod
     def of(block: Block) -> "Shape":
         rows = len(block)
-        weight, weighted_rows, counts = float(rows), rows, True
+        weight, weighted_rows = float(rows), rows
         if block.weights is not None:
             own = block.own(block.weights)
             weight, weighted_rows = float(own.sum(dtype=np.float64)), int(np.count_nonzero(own > 0))
-            counts = weight.is_integer() and bool((own == np.rint(own)).all())
         entries = rows * len(block.codes)
         if block.csr:
             entries += len(block.csr.values) * rows // max(block.stored, 1)
@@ -99,7 +97,7 @@ class Shape:
         else:
             singles = range(block.dense_width if block.dense.dtype == np.float32 else 0)
         layout = block.dense_width, block.levels, block.sparse_width, block.targets, singles
-        return Shape(rows, weight, weighted_rows, counts, entries, *layout)
+        return Shape(rows, weight, weighted_rows, entries, *layout)
 
     @property
     def single(self) -> bool:
@@ -107,7 +105,7 @@ class Shape:
 
     def __add__(self, other: "Shape") -> "Shape":
         sums = {name: vars(self)[name] + vars(other)[name] for name in ("rows", "weight", "weighted_rows", "entries")}
-        return replace(self, counts=self.counts and other.counts, **sums)
+        return replace(self, **sums)
 
 
 def _drawn(block: Block, share: float, seed: int, run: int) -> Block:
@@ -167,10 +165,10 @@ class MemorySource(Source[Part]):
 
 def joined(first: Source[Block], second: Source[Block]) -> Source[Block]:
     """The rows of two sources of one layout. Rows that have no weights get ones."""
-    return _Joined(first, second).map(lambda block: block.weighted(1.0)).keep()
+    return Joined(first, second).map(lambda block: block.weighted(1.0)).keep()
 
 
-class _Joined(Source[Part]):
+class Joined(Source[Part]):
     """The parts of one source, then those of another."""
 
     def __init__(self, first: Source[Part], second: Source[Part]) -> None:
@@ -179,11 +177,11 @@ class _Joined(Source[Part]):
     def __iter__(self) -> Iterator[Part]:
         return chain(self._first, self._second)
 
-    def map(self, work: Callable[[Part], Result]) -> "_Joined[Result]":
-        return _Joined(self._first.map(work), self._second.map(work))
+    def map(self, work: Callable[[Part], Result]) -> "Joined[Result]":
+        return Joined(self._first.map(work), self._second.map(work))
 
-    def keep(self) -> "_Joined[Part]":
-        return _Joined(self._first.keep(), self._second.keep())
+    def keep(self) -> "Joined[Part]":
+        return Joined(self._first.keep(), self._second.keep())
 
     def reduce(self, work: Callable[[Part], Result], merge: Merge[Result] = operator.add) -> Result:
         return merge(self._first.reduce(work, merge), self._second.reduce(work, merge))

@@ -19,6 +19,7 @@ from steepest.linear import LinearModel, ModelSpec, OnlineLearner, diagnosis, in
 from steepest.native import Array
 from steepest.objective import LOSSES, Loss
 from steepest.options.commands import MODELS
+from steepest.options.declaration import switch
 from steepest.options.descent import NAMED_BATCHES, GradientDescent
 from steepest.solvers import History
 from steepest.tables.arrays import Columns, Level
@@ -323,7 +324,13 @@ class LinearEstimator(Estimator):
         return names + columns.level_names()
 
     def summary(
-        self, X: Any = None, y: Any = None, robust: bool = False, level: float = 0.95, sample_weight: Any = None
+        self,
+        X: Any = None,
+        y: Any = None,
+        robust: bool = False,
+        level: float = 0.95,
+        sample_weight: Any = None,
+        counts: bool = False,
     ) -> inference.Summary:
         """Estimates, standard errors, p-values and intervals, for an unpenalised fit that converged.
 
@@ -335,6 +342,8 @@ class LinearEstimator(Estimator):
             Whether the errors allow for labels that vary more in some rows than in others.
         level : float, default 0.95
             Of the intervals.
+        counts : bool, default False
+            Whether the weights count identical rows. If not, they are relative, and their unit changes no error.
 
         Returns
         -------
@@ -351,15 +360,17 @@ class LinearEstimator(Estimator):
         >>> steepest.LinearRegression().fit(X, y).summary().std_error.round(3)
         array([0.135, 0.055])
         """
-        state, scatter = self._fitted(), None
-        if robust and inference.why_no_inference(state.model) is None:
+        state, scatter, counts = self._fitted(), None, switch("counts", counts)
+        if self.__dict__.get("class_weight") is not None:
+            raise InputError("No standard errors: class_weight changes what the rows stand for.")
+        if switch("robust", robust) and inference.why_no_inference(state.model) is None:
             if X is None:
                 raise InputError("No model keeps its rows, so robust errors need them: summary(X, y, robust=True).")
             rows = self._training_rows(X, y, sample_weight, self._columns, state.labels)[1]
             with self._working(self._columns, rows):
-                scatter = inference.Scatter.of_rows(state.model, rows)
+                scatter = inference.Scatter.of_rows(state.model, inference.as_trained(state.model, rows), counts)
         categories = list(self._columns.levels.values())
-        return inference.summarise(state.model, self._feature_names(), categories, level, scatter)
+        return inference.summarise(state.model, self._feature_names(), categories, level, scatter, counts)
 
     def _is_flat(self) -> bool:
         """Whether `coef_` has one dimension."""

@@ -1,12 +1,14 @@
 """Linear models: their specification, training, penalty search, online learning and inference."""
 
-from steepest.linear.distributions import critical_value
+from steepest.linear.distributions import critical_value, evenly_weighted, independent_blocks, serial_inflation
 from steepest.linear.inference import (
     COLUMNS,
     Scatter,
     Summary,
     against_commonest,
+    as_trained,
     prediction_interval,
+    rank,
     summarise,
     why_no_inference,
 )

@@ -1,7 +1,17 @@
-"""Student's t and the normal distribution. SciPy has them, but importing it costs more than a small fit."""
+"""Student's t, the normal distribution, and how much evidence some values hold.
+
+SciPy has the distributions, but importing it costs more than a small fit.
+"""
 
 import math
 from statistics import NormalDist
+
+import numpy as np
+
+from steepest.native import Array, inner
+
+_MOST_PERSISTENT = 0.8  # the autocorrelation of a dozen blocks of a random walk
+_FEWEST_BLOCKS = 3  # independent ones that a series counts as, if it has so many
 
 
 def two_sided_tail(statistic: float, freedom: float = math.inf) -> float:
@@ -46,3 +56,35 @@ def critical_value(level: float, freedom: float = math.inf) -> float:
         middle = (low + high) / 2
         low, high = (middle, high) if two_sided_tail(middle, freedom) > 1 - level else (low, middle)
     return high
+
+
+def effective_count(weights: Array) -> float:
+    """How many rows of equal weight would tell as much (Kish)."""
+    weights = weights / weights.max()
+    return float(weights.sum() ** 2 / inner(weights, weights))
+
+
+def evenly_weighted(values: Array, weights: Array, most: int) -> Array:
+    """Sorted values of equal weight that are distributed as these are, and are no more than tell as much."""
+    order = np.argsort(values)
+    shares = weights[order] / weights.sum()
+    count = min(round(effective_count(weights)), most)
+    return np.asarray(np.interp((np.arange(count) + 0.5) / count, shares.cumsum() - shares / 2, values[order]))
+
+
+@np.errstate(all="ignore")
+def serial_inflation(blocks: Array) -> Array:
+    """By what factor the variance of a sum grows because each of its blocks of time follows the last.
+
+    `blocks` has a row for each, and a column for each sum. They are taken as a first-order autoregression, whose
+    coefficient few blocks understate by about (1 + 3 rho) / blocks (Kendall, 1954).
+    """
+    blocks = blocks - blocks.mean(axis=0)
+    seen = np.nan_to_num((blocks[1:] * blocks[:-1]).sum(axis=0) / np.square(blocks).sum(axis=0))
+    rho = np.clip(seen + (1 + 3 * seen) / len(blocks), 0, _MOST_PERSISTENT)
+    return np.asarray((1 + rho) / (1 - rho))
+
+
+def independent_blocks(blocks: float, inflation: float) -> float:
+    """How many independent ones they are worth, for Student's t."""
+    return max(blocks / inflation, min(blocks, _FEWEST_BLOCKS))

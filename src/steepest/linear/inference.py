@@ -1,28 +1,29 @@
 """Standard errors, p-values and intervals for the unpenalised fit of a likelihood.
 
 The classic covariance is the dispersion times the inverse of Fisher's information. A robust or clustered one is the
-sandwich of that inverse around the summed squares of each row's or each cluster's scores.
+sandwich of that inverse around the summed squares of each row's or each cluster's scores. Weights are relative, so
+their unit changes no error, unless they are said to be `counts` of identical rows.
 """
 
 import math
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from typing import NamedTuple, cast
 
 import numpy as np
 
 from steepest.data import UNITS, Block, Independence, Source
 from steepest.errors import InputError
-from steepest.linear.distributions import critical_value, two_sided_tail
+from steepest.linear.distributions import critical_value, independent_blocks, serial_inflation, two_sided_tail
 from steepest.linear.model import LinearModel
 from steepest.linear.sentences import diagnosis
 from steepest.native import Array, Cholesky, inner
 from steepest.objective import Penalty, Problem, Products, Sums, passes
 from steepest.options.declaration import INNER_SHARE
-from steepest.solvers import collinear, direct
-from steepest.text import Grid, notebook
+from steepest.solvers import TINY, collinear, direct, inverted
+from steepest.text import Grid, counted, notebook
 
 STANDARD_ERROR_LIMIT = 500  # features up to which a fit keeps its information, which grows as their square
 COLUMNS = ("estimate", "std_error", "p_value", "lower", "upper")
@@ -30,6 +31,8 @@ _EXACT_FIT = 1e-29  # of the labels' sum of squares: what double-double sums lea
 _CHUNK = 1 << 15  # rows whose predictions are held at once
 DEPENDENT_INFORMATION = 1e-11  # of a feature's information: if the others leave less, its error would be all rounding
 _EVERY_ROW = 1e-10  # how nearly a category's levels must weigh as much as all the rows, if each row has one
+_ROWS_PER_WEIGHT = 100  # from which no row has the leverage to hide much of its own error
+_SAME_SUMS, _SAME_OPTIMUM = 1e-6, 1e-2  # how far the training rows' products and scores can be from those of the fit
 _ROUNDING = 1e-18  # of a feature's sum of squares: a smaller part in a dependence is none
 
 
@@ -50,8 +53,12 @@ class Summary:
         Of those intervals.
     collinear : list of lists of str
         Groups of terms that the rows cannot tell apart.
+    rows : int
+        How many the estimates rest on.
+    errors : str
+        Their kind: "classic", "robust" or "clustered".
     note : str
-        What the errors are clustered by, if they are.
+        The same in sentences, with what the weights were taken for and any gaps that were filled.
 
     Examples
     --------
@@ -69,7 +76,9 @@ class Summary:
     upper: Array
     level: float
     collinear: list[list[str]]
-    note: str = ""
+    rows: int
+    errors: str
+    note: str
 
     def __getitem__(self, name: str) -> Array:
         if name not in ("term", *COLUMNS):
@@ -83,7 +92,7 @@ class Summary:
 
     def _notes(self) -> list[str]:
         groups = (f"Collinear: {', '.join(group)}." for group in self.collinear)
-        return [f"{self.level:.0%} intervals. {self.note}".strip(), *groups]
+        return [f"{self.level:.0%} intervals. {self.note}", *groups]
 
     def __repr__(self) -> str:
         cells = [(grid := self._grid()).header, *grid.rows]
@@ -118,8 +127,8 @@ def why_no_inference(model: LinearModel) -> str | None:
     return None
 
 
-def _unit_covariance(model: LinearModel) -> tuple[Array, float, float]:
-    """The weights' covariance is the first times the second; the third is the degrees of freedom."""
+def _unit_covariance(model: LinearModel, counts: bool) -> tuple[Array, float, float]:
+    """The weights' classic covariance is the first times the second; the third is the degrees of freedom."""
     if (reason := why_no_inference(model)) is not None:
         raise InputError(f"No standard errors: {reason}.")
     width, intercept = model.design.width, model.spec.intercept
@@ -129,12 +138,13 @@ def _unit_covariance(model: LinearModel) -> tuple[Array, float, float]:
         matrix[0, 0] *= intercept
         factor = Cholesky(matrix, DEPENDENT_INFORMATION)
         if model.pearson is None:
-            return factor.solve(np.eye(width)), 1.0, math.inf
-        freedom = _freedom(model, model.pearson[1], width - len(factor.dependent))
+            # Uneven weights tell only as much as fewer rows would, by Kish's rule.
+            unit = 1.0 if counts else model.mean_weight or model.total_weight / model.rows
+            return factor.solve(np.eye(width)), unit, math.inf
+        freedom = _freedom(model, model.total_weight if counts else model.pearson[1], width - len(factor.dependent))
         return factor.solve(np.eye(width)), model.pearson[0] / freedom, freedom
     (swept, _), kept, _ = direct.regress(model.summary, np.zeros(width), intercept)
-    # A weight of k counts as k rows, unless the weights cannot be counts: then only their ratios matter.
-    freedom = _freedom(model, model.total_weight if model.summary.counts else model.summary.rows, kept.sum())
+    freedom = _freedom(model, model.total_weight if counts else model.summary.rows, kept.sum())
     left = swept[width, width] * (swept[width, width] > _EXACT_FIT * model.summary.high[width, width])
     return swept[:width, :width] * np.outer(kept, kept), left / freedom, freedom
 
@@ -152,29 +162,82 @@ def with_information(model: LinearModel, source: Source[Block]) -> LinearModel:
     is_small = len(model.weights) == 1 and design.width <= STANDARD_ERROR_LIMIT + 1
     if not (at_optimum and loss.likelihood and is_small) or loss.is_quadratic:
         return model
-    products = Products.full(design)
-    if not loss.dispersed:  # with a canonical link, the information is the Hessian
+    if loss.probabilistic:  # with a canonical link, the information is the Hessian
         problem = Problem(source, design, loss, Penalty.none(design.width))
-        return replace(model, information=problem.at(model.x, products).sums.head[0])
+        information = problem.at(model.x, Products.full(design)).sums.head[0]
+        return replace(model, information=information, mean_weight=_mean_weight(source))
+    # Even counts get a dispersion, since real ones nearly always vary more than Poisson's law allows.
+    total = _informed(model, source)
+    return replace(model, information=total.head[0], pearson=(total.value, source.shape.weighted_rows))
+
+
+def _mean_weight(source: Source[Block]) -> float:
+    total = source.shape.weight
+    return source.reduce(
+        lambda own: len(own) / total if own.weights is None else inner(own.row_weights / total, own.row_weights)
+    )
+
+
+def _information(model: LinearModel, raw: Array) -> Array:
+    """Each row's, in the units of `model.products`."""
+    loss = model.spec.loss
+    if loss.probabilistic:
+        return np.asarray(loss.at(raw, np.zeros(len(raw)))[2][:, 0])
+    return np.ones(len(raw)) if loss.is_quadratic else loss.information(raw)[:, 0]
+
+
+def _scores(model: LinearModel, raw: Array, labels: Array) -> Array:
+    """Each row's gradient, likewise."""
+    return np.asarray(model.spec.loss.at(raw, labels)[1][:, 0] / (2 if model.spec.loss.is_quadratic else 1))
+
+
+def _informed(model: LinearModel, source: Source[Block]) -> Sums:
+    """Fisher's information, with Pearson's statistic as the value."""
+    products = Products.full(model.design)
 
     def sums(block: Block) -> Sums:
-        information = loss.information(raw := model.decision(block := block.compact()))[:, 0]
-        found = passes.add_up(block.weighted(information), design, products)
-        found.value = inner(loss.at(raw, block.y)[1][:, 0] ** 2 / information, block.row_weights)
+        information = _information(model, raw := model.decision(block := block.compact()))
+        found = passes.add_up(block.weighted(information), model.design, products)
+        found.value = inner(_scores(model, raw, block.y) ** 2 / np.maximum(information, TINY), block.row_weights)
         return found
 
-    total = source.reduce(lambda block: reduce(operator.add, map(sums, block.stretches(_CHUNK))))
-    # A weight of k counts as k rows, unless the weights cannot be counts.
-    count = source.shape.weight if source.shape.counts else source.shape.weighted_rows
-    return replace(model, information=total.head[0], pearson=(total.value, count))
+    return source.reduce(lambda block: reduce(operator.add, map(sums, block.stretches(_CHUNK))))
 
 
-def _scored(block: Block, model: LinearModel, power: int) -> Block:
-    """With each row's weight multiplied by a power of its score: its gradient, in the units of `model.products`."""
-    block, quadratic = block.compact(), model.spec.loss.is_quadratic
-    scores = model.spec.loss.at(model.decision(block), block.y)[1][:, 0] / (2 if quadratic else 1)
-    relative = power == 2 and model.summary is not None and not model.summary.counts
-    return block.weighted(scores**power * (block.row_weights if relative else 1))
+def _scored(block: Block, model: LinearModel) -> Block:
+    """With each row's weight multiplied by its score."""
+    return (block := block.compact()).weighted(_scores(model, model.decision(block), block.y))
+
+
+def as_trained(model: LinearModel, source: Source[Block]) -> Source[Block]:
+    """Rows that are said to be the model's training rows, with their weights in its unit. Any others are refused."""
+    shape, products = source.shape, cast(Array, model.products)[: model.design.width, : model.design.width]
+    if shape.rows != model.rows:
+        raise InputError(f"Robust errors need just the {model.rows:,} training rows, but these are {shape.rows:,}.")
+    if shape.weight != model.total_weight:
+        source = source.map(partial(Block.weighted, factors=model.total_weight / max(shape.weight, TINY)))
+    found, sizes = _informed(model, source), np.sqrt(products.diagonal())
+    if not (np.abs(found.head[0] - products) <= _SAME_SUMS * np.outer(sizes, sizes)).all():
+        raise InputError("Robust errors need the training rows, but these have other values or other weights.")
+    # At the optimum, the training rows' scores add up to nothing. Those of other labels add up to about their spread.
+    totals = source.reduce(lambda own: passes.add_up(_scored(own, model), model.design, Products(moments=True)).moments)
+    rounding = _EXACT_FIT**0.5 * np.square(np.abs(model.weights[0]) @ sizes) * model.spec.loss.is_quadratic
+    spread = sizes * math.sqrt((found.value + rounding + _EXACT_FIT * products[0, 0]) / model.rows)
+    if not (np.abs(totals[0, 0]) <= _SAME_OPTIMUM * spread)[0 if model.spec.intercept else 1 :].all():
+        raise InputError("Robust errors need the training rows, but these have other labels.")
+    return source
+
+
+def _root(inverse: Array) -> Array:
+    """With `inverse` = R'R, this is R, and a row's leverage is its information times |R x|^2."""
+    sizes = np.sqrt(np.maximum(inverse.diagonal(), TINY))
+    values, vectors = np.linalg.eigh(inverse / np.outer(sizes, sizes))
+    return np.ascontiguousarray((vectors * np.sqrt(np.maximum(values, 0))).T * sizes)
+
+
+def _leverages(block: Block, model: LinearModel, root: Array) -> Array:
+    """Per unit of information and weight."""
+    return passes.mixed_squares(block, model.design, root, np.ones((1, len(root))))[:, 0]
 
 
 class Scatter(NamedTuple):
@@ -182,10 +245,31 @@ class Scatter(NamedTuple):
 
     matrix: Array
     clusters: int = 0  # zero if the units are the rows
+    blocks: Array | None = None  # (clusters, width): their scores in order, if they are blocks of time
+    leveraged: bool = False  # whether each row's score is that of a fit without it
 
     @staticmethod
-    def of_rows(model: LinearModel, source: Source[Block]) -> "Scatter":
-        return Scatter(source.reduce(lambda block: passes.products_of(_scored(block, model, 2), model.design)))
+    def of_rows(model: LinearModel, source: Source[Block], counts: bool, cautious: bool = False) -> "Scatter":
+        """If `cautious`, each score is divided by one less its row's leverage, where rows are few enough to matter."""
+        rows = model.total_weight / (1.0 if counts else _mean_weight(source))
+        root = (
+            _root(_unit_covariance(model, counts)[0])
+            if cautious and rows < _ROWS_PER_WEIGHT * model.design.width
+            else None
+        )
+
+        def squares(block: Block) -> Array:
+            raw = model.decision(block := block.compact())
+            scores, each = _scores(model, raw, block.y), 1.0 if counts else block.row_weights
+            if root is not None:
+                left = 1 - each * _information(model, raw) * _leverages(block, model, root)
+                scores *= inverted(left * (left > _SAME_SUMS))  # a row that has a level to itself shows no error
+            return passes.products_of(block.weighted(scores**2 * each), model.design)
+
+        return Scatter(
+            source.reduce(lambda own: reduce(operator.add, map(squares, own.stretches(_CHUNK)))),
+            leveraged=root is not None,
+        )
 
     @staticmethod
     def of_clusters(model: LinearModel, source: Source[Block], independence: Independence) -> "Scatter":
@@ -196,7 +280,7 @@ class Scatter(NamedTuple):
         products = Products(width, count, np.r_[dense:first, width : width + count, first:width])
 
         def sums(block: Block) -> Array:
-            block = _scored(block, model, 1)
+            block = _scored(block, model)
             codes = cast(Array, independence.clusters(block)).astype(np.int32)
             block = replace(block, codes=(*block.codes, codes), levels=(*block.levels, count))
             scores = passes.add_up(block, design, products).tail[0]
@@ -204,41 +288,61 @@ class Scatter(NamedTuple):
 
         found = source.reduce(sums)
         scores = found[found[:, -1] > 0, :-1]
-        return Scatter(scores.T @ scores, len(scores))
+        return Scatter(scores.T @ scores, len(scores), scores if independence.kind == "time" else None)
 
 
 def summarise(
     model: LinearModel, names: Sequence[str], categories: Sequence[Sequence[object]], level: float = 0.95,
-    scatter: Scatter | None = None,
+    scatter: Scatter | None = None, counts: bool = False, clustered_by: str = "",
 ) -> Summary:  # fmt: skip
     """`names` are the features', and `categories` hold each one's levels. With a `scatter`, the errors are robust.
 
-    Those of rows are HC1 where a dispersion is fitted, and else HC0. Those of clusters are CR1.
+    Those of rows are HC3 if it is leveraged, and else HC1 for a dispersed loss or HC0. Those of clusters are CR1.
     """
     model, names, places = against_commonest(model, names, categories)
     INNER_SHARE.check("level", level)
-    inverse, variance, freedom = _unit_covariance(model)
-    covariance = inverse * variance
+    inverse, variance, freedom = _unit_covariance(model, counts)
+    covariance, to_data_units = inverse * variance, model.design.in_data_units(np.eye(model.design.width))
+    kind, inflation = "classic", np.ones(len(inverse))
     if scatter is not None:
         covariance = inverse @ scatter.matrix[np.ix_(places, places)] @ inverse
-        covariance *= 1 + (np.count_nonzero(inverse.diagonal()) - bool(scatter.clusters)) / freedom
+        kind, freedom = (
+            "clustered" if scatter.clusters else "robust",
+            freedom if model.spec.loss.dispersed else math.inf,
+        )
+        covariance *= 1 + (np.count_nonzero(inverse.diagonal()) - bool(scatter.clusters)) / freedom * (
+            not scatter.leveraged
+        )
         if scatter.clusters:
             freedom = _freedom(model, scatter.clusters, 1)
             covariance *= scatter.clusters / freedom
-    to_data_units = model.design.in_data_units(np.eye(model.design.width))
-    errors = np.sqrt(np.maximum(((covariance @ to_data_units) * to_data_units).sum(axis=0), 0))
+        if scatter.blocks is not None:
+            inflation = serial_inflation(scatter.blocks[:, places] @ inverse @ to_data_units)
+    errors = np.sqrt(np.maximum(((covariance @ to_data_units) * to_data_units).sum(axis=0), 0) * inflation)
     for group in model.collinear:
         errors[np.add(group, 1)] = np.nan
     if model.spec.intercept and _intercept_is_tied(model):
         errors[0] = np.nan
     shown = slice(0 if model.spec.intercept else 1, None)
     estimates, errors = model.in_data_units[0, shown].copy(), errors[shown]
+    freedoms = [freedom if own == 1 else independent_blocks(freedom + 1, own) - 1 for own in inflation[shown].tolist()]
     with np.errstate(all="ignore"):
-        p_values = np.array([two_sided_tail(t, freedom) for t in (estimates / errors).tolist()])
-    margin = critical_value(level, freedom) * errors
+        p_values = np.array(list(map(two_sided_tail, (estimates / errors).tolist(), freedoms)))
+    critical = {own: critical_value(level, own) for own in set(freedoms)}
+    margin = np.array([critical[own] for own in freedoms]) * errors
     terms = np.array(["intercept", *names], dtype=object)[shown]
     groups = [[names[feature] for feature in group] for group in model.collinear]
-    return Summary(terms, estimates, errors, p_values, estimates - margin, estimates + margin, level, groups)
+    facts = level, groups, model.rows, kind, _note(model, kind, clustered_by, counts)
+    return Summary(terms, estimates, errors, p_values, estimates - margin, estimates + margin, *facts)
+
+
+def _note(model: LinearModel, kind: str, clustered_by: str, counts: bool) -> str:
+    weights = f", which count as {model.total_weight:,.15g}" if counts else " with relative weights"
+    how = {"robust": "robust to uneven variance", "clustered": f"clustered by {clustered_by}"}.get(kind, kind)
+    if kind == "classic" and model.pearson:
+        how += ", with the dispersion that the rows show"
+    rows = counted(model.rows, "row") + weights * (model.total_weight != model.rows)
+    return f"The estimates rest on {rows}. The errors are {how}."
 
 
 def _intercept_is_tied(model: LinearModel) -> bool:
@@ -255,19 +359,15 @@ def _intercept_is_tied(model: LinearModel) -> bool:
     return False
 
 
-def prediction_interval(model: LinearModel, block: Block, level: float = 0.95) -> Array:
+def prediction_interval(model: LinearModel, block: Block, level: float = 0.95, counts: bool = False) -> Array:
     """For each row, the lower and upper bound that a new label falls between with this chance: (rows, 2)."""
     INNER_SHARE.check("level", level)
     if not model.spec.loss.is_quadratic:
         raise InputError("Prediction intervals from a formula are for least squares only.")
-    inverse, variance, freedom = _unit_covariance(model)
+    inverse, variance, freedom = _unit_covariance(model, counts)
     assert model.summary is not None
-    # With inverse = R'R, a row's leverage is |R x|^2.
-    sizes = np.sqrt(np.maximum(inverse.diagonal(), 1e-300))
-    values, vectors = np.linalg.eigh(inverse / np.outer(sizes, sizes))
-    root = np.ascontiguousarray((vectors * np.sqrt(np.maximum(values, 0))).T * sizes)
-    leverages = passes.mixed_squares(block, model.design, root, np.ones((1, len(root))))[:, 0]
-    own = 1.0 if model.summary.counts else model.summary.rows / model.total_weight
+    leverages = _leverages(block, model, _root(inverse))
+    own = 1.0 if counts else model.summary.rows / model.total_weight
     margin = critical_value(level, freedom) * np.sqrt(variance * (own + leverages))
     return np.asarray(model.decision(block) + np.outer(margin, [-1, 1]))
 

@@ -25,7 +25,8 @@ class LinearModel(Solution):
     units: Array | None = None  # of the dense terms, as the penalty saw them
     # For the standard errors of an unpenalised likelihood other than least squares:
     information: Array | None = None  # Fisher's, summed over the rows
-    pearson: tuple[float, float] | None = None  # if the loss is dispersed: the chi-squared statistic, and its rows
+    pearson: tuple[float, float] | None = None  # for a label that is a number: the chi-squared statistic, and its rows
+    mean_weight: float | None = None  # for classes: that of the rows, weighted by itself
 
     def check(self) -> "LinearModel":
         """Refuse parts that do not belong together, as in a damaged file. The loops check no bounds."""

@@ -18,14 +18,14 @@ VERSION = 2
 _RULE, _NUMBER = "name missing", "name missing reading low high mean gap_share"
 KEYS = {
     "LinearModel": "recipe=spec design weights in_data_units history solver rows total_weight collinear scale units "
-    "summary curvature=information pearson moments",
+    "summary curvature=information pearson mean_weight moments",
     "ModelSpec": "model classes alpha l1_ratio alpha_unit scale penalty_factors intercept positive degree terms solver "
     "tol max_iter seed",
     "GradientDescent": "learning_rate batch_size epochs shuffle tol random_state decay power momentum average "
     "validation_fraction patience callback",
     "Design": "shift scattered=sparse terms",
     "History": "loss weights mistakes validation_loss",
-    "Gram": "high low origins resolution rough width rows counts",
+    "Gram": "high low origins resolution rough width rows",
     "PlainDescent": "centres units weights velocity lag counters",
     "AdaptiveDescent": "counters means variances streaks intercepts dense average scattered=sparse largest appearances",
     # Estimators
@@ -40,13 +40,13 @@ KEYS = {
     "Experience": "weights means scatters ridge memories choices seed",
     # Tables
     "Fitted": "origin cleaning predictor features sketch assessment baseline band=conformal improvement alpha_searched "
-    "class_weights self_training refitted updates scatter",
+    "class_weights self_training refitted updates scatter latest",
     "Origin": "table command rows independence test_table task_reason warnings only_classes",
-    "Independence": "kind column",
+    "Independence": "kind column inferred counts",
     "Rows": "read train test set_aside",
     "Cleaning": "rules label weight has_header",
     "Label": "name task reading classes keys is_truth against_rest",
-    "Weight": "name reading",
+    "Weight": "name reading counts",
     "Reading": "form mark day_first percent scale unit forgiving missing",
     "Ignored": f"{_RULE} reason",
     "Number": _NUMBER,
@@ -55,12 +55,12 @@ KEYS = {
     "Text": f"{_RULE} reading words",
     "Pairs": f"{_RULE} indices",
     "Predictor": "linear transform sharpness=inverse_temperature",
-    "LabelTransform": "name shift ceiling correction",
+    "LabelTransform": "name shift ceiling correction stops trends",
     "Features": "names columns means spreads typical_shares",
     "Sketch": "profiles",
     "EffectProfile": "name column changes points levels",
-    "Assessment": "train test cross_validated folds actual predicted",
-    "Scores": "rows values intervals baseline gain gain_margin confusion roc calibration",
+    "Assessment": "train test cross_validated folds actual predicted headroom",
+    "Scores": "rows values intervals baseline gain gain_margin confusion roc calibration over_latest",
     "RegressionBaseline": "centre spread quantile robust",
     "ClassBaseline": "shares event balanced",
     "ConformalInterval": "errors",
@@ -68,7 +68,7 @@ KEYS = {
     "Step": "name detail loss gain noise kept",
     "SelfTraining": "kept guessed accuracy log_loss",
     "Update": "table rows before exact",
-    "Scatter": "matrix clusters",
+    "Scatter": "matrix clusters blocks leveraged",
     "Space": "table command rows warnings cleaning scale origins units",
     "Clustering": "space model means silhouette baseline tried",
     "Reduction": "space model reason",
@@ -119,6 +119,8 @@ def from_version_1(record: Any) -> None:
         case {"split": str(split), "split_column": column, "task_reason": _}:
             del record["split"], record["split_column"]
             record["independence"] = {"kind": {"time": "time", "group": "groups"}.get(split, "rows"), "column": column}
+        case {"rough": _, "counts": _}:
+            del record["counts"]
         case {"rules": _, "weight": [name, reading]}:
             record["weight"] = {"name": name, "reading": reading}
         case {"mean_baseline": mean, "class_baseline": classes, "predictor": _}:

@@ -34,7 +34,6 @@ class Gram:
     rough: Array  # per column: the squares that were summed in plain floats, which bound the sums' error
     width: int  # how many of the columns are features
     rows: int  # those of positive weight
-    counts: bool  # whether every weight is a whole number
 
     def __post_init__(self) -> None:
         size, shapes = len(self.origins), {self.high.shape, self.rough.shape + self.resolution.shape}
@@ -60,7 +59,7 @@ class Gram:
             coarse = [any(f.kind != LEVEL and f.place in singles for f in term) for term in terms.terms]
             resolution[1 : 1 + design.dense][coarse] = _FLOAT32_RESOLUTION
         rough = np.zeros(len(origins)) if exact else high.diagonal().copy()
-        return Gram(high, low, origins, resolution, rough, design.width, shape.weighted_rows, shape.counts)
+        return Gram(high, low, origins, resolution, rough, design.width, shape.weighted_rows)
 
     @property
     def weight(self) -> float:
@@ -100,15 +99,15 @@ class Gram:
     def __add__(self, other: "Gram") -> "Gram":
         """Both sets of rows, about this summary's origins."""
         high, low = double_double.add(self.pair, other.about(self.origins).pair)
-        resolution, counts = np.maximum(self.resolution, other.resolution), self.counts and other.counts
+        resolution = np.maximum(self.resolution, other.resolution)
         rough, rows = self.rough + other.rough, self.rows + other.rows
-        return Gram(high, low, self.origins, resolution, rough, self.width, rows, counts)
+        return Gram(high, low, self.origins, resolution, rough, self.width, rows)
 
     @staticmethod
     def pooled(parts: "list[Gram]") -> "Gram":
         """Summaries in plain floats about the same origins, added in plain floats."""
         sums: Any = {name: sum(getattr(part, name) for part in parts) for name in ("high", "rough", "rows")}
-        return replace(parts[0], counts=all(part.counts for part in parts), **sums)
+        return replace(parts[0], **sums)
 
     def squared_errors(self, weights: Array) -> Array:
         """The weighted sum of squared residuals of weights of (..., targets, width), about these origins."""

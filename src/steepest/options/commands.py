@@ -118,7 +118,8 @@ class LabelOptions(Options, heading="The label"):
         None, "The column to predict. Without a header, columns are 1, 2, ...", "COLUMN", tidy=_name
     )
     _: KW_ONLY
-    weight: str | None = option(None, "Take each row's weight from this column.", "COLUMN", tidy=_name)
+    weight: str | None = option(None, "Take each row's relative weight from this column.", "COLUMN", tidy=_name)
+    counts: bool = option(False, "The weights count identical rows, so they add to the evidence.")
     task: Literal["regression", "classification"] | None = option(None, "By default, text or two values are classes.")
     classes: Sequence[str] = option((), "Keep only the rows of these classes.", "A,B", tidy=names)
     positive: str | None = option(None, "The class that is the event.", "CLASS", tidy=_name)
@@ -127,6 +128,7 @@ class LabelOptions(Options, heading="The label"):
 class SplitOptions(Options, heading="Testing"):
     _: KW_ONLY
     test_size: float | None = option(None, "The share of rows to hold out: 0.2 by default, 0 for none.", "SHARE", _HELD)
+    split: Literal["auto", "random"] = option("auto", "random holds rows out at random, even those of a series.")
     split_by: str | None = option(None, "Hold out the latest rows by this date or number.", "COLUMN", tidy=_name)
     group: str | None = option(None, "Keep rows that share this column's value on one side.", "COLUMN", tidy=_name)
     seed: int = option(0, "Seeds the split and every shuffle: 0 by default.", "N", SEED)
@@ -139,7 +141,7 @@ class CleanOptions(SplitOptions, ColumnOptions, LabelOptions):
     ----------
     label : str or int, optional
         The column to predict. With none, every column is a feature.
-    weight, task, classes, positive, features, ignore, test_size, split_by, group, seed
+    weight, counts, task, classes, positive, features, ignore, test_size, split, split_by, group, seed
         As for `steepest.fit`.
 
     Examples
@@ -152,6 +154,10 @@ class CleanOptions(SplitOptions, ColumnOptions, LabelOptions):
     def _check(self) -> None:
         if self.split_by and self.group:
             raise InputError(f"Pass {spelt('split_by')} or {spelt('group')}, not both.")
+        if self.split_by and self.split == "random":
+            raise InputError(f"Pass {spelt('split_by')} or {spelt('split', 'random')}, not both.")
+        if self.counts and self.weight is None:
+            raise InputError(f"{spelt('counts')} needs {spelt('weight', ...)}, the column that holds them.")
         if self.task == "regression" and (self.classes or self.positive is not None):
             wishes = f"{spelt('classes')} and {spelt('positive')}"
             raise InputError(f"{wishes} are for classification, but {spelt('task')} is regression.")
@@ -186,7 +192,7 @@ class SolverOptions(Options, heading="The solver"):
 class RetestOptions(Options, heading="Testing"):
     _: KW_ONLY
     test: Any = option(None, "Test on this table, and train on every row.", "TABLE")
-    refit: bool = option(False, "After testing, train the saved model on every row.")
+    refit: bool | None = option(None, "After testing, learn the saved model from every row: the default for a series.")
 
 
 class TableArgument(Options):
@@ -244,6 +250,11 @@ class FitOptions(
     @property
     def descent_settings(self) -> dict[str, Any]:
         return {name: own for name, own in self.given().items() if name in ("learning_rate", "batch_size", "epochs")}
+
+    @property
+    def improves(self) -> bool:
+        """Whether step 5 runs."""
+        return self.improve and not self.fixed_rate
 
     @property
     def fixed_rate(self) -> bool:

@@ -226,3 +226,10 @@ def takes(
         return call
 
     return decorate
+
+
+def switch(name: str, value: Any) -> bool:
+    """A setting that is True or False, checked."""
+    if not isinstance(value := value.item() if hasattr(value, "item") else value, bool):
+        raise InputError(f"{name} must be True or False, not {value!r}.")
+    return value

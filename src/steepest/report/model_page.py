@@ -22,6 +22,7 @@ from steepest.workflow import wording
 from steepest.workflow.explain import matrix
 from steepest.workflow.fitted import Fitted
 from steepest.workflow.testing import Scores
+from steepest.workflow.testing.metrics import METRICS
 from steepest.workflow.wording import metric
 
 _VERDICTS = {
@@ -66,7 +67,7 @@ def _findings(fitted: Fitted) -> dict[str, Any]:
 
 def _figure(name: str, scores: Scores) -> tuple[str, str, str]:
     baseline = metric(name, scores.baseline.get(name))
-    return capital(wording.METRICS[name]), metric(name, scores.values[name]), f"baseline {baseline}"
+    return capital(METRICS[name]), metric(name, scores.values[name]), f"baseline {baseline}"
 
 
 def _weights(fitted: Fitted) -> tuple[Grid, str]:
@@ -81,6 +82,7 @@ def _weights(fitted: Fitted) -> tuple[Grid, str]:
         outputs, places = fitted.label.classes[:_MOST_CLASSES], fitted.features.strongest(linear, _MOST_TERMS)
         return wording.weight_table(names, outputs, linear.in_data_units, places), f"{note} {reason}"
     surest = [0, *(1 + np.argsort(found.p_value[1:], kind="stable")[:_MOST_TERMS])]
+    note += f" {found.note}"
     note += f" These are the surest {_MOST_TERMS} of {len(found.term) - 1:,}." * (len(surest) < len(found.term))
     return wording.error_table(found, surest), note
 

@@ -2,7 +2,7 @@
 
 import pickle
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, cast
 
 import numpy as np
@@ -129,6 +129,18 @@ class Batch:
     def column(self, name: str) -> Column:
         """The column; all gaps if this batch lacks it, as a stretch of JSON Lines may."""
         return self.columns.get(name) or Numbers(np.full(self.rows, np.nan), self.rows)
+
+    def pick(self, rows: Array) -> "Batch":
+        """Some of the rows, with only the words that they use."""
+        columns: dict[str, Column] = {}
+        for name, own in self.columns.items():
+            columns[name] = (
+                Words.coded(own.values.gather(own.codes[rows]))
+                if isinstance(own, Words)
+                else Numbers.of(own.values[rows], own.form)
+            )
+        lines = rows if self.lines is None else self.lines[rows]
+        return replace(self, rows=len(rows), columns=columns, lines=lines, csr=self.csr and self.csr.take(rows))
 
     def line(self, row: int) -> int:
         return self.first_line + (row if self.lines is None else int(self.lines[row]))

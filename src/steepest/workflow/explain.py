@@ -81,9 +81,12 @@ class Features:
         return np.array([1 / max(len(columns), 1) for columns in self.columns])
 
     @np.errstate(all="ignore")
-    def influence(self, linear: LinearModel) -> Array:
-        """How far a standard deviation of each feature moves the raw prediction, at most over the outputs."""
-        return np.asarray(np.abs(linear.weights[:, 1:]).max(axis=0) * self.spreads)
+    def influence(self, linear: LinearModel, places: Array | slice = slice(None)) -> Array:
+        """How far a standard deviation of each feature moves the raw prediction, at most over the outputs.
+
+        The model may have only the features at some `places`.
+        """
+        return np.asarray(np.abs(linear.weights[:, 1:]).max(axis=0) * self.spreads[places])
 
     def strongest(self, linear: LinearModel, most: int) -> Array:
         """The places of the features with the most influence, the strongest first."""
@@ -128,15 +131,15 @@ def shares(block: Block, predictor: Predictor, features: Features) -> Array:
         return np.asarray(np.column_stack([base, own]) * predictor.inverse_temperature)
     base = predictor.values(centre[None])[0]
     if predictor.transform or linear.spec.loss.link is not IDENTITY:
-        own *= _slopes(predictor, centre[0], own.sum(axis=1))[:, None]
+        own *= _slopes(predictor, centre[0], own.sum(axis=1), predictor.raw(block)[:, 0])[:, None]
     return np.column_stack([np.full(len(block), base), own])
 
 
-def _slopes(predictor: Predictor, centre: float, moves: Array) -> Array:
+def _slopes(predictor: Predictor, centre: float, moves: Array, raw: Array) -> Array:
     """What a unit of raw prediction is worth in the label's units, on the way from the centre to each row."""
     least = 1e-9 * (1 + abs(centre))
-    moves = np.where(np.abs(moves) < least, least, moves)
-    values = predictor.values(np.append(centre, centre + moves)[:, None])
+    moves, raw = np.where(np.abs(moves) < least, [[least], [centre + least]], [moves, raw])
+    values = predictor.values(np.append(centre, raw)[:, None])
     return np.asarray((values[1:] - values[0]) / moves)
 
 

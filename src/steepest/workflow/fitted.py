@@ -1,6 +1,7 @@
 """Everything that the five steps leave behind, which a model file of kind "table" holds, and what it predicts."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,12 +10,23 @@ import polars as pl
 from steepest.caching import cached_property
 from steepest.data import Block, Independence, Source
 from steepest.errors import InputError, require
-from steepest.linear import LinearModel, Scatter, Summary, against_commonest, diagnosis, summarise, why_no_inference
+from steepest.linear import (
+    LinearModel,
+    Scatter,
+    Summary,
+    against_commonest,
+    as_trained,
+    diagnosis,
+    summarise,
+    why_no_inference,
+)
 from steepest.native import Array
 from steepest.options.declaration import INNER_SHARE, SHARE, spelt
 from steepest.tables.output import Cells
+from steepest.text import listed
 from steepest.workflow import explain
 from steepest.workflow.cleaning import Cleaned, Cleaning, Label, Part, Rows
+from steepest.workflow.cleaning.rules import Number
 from steepest.workflow.explain import Features, Sketch
 from steepest.workflow.improve import Improvement
 from steepest.workflow.predictor import Predictor
@@ -70,7 +82,8 @@ class Fitted:
     self_training: SelfTraining | None = None
     refitted: bool = False  # trained again on every row, after the assessment
     updates: tuple[Update, ...] = ()
-    scatter: Scatter | None = None  # for standard errors, if the rows were not independent
+    scatter: Scatter | None = None  # for standard errors, where classic ones would mislead
+    latest: Baseline | None = None  # for a series, that of its latest rows
 
     def __post_init__(self) -> None:
         label, linear, design = self.cleaning.label, self.predictor.linear, self.predictor.linear.design
@@ -126,17 +139,38 @@ class Fitted:
             return f"{spelt('class_weight')} changes what the rows stand for"
         if self.linear.spec.alpha and self.linear.spec.loss.likelihood:
             return f"a penalty biases the weights; fit with {spelt('alpha', 0)} to get them"
-        if self.scatter and self.updates:
+        if self.scatter and self.scatter.clusters and self.updates:
             return "they allow for rows that are not independent, which takes one fit to all the rows"
         return why_no_inference(self.linear)
 
-    def summary(self, level: float = 0.95, rows: Source[Block] | None = None) -> Summary:
-        """With the training rows, the errors are robust, as clustered ones always are."""
+    def summary(self, level: float = 0.95, rows: Source[Block] | None = None, counts: bool | None = None) -> Summary:
+        """With the training rows, the errors are robust, as clustered ones always are. `counts` overrules the fit's."""
         if (reason := self.why_no_inference) is not None:
             raise InputError(f"No standard errors or p-values: {reason}.")
-        scatter = self.scatter or (Scatter.of_rows(self.linear, rows) if rows else None)
-        found = summarise(self.linear, self.features.names, self.cleaning.levels, level, scatter)
-        return replace(found, note=f"The errors are clustered by {self.origin.independence}." * bool(self.scatter))
+        independence, scatter, rows = self.origin.independence, self.scatter, rows and as_trained(self.linear, rows)
+        counts = independence.counts if counts is None else counts
+        if not (scatter and scatter.clusters) and (rows or counts != independence.counts):
+            scatter = Scatter.of_rows(self.linear, rows, counts) if rows else None
+        found = summarise(
+            self.linear, self.features.names, self.cleaning.levels, level, scatter, counts, str(independence)
+        )
+        filled = [
+            rule.name
+            for rule in self.cleaning.used
+            if isinstance(rule, Number) and rule.gap_share and rule.low < rule.high
+        ]
+        gaps = f" Gaps in {listed(filled, 6)} were filled with the mean and flagged, so no row was dropped for them."
+        return replace(found, note=found.note + gaps * bool(filled))
+
+    @cached_property
+    def coded(self) -> tuple[Sequence[str], Array, Array]:
+        """The terms as every table of weights lists them, their weights with the intercept first, and their influence.
+
+        Where there are standard errors, levels are measured against their category's commonest.
+        """
+        categories = () if self.why_no_inference else self.cleaning.levels
+        linear, names, places = against_commonest(self.linear, self.features.names, categories)
+        return names, linear.in_data_units, self.features.influence(linear, places[1:] - 1)
 
 
 @dataclass(frozen=True)
@@ -176,7 +210,9 @@ class Predicting:
 
     def bounds(self, block: Block) -> Array:
         assert self.fitted.conformal and self.level
-        return self.fitted.conformal.bounds(block, self.fitted.predictor, self.level, self.fitted.searched)
+        return self.fitted.conformal.bounds(
+            block, self.fitted.predictor, self.level, self.fitted.searched, self.fitted.origin.independence
+        )
 
     def cells(self, part: Part) -> list[Cells]:
         """The kept columns, then one for each of `names`."""

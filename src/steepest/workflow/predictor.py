@@ -25,14 +25,25 @@ class Predictor:
             return predictor
         return replace(predictor, inverse_temperature=predictor._calibrated(source.sample(_CALIBRATION_ROWS)))
 
+    @np.errstate(all="ignore")
     def raw(self, block: Block) -> Array:
-        return self.linear.decision(block)
+        """The linear model's output, held to a transformed label's ceiling: (rows, outputs)."""
+        raw, transform = self.linear.decision(block), self.transform
+        if transform is None or not len(high := np.flatnonzero(raw[:, 0] > transform.ceiling)):
+            return raw
+        rows = block.pick(high).compact()
+        columns = [rows.column(place) for place in range(rows.dense_width)]
+        for place, start in transform.trends:
+            columns[place] = np.minimum(columns[place], start, dtype=np.float64)
+        rises = raw[high] - self.linear.decision(replace(rows, dense=tuple(columns)))
+        raw[high] = transform.tamed(raw[high], np.maximum(rises, 0))
+        return raw
 
     @np.errstate(all="ignore")
     def values(self, raw: Array) -> Array:
         """A number in the label's units for each row, or its class's code."""
         values = self.linear.spec.predictions(raw)
-        return self.transform.invert(values) if self.transform else values
+        return self.transform.mean(values) if self.transform else values
 
     @np.errstate(all="ignore")
     def probabilities(self, raw: Array) -> Array:

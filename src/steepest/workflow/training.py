@@ -1,17 +1,17 @@
 """Steps 3 to 5 on a cleaned table: improve, train, and test once at the end. Then learning from new rows."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from steepest import data, progress
-from steepest.data import Block, Source, balanced_weights, codes_of, label_totals, weigh_classes
+from steepest.data import Block, Fold, Shape, Source, balanced_weights, codes_of, label_totals, weigh_classes
 from steepest.errors import InputError
-from steepest.linear import ModelSpec, OnlineLearner, Scatter
+from steepest.linear import ModelSpec, OnlineLearner, Scatter, rank
 from steepest.objective import LOSSES
 from steepest.options.commands import MODELS, FitOptions
 from steepest.options.declaration import POSITIVE, spelt
@@ -23,31 +23,82 @@ from steepest.workflow.explain import Features, Sketch
 from steepest.workflow.fitted import Fitted, Origin, Update
 from steepest.workflow.improve import Improvement, improve
 from steepest.workflow.predictor import Predictor
-from steepest.workflow.self_train import Learn, SelfTrainer
+from steepest.workflow.self_train import Learn, SelfTrainer, SelfTraining
 from steepest.workflow.testing import Assessment, ClassBaseline, ConformalInterval, Run, Scores, errors_of, scoring
+from steepest.workflow.testing.metrics import Baseline
+from steepest.workflow.testing.verdict import WEAK_GAIN
 
 SMALL_TABLE = 1000  # training rows, below which the held-out ones are too few to stand alone
 _ROWS_PER_WEIGHT = 50  # from which training errors are all but those on new rows
+_TRIED_ROWS = 2000  # on which a freer model is tried: enough to show a gain that is worth naming
 _ENOUGH_ERRORS = 2000  # to place the ends of a 95% interval within a few percent
 
 
-def run(prepared: Prepared, options: FitOptions, origin: Origin, test: Cleaned | None = None) -> Fitted:
-    """`test` holds rows from another table, to take the place of the split's."""
+class _Trained(NamedTuple):
+    """Steps 3 and 5 on a table's training rows."""
+
+    prepared: Prepared
+    rows: Source[Block]
+    predictor: Predictor
+    learn: Learn  # trains the same model on other rows
+    baseline: Baseline
+    found: Improvement | None  # by step 5, or by the search for alpha alone
+    class_weights: tuple[float, ...]
+    self_training: SelfTraining | None
+
+    def folds(self) -> Iterator[tuple[Predictor, Fold]]:
+        folds = self.prepared.independence.folds(self.rows, self.predictor.linear.spec.classes)
+        every = ((self.learn(fold.training), fold) for fold in folds)
+        return (each for each in every if each[0].linear.status != "diverged")
+
+
+def run(
+    prepared: Prepared, options: FitOptions, origin: Origin, test: Cleaned | None = None,
+    every_row: Callable[[], Prepared] | None = None,
+) -> Fitted:  # fmt: skip
+    """`test` holds rows from another table, to take the place of the split's. `every_row` prepares a refit."""
+    trained = _train(prepared, options)
+    progress.announce("Testing")
+    usable, found = trained.predictor.linear.status != "diverged", trained.found
+    # Terms that were chosen on all the training rows would flatter any folds of them.
+    folds = (
+        list(trained.folds()) if usable and prepared.rows.train < SMALL_TABLE and not (found and found.names) else []
+    )
+    held_out = test.labelled if test else prepared.test if prepared.rows.test else None
+    kinds, predictor = (prepared.independence, (test or prepared).independence), trained.predictor
+    tested_on = (predictor, held_out) if held_out else None
+    assessment = Assessment.of((predictor, trained.rows), tested_on, folds, trained.baseline, kinds)
+    if usable and (held_out or folds) and (assessment.train.gain or 0) < WEAK_GAIN:
+        assessment = replace(assessment, headroom=_headroom(trained, options))
+    if not (usable and every_row):
+        return _fitted(trained, options, origin, assessment, folds)
+    progress.announce("Learning from every row")
+    final = _train(every_row(), options)
+    tested, known = (cells.keys_of(cast(Label, own.prepared.cleaning.label).classes) for own in (trained, final))
+    assessment = assessment if tested == known else assessment.recoded(codes_of(tested, known), len(known))
+    return replace(_fitted(final, options, origin, assessment, []), refitted=True)
+
+
+def _train(prepared: Prepared, options: FitOptions) -> _Trained:
     cleaning, train, independence = prepared.cleaning, prepared.train.keep(), prepared.independence
     label = cast(Label, cleaning.label)
-    spec, needs_alpha = _spec(options, cleaning, prepared.rows.train)
+    spec, needs_alpha = _spec(options, cleaning, train.shape)
     _check_labels(spec, train, label)
     baseline = scoring.learn_baseline(spec, train, balanced=options.class_weight == "balanced")
     if isinstance(baseline, ClassBaseline) and np.count_nonzero(baseline.shares) < 2:
-        raise InputError(f"The training rows hold only one class of {shown(label.name)}. Split the table another way.")
-    weights, improves = _class_weights(options.class_weight, label, train), options.improve and not options.fixed_rate
-    found = None
-    if improves or needs_alpha:
-        progress.announce("Searching for a better model" if improves else "Choosing the penalty")
-        names, wishes = (cleaning.feature_names, cleaning.feature_columns), replace(options, improve=improves)
-        found = improve(weigh_classes(train, weights), spec, *names, wishes, independence, needs_alpha, options.seed)
+        how = (
+            f"The table is a series; pass {spelt('split', 'random')}"
+            if independence.inferred
+            else "Split the table another way"
+        )
+        raise InputError(f"The training rows hold only one class of {shown(label.name)}. {how}.")
+    weights, found, self_training = _class_weights(options.class_weight, label, train), None, None
+    if options.improves or needs_alpha:
+        progress.announce("Searching for a better model" if options.improves else "Choosing the penalty")
+        found = _search(
+            prepared, weigh_classes(train, weights), spec, replace(options, improve=options.improves), needs_alpha
+        )
         spec = found.spec
-    improvement, self_training = found if improves else None, None
 
     def learn_plainly(rows: Source[Block]) -> Predictor:
         return Predictor.trained(spec, found.transform if found else None, weigh_classes(rows, weights))
@@ -59,41 +110,74 @@ def run(prepared: Prepared, options: FitOptions, origin: Origin, test: Cleaned |
         self_training = trainer.check(list(independence.folds(train, spec.classes)))
         learn = trainer if self_training.kept else learn
     progress.announce("Training")
-    predictor = learn(train)
-    progress.announce("Testing")
-    usable = predictor.linear.status != "diverged"
-    every_fold = ((learn(training), validation) for training, validation in independence.folds(train, spec.classes))
-    runs = (each for each in every_fold if each[0].linear.status != "diverged")
-    # Terms that were chosen on all the training rows would flatter any folds of them.
-    folds = list(runs) if usable and prepared.rows.train < SMALL_TABLE and not (found and found.names) else []
-    held_out = test.labelled if test else prepared.test if prepared.rows.test else None
-    kinds = independence, (test or prepared).independence
-    assessment = Assessment.of((predictor, train), (predictor, held_out) if held_out else None, folds, baseline, kinds)
-    conformal = None if spec.classes else _conformal(prepared, (predictor, train), improvement, folds or runs)
-    if refitted := options.refit and usable and held_out is not None:
-        progress.announce("Training on every row")
-        predictor = learn(train := prepared.labelled if test is None else data.joined(train, test.labelled))
+    return _Trained(prepared, train, learn(train), learn, baseline, found, weights, self_training)
+
+
+def _search(
+    prepared: Prepared, rows: Source[Block], spec: ModelSpec, options: FitOptions, needs_alpha: bool
+) -> Improvement:
+    cleaning = prepared.cleaning
+    dates = [place for place, feature in enumerate(cleaning.dense) if feature.role == "trend"]
+    names = cleaning.feature_names, cleaning.feature_columns
+    return improve(rows, spec, *names, options, prepared.independence, needs_alpha, options.seed, dates)
+
+
+def _headroom(trained: _Trained, options: FitOptions) -> float:
+    """The share of the loss that step 5 would remove by freeing the model, if the options held it back.
+
+    A small gain alone is no sign of underfitting: the true model of a noisy label has one too.
+    """
+    spec, found = trained.predictor.linear.spec, trained.found
+    if (options.improves and options.alpha is None and options.degree is None) or (
+        found and (found.names or found.transform)
+    ):
+        return 0.0
+    rows = weigh_classes(trained.rows.thinned(_TRIED_ROWS).keep(), trained.class_weights)
+    if spec.reduction == "sum":
+        spec = spec.with_alpha(spec.alpha * rows.shape.rows / trained.rows.shape.rows)
+    freer = _search(trained.prepared, rows, spec, FitOptions(None, seed=options.seed), False)
+    return (
+        1 - freer.loss / freer.start_loss if freer.changed and (freer.names or freer.spec.alpha < spec.alpha) else 0.0
+    )
+
+
+def _fitted(
+    trained: _Trained, options: FitOptions, origin: Origin, assessment: Assessment, folds: list[tuple[Predictor, Fold]]
+) -> Fitted:
+    """With all that a model keeps of its training rows. `folds` have been trained already, if there are any."""
+    prepared, train, predictor, _, baseline, found, weights, self_training = trained
+    cleaning, independence, linear = prepared.cleaning, prepared.independence, predictor.linear
+    improvement = found if options.improves else None
+    conformal = None if linear.spec.classes else _conformal(trained, improvement, folds or trained.folds())
     features = Features.of(cleaning, improvement, predictor, train.thinned(scoring.ENOUGH_ROWS).keep())
-    sketch, searched = Sketch.of(train, cleaning, predictor.linear, features), bool(found and found.steps)
-    history = improvement, searched and not improves, weights, self_training, refitted
+    sketch, searched = Sketch.of(train, cleaning, linear, features), bool(found and found.steps and not improvement)
+    history = improvement, searched, weights, self_training
     fitted = Fitted(origin, cleaning, predictor, features, sketch, assessment, baseline, conformal, *history)
-    if independence.kind == "rows" or fitted.why_no_inference:
+    fitted = replace(fitted, latest=scoring.latest_baseline(linear.spec, train, baseline, independence))
+    if fitted.why_no_inference or linear.rows <= rank(linear) + linear.spec.intercept:
         return fitted
-    return replace(fitted, scatter=Scatter.of_clusters(predictor.linear, train, independence))
+    if independence.kind != "rows":
+        return replace(fitted, scatter=Scatter.of_clusters(linear, train, independence))
+    # Classic errors take relative weights for precisions, and trust the variance of counts to follow their mean.
+    if (cleaning.weight and not independence.counts) or (linear.pearson and not linear.spec.loss.dispersed):
+        return replace(fitted, scatter=Scatter.of_rows(linear, train, independence.counts, cautious=True))
+    return fitted
 
 
-def _spec(options: FitOptions, cleaning: Cleaning, rows: int) -> tuple[ModelSpec, bool]:
-    """What to train on so many rows, and whether its alpha is a mere placeholder."""
+def _spec(options: FitOptions, cleaning: Cleaning, shape: Shape) -> tuple[ModelSpec, bool]:
+    """What to train on such rows, and whether its alpha is a mere placeholder."""
     classes, alpha = len(cast(Label, cleaning.label).classes), options.alpha
     # Without a penalty, such a model can fit every training row and tell nothing about new ones.
-    too_free = any(rule.kind == "text" for rule in cleaning.used) or len(cleaning.feature_names) >= rows
+    too_free = any(rule.kind == "text" for rule in cleaning.used) or len(cleaning.feature_names) >= shape.rows
     too_free = too_free and not options.fixed_rate
     model = options.named_model or (
         "logistic" if classes else "ridge" if alpha or (too_free and alpha is None) else "linear"
     )
     kind, scale = MODELS[model], options.scale or ("none" if options.fixed_rate else "standard")
     own = {name: getattr(options, name) for name in ("l1_ratio", "degree", "solver", "seed")}
-    own |= {"classes": classes, "alpha": kind.alpha if alpha is None else alpha, "scale": scale}
+    # A penalty that is set against a sum must not depend on the unit of relative weights.
+    usual = kind.alpha * (shape.weight / shape.rows if kind.reduction == "sum" and not options.counts else 1)
+    own |= {"classes": classes, "alpha": usual if alpha is None else alpha, "scale": scale}
     spec = ModelSpec.named(model, options.given().get(LOSSES[kind.loss].parameter_name), **own)
     if options.descent_settings:
         descent = spec.descent or cast(GradientDescent, replace(spec, solver="batch").descent)
@@ -130,19 +214,24 @@ def _class_weights(wish: str | Mapping[Any, float] | None, label: Label, train: 
     return tuple(weights)
 
 
-def _conformal(prepared: Prepared, trained: Run, found: Improvement | None, folds: Iterable[Run]) -> ConformalInterval:
+def _conformal(
+    trained: _Trained, found: Improvement | None, folds: Iterable[tuple[Predictor, Fold]]
+) -> ConformalInterval:
     """From the best errors that are at hand, or failing those from folds."""
-    predictor, linear, widening = trained[0], trained[0].linear, 1.0
-    if linear.rows >= _ROWS_PER_WEIGHT * linear.design.width or linear.status == "diverged":
-        folds, widening = [trained], 1 + linear.design.width / linear.rows
+    prepared, predictor, linear, widening = trained.prepared, trained.predictor, trained.predictor.linear, 1.0
+    runs: Iterable[Run] = ((own, fold.validation) for own, fold in folds)
+    is_ample = prepared.independence.kind == "rows" and linear.rows >= _ROWS_PER_WEIGHT * linear.design.width
+    if is_ample or linear.status == "diverged":
+        runs, widening = [(predictor, trained.rows)], 1 + linear.design.width / linear.rows
     elif prepared.rows.test >= _ENOUGH_ERRORS:
-        folds = [(predictor, prepared.test)]
+        runs = [(predictor, prepared.test)]
     elif found and found.changed and len(found.residuals):
         # The search's own folds had no part in choosing its terms, as these would have.
-        return ConformalInterval.of(found.residuals)
-    if not (runs := list(islice(folds, -(-_ENOUGH_ERRORS * data.FOLDS // linear.rows)))):
+        return ConformalInterval(found.residuals[np.isfinite(found.residuals)])
+    if not (runs := list(islice(runs, -(-_ENOUGH_ERRORS * data.FOLDS // linear.rows)))):
         return ConformalInterval(np.zeros(0))
-    return ConformalInterval.of(widening * errors_of(predictor, *scoring.raw_pairs(runs, scoring.ENOUGH_ROWS)))
+    labels, raw, weights = scoring.raw_pairs(runs, scoring.ENOUGH_ROWS)
+    return ConformalInterval.of(widening * errors_of(predictor, labels, raw), weights)
 
 
 def unknown_classes(
@@ -159,7 +248,7 @@ def unknown_classes(
 
 
 def scores_on(fitted: Fitted, new: Cleaned) -> Scores:
-    return scoring.score([(fitted.predictor, new.labelled)], fitted.baseline, new.independence)
+    return scoring.score([(fitted.predictor, new.labelled)], fitted.baseline, new.independence, [fitted.latest])
 
 
 def update(fitted: Fitted, new: Cleaned) -> Fitted:

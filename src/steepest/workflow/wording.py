@@ -8,15 +8,15 @@ import numpy as np
 from steepest.linear import Summary, reason
 from steepest.native import Array
 from steepest.objective import IDENTITY
-from steepest.text import Grid, called, counted, listed, number
+from steepest.options.declaration import spelt
+from steepest.text import Grid, called, counted, listed, number, shown
 from steepest.workflow.cleaning import Label, Rows
 from steepest.workflow.fitted import Fitted, Update
 from steepest.workflow.improve import Improvement
 from steepest.workflow.self_train import SelfTraining
 from steepest.workflow.testing import Assessment, Scores
+from steepest.workflow.testing.metrics import METRICS
 
-METRICS = {"r2": "R²", "rmse": "RMSE", "mae": "MAE", "pinball": "pinball loss", "log_loss": "log loss", "auc": "AUC"}
-METRICS |= {share: share for share in ("accuracy", "precision", "recall")}
 _SOLVERS = {
     "newton": "Newton's method",
     "coordinate": "coordinate descent",
@@ -49,7 +49,15 @@ def rows_sentence(fitted: Fitted) -> str:
     if origin.test_table:
         tested = f"{rows.test:,} to test on from {origin.test_table}"
     parts = [f"{rows.train:,} to train on", tested, *set_aside(rows)]
-    return f"{counted(rows.read, 'row')}: {', '.join(parts)}."
+    sentence = f"{counted(rows.read, 'row')}: {', '.join(parts)}."
+    if not origin.independence.inferred:
+        return sentence
+    series = f"the label follows its neighbours in {shown(origin.independence.column)}"
+    return f"{sentence} The table is taken as a series, because {series}; {spelt('split', 'random')} overrules that."
+
+
+def refit_sentence(fitted: Fitted) -> str:
+    return "After this test, the cleaning and the model were learned again from every row." * fitted.refitted
 
 
 def task_sentence(fitted: Fitted) -> str:
@@ -147,6 +155,13 @@ def score_table(label: Label, named: dict[str, Scores]) -> Grid:
         for name, value in first.values.items()
     ]
     return Grid(["", title, "95% interval", "baseline", *(name for name, _ in others)], rows)
+
+
+def listed_weights(fitted: Fitted, most: int, outputs: int | None = None) -> tuple[Grid, Array]:
+    """Every term in its own order, or of too many the strongest first; and their influence."""
+    names, weights, influence = fitted.coded
+    places = np.arange(len(names)) if len(names) <= most else np.argsort(-influence, kind="stable")[:most]
+    return weight_table(names, fitted.label.classes[:outputs], weights, places), influence[places]
 
 
 def weight_table(names: Sequence[str], outputs: Sequence[str], weights: Array, places: Iterable[int]) -> Grid:

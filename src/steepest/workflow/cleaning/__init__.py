@@ -1,7 +1,7 @@
 """Step 2, clean: from a table to blocks, by rules that are learned from the training rows and saved."""
 
 from steepest.options.commands import CleanOptions
-from steepest.workflow.cleaning.apply import read_new
+from steepest.workflow.cleaning.apply import followed_by, read_new
 from steepest.workflow.cleaning.cleaning import Cleaned, Cleaning, Part, Rows
 from steepest.workflow.cleaning.label import Label
 from steepest.workflow.cleaning.prepare import Prepared, prepare

@@ -2,25 +2,26 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 from msgspec import structs
 
-from steepest.data import Independence
+from steepest.data import Independence, Joined
 from steepest.errors import InputError
 from steepest.options.commands import FormatOptions
 from steepest.options.declaration import spelt
-from steepest.tables.batch import Batch
+from steepest.tables.batch import Batch, Numbers
 from steepest.tables.read import Spread, read_table
 from steepest.tables.reading import Reading, ReadOptions
 from steepest.tables.table import Table
 from steepest.text import counted, listed, shown
-from steepest.workflow.cleaning.cleaning import TEST, Checks, Cleaned, Cleaning, Part, Rows, Targets, Weight
+from steepest.workflow.cleaning.cleaning import TEST, Checks, Cleaned, Cleaning, Part, Rows, Targets
 from steepest.workflow.cleaning.features import FeatureBuilder
 from steepest.workflow.cleaning.label import UNLABELLED, Label
-from steepest.workflow.cleaning.rules import Category, Ignored, Number, Pairs, Text
+from steepest.workflow.cleaning.rules import Category, Ignored, Number, Pairs, Text, read_numbers
 from steepest.workflow.cleaning.sides import UnitsOf, divide
 
 ColumnRule = TypeVar("ColumnRule", bound=Number | Category | Text | Label)
@@ -56,7 +57,7 @@ def read_new(
         by = labelled.column and table.finder.get(labelled.column)
         features = [(rule.name, rule.reading) for rule in adapted.used if isinstance(rule, Number | Category | Text)]
         targets = partial(Targets.of, label=adapted.label, weight=adapted.weight, refuse=refuse)
-        told = Independence(labelled.kind, by) if by and not table.verdicts[by].doubt else independence
+        told = replace(labelled, column=by if by and not table.verdicts[by].doubt else None)
         independence, units = divide(table, told, features, adapted.label, targets, 0, 0)
     parts = table.batches.map(partial(_clean, cleaning=adapted, kept=kept, refuse=refuse, units=units)).keep()
     row_counts, cell_counts = zip(*parts.gather(lambda part: (Rows.count(part.sides), part.counts)), strict=True)
@@ -71,6 +72,26 @@ def read_new(
         raise InputError(f"No row of {table.name} has a label in column {shown(cleaning.label.name)}{classes}.")
     warnings = (*table.notes, *_rescalings(adapted), *map(_sentence, checks, checks.values()))
     return Cleaned(table, parts, kept, rows, checks, warnings, independence)
+
+
+def followed_by(table: Table, cleaning: Cleaning, new: Table) -> Table:
+    """A training table and then the rows of a new one, as the training table's cleaning reads them."""
+    names = _match(cleaning, new, True)
+    readings = _readings(_adapted(cleaning, new, names))
+    others = {name: found for name in table.names if (found := new.finder.get(name)) and cleaning.has_header}
+    batches, refuse = len(table.batches.gather(len)), new.options.bad_cells == "refuse"
+    weight, rows = cleaning.weight, table.rows
+
+    def restated(batch: Batch) -> Batch:
+        columns = {name: batch.column(found) for name, found in (others | names).items()}
+        for name, found in names.items():
+            if readings[found].form != "words":
+                columns[name] = read_numbers(batch, found, readings[found], FeatureBuilder(batch.rows, refuse, False))
+        if weight and weight.name not in columns:
+            columns[weight.name] = Numbers(np.ones(batch.rows), 0)
+        return replace(batch, columns=columns, index=batches + batch.index, first_row=rows + batch.first_row)
+
+    return replace(table, rows=rows + new.rows, batches=Joined(table.batches, new.batches.map(restated).keep()))
 
 
 def _readings(cleaning: Cleaning) -> dict[str, Reading]:
@@ -127,7 +148,7 @@ def _adapted(cleaning: Cleaning, table: Table, names: Mapping[str, str]) -> Clea
     label = adapt(cleaning.label) if cleaning.label and cleaning.label.name in names else None
     weight = None
     if cleaning.weight and (name := names.get(cleaning.weight.name)):
-        weight = Weight(name, _reading(cleaning.weight.reading, table, name))
+        weight = cleaning.weight._replace(name=name, reading=_reading(cleaning.weight.reading, table, name))
     roles = [Ignored(role.name, 0, "") for role in (label, weight) if role]
     return structs.replace(cleaning, rules=(*rules, *roles), label=label, weight=weight)
 

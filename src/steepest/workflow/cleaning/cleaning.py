@@ -29,6 +29,7 @@ _REASONS = {UNLABELLED: "no label", OTHER_CLASS: "another class", NO_WEIGHT: "no
 class Weight(NamedTuple):
     name: str
     reading: Reading
+    counts: bool = False  # whether they count identical rows. If not, only their ratios matter
 
 
 class Targets(NamedTuple):
@@ -48,10 +49,10 @@ class Targets(NamedTuple):
         sides = np.zeros(batch.rows, np.int8) if sides is None else sides
         if weight is None:
             return Targets(labels, None, sides)
-        weights = read_numbers(batch, *weight, builder).values
-        if (negative := weights < 0).any():
-            row = int(negative.argmax())
-            raise InputError(f"{batch.place(row)}, column {shown(weight.name)}: a weight cannot be {weights[row]:g}.")
+        weights = read_numbers(batch, weight.name, weight.reading, builder).values
+        if (wrong := (weights < 0) | (weights % 1 > 0 if weight.counts else False)).any():
+            row, noun = int(wrong.argmax()), "count of rows" if weight.counts else "weight"
+            raise InputError(f"{batch.place(row)}, column {shown(weight.name)}: a {noun} cannot be {weights[row]:g}.")
         sides[(sides == 0) & ~(weights > 0)] = NO_WEIGHT
         return Targets(labels, np.nan_to_num(weights.astype(np.float64)), sides)
 

@@ -69,7 +69,8 @@ class Label(msgspec.Struct, frozen=True):
         return (found, None) if (codes >= 0).all() else (np.maximum(found, 0), np.minimum(found, 0).astype(np.int8))
 
 
-def learn_label(table: Table, options: CleanOptions) -> Label:
+def learn_label(table: Table, options: CleanOptions) -> tuple[Label, Label]:
+    """The label to predict, and the same with its classes as they would be had no positive one been named."""
     name = table.find(options.label, spelt("label"))
     reading = table.reading(name)
     where = f"In {table.name}, the label {shown(name)}"
@@ -85,7 +86,7 @@ def learn_label(table: Table, options: CleanOptions) -> Label:
         if len(few) < 2 and table.rows > 1:
             raise InputError(f"{where} is {'the same' if len(few) else 'missing'} in every row.")
         if len(few) != 2 or options.task == "regression":
-            return Label(name, "regression", reading)
+            return (Label(name, "regression", reading),) * 2
     return _classes(table, name, reading, options)
 
 
@@ -115,7 +116,7 @@ def _count_classes(batch: Batch, name: str, reading: Reading) -> Tally:
     return Tally.of(level_keys(words, reading, False), words.values, words.counts())
 
 
-def _classes(table: Table, name: str, reading: Reading, options: CleanOptions) -> Label:
+def _classes(table: Table, name: str, reading: Reading, options: CleanOptions) -> tuple[Label, Label]:
     where = f"The label {shown(name)} of {table.name}"
     tally = table.batches.reduce(partial(_count_classes, name=name, reading=reading))
     found = {key: spelling for key, (_, spelling) in tally.by_key().items() if key}
@@ -141,15 +142,20 @@ def _classes(table: Table, name: str, reading: Reading, options: CleanOptions) -
         raise InputError(f"{where} has {len(keys):,} values with fractions, so it is a quantity. {_for_a_number()}")
     if len(keys) < 2:
         raise InputError(f"{where} needs two classes, but has only {listed([found[key] for key in keys]) or 'gaps'}.")
+
+    def in_order(keys: Sequence[str]) -> Label:
+        return Label(name, "classification", reading, tuple(found[key] for key in keys), tuple(keys), bool(aliases))
+
+    plain = in_order(keys)
     if options.positive is not None:
         positive = among(keys, cells.keys_of([str(options.positive)])[0])
         if len(keys) > 2 and asked:
             raise InputError(f"{spelt('positive')} names one of two classes, but {spelt('classes')} has more.")
         if len(keys) > 2:
             classes = f"not {found[positive]}", found[positive]
-            return Label(name, "classification", reading, classes, ("", positive), bool(aliases), True)
+            return Label(name, "classification", reading, classes, ("", positive), bool(aliases), True), plain
         keys.sort(key=positive.__eq__)
-    return Label(name, "classification", reading, tuple(found[key] for key in keys), tuple(keys), bool(aliases))
+    return in_order(keys), plain
 
 
 def _for_a_number() -> str:

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from steepest.data import Block, Source
-from steepest.native import Array
+from steepest.data import Block, Design, Source
+from steepest.native import Array, Cholesky
+from steepest.objective import passes
 from steepest.options.declaration import spelt
 from steepest.text import listed, shown
 from steepest.workflow.cleaning.cleaning import Cleaning, Part
@@ -14,10 +15,18 @@ from steepest.workflow.cleaning.cleaning import Cleaning, Part
 _ROWS = 2000  # enough to judge by
 _EXPLAINED = 0.95
 _LEAST_ROWS = 30
+_PLAIN_SUM, _WEIGHTED_SUM = 1e-2, 1e-6  # of the label's variance: the most that each may leave
+_ROUNDING = 1e-12  # of the same: what the sums cannot tell from nothing
+_ALIKE = 0.02  # how far the weights of a plain sum or mean may differ
+_MOST_SUMMED = 200  # columns among which a sum is sought
+Names = tuple[str, ...]
 
 
-def leaking_columns(cleaning: Cleaning, parts: Source[Part], rows: int) -> tuple[str, ...]:
-    """Such columns, the plainest first, judged on evenly spaced training rows among so many."""
+def leaking_columns(cleaning: Cleaning, parts: Source[Part], rows: int) -> tuple[Names, Names]:
+    """Those that do so alone, the plainest first, and if none does, those that do as a sum.
+
+    They are judged on evenly spaced training rows among so many.
+    """
 
     def spaced(part: Part) -> Block:
         own = np.arange(-part.first_row % (stride := -(-rows // _ROWS)), len(part.sides), stride)
@@ -25,9 +34,9 @@ def leaking_columns(cleaning: Cleaning, parts: Source[Part], rows: int) -> tuple
 
     # A table's only column is there to predict the label.
     if cleaning.label is None or len(cleaning.used) < 2:
-        return ()
+        return (), ()
     if len(sample := Block.stack(parts.gather(spaced))) < _LEAST_ROWS or not np.ptp(sample.y):
-        return ()
+        return (), ()
     labels = sample.y.astype(np.float64)
     dense = np.array(sample.dense, np.float64).reshape(-1, len(sample))
     if cleaning.label.task == "regression":
@@ -40,10 +49,36 @@ def leaking_columns(cleaning: Cleaning, parts: Source[Part], rows: int) -> tuple
         shares += [_separation(codes, labels) for codes in sample.codes]
     columns = [feature.column for feature in cleaning.dense] + [levels.column for levels in cleaning.categories]
     ranked = sorted(zip(columns, shares, strict=True), key=lambda pair: -pair[1])
-    return tuple(dict.fromkeys(column for column, share in ranked if share >= _EXPLAINED))
+    alone = tuple(dict.fromkeys(column for column, share in ranked if share >= _EXPLAINED))
+    if alone or cleaning.label.classes or not 2 <= len(dense) <= min(_MOST_SUMMED, len(sample) - _LEAST_ROWS // 2):
+        return alone, ()
+    return (), tuple(dict.fromkeys(columns[place] for place in _summed(dense, labels, len(cleaning.used))))
 
 
-def warnings(columns: Sequence[str]) -> list[str]:
+@np.errstate(all="ignore")
+def _summed(dense: Array, labels: Array, columns: int) -> list[int]:
+    """Those of so many columns whose sum, difference or mean is the label, or else a weighted sum of just a few."""
+    rows = Block(len(labels), (*dense, labels))
+    sums = passes.products_of(rows, Design(np.append(dense.mean(axis=1), labels.mean())))[1:, 1:]
+    factor = Cholesky(sums[:-1, :-1])
+    weights = factor.solve(sums[-1, :-1])
+    freedom = len(labels) - len(dense) - 1
+    left = max(1 - weights @ sums[-1, :-1] / sums[-1, -1], _ROUNDING)
+    # A part counts if it explains far more than a column of noise would.
+    parts = np.flatnonzero(weights**2 * sums.diagonal()[:-1] / sums[-1, -1] > _LEAST_ROWS * left / freedom)
+    if len(parts) < 2 or not (left := left * len(labels) / freedom) <= _PLAIN_SUM:
+        return []
+    sizes = np.abs(weights[parts])
+    is_plain = any(np.abs(sizes * count - 1).max() < _ALIKE for count in (1, len(parts)))
+    return parts.tolist() if is_plain or (left <= _WEIGHTED_SUM and len(parts) < columns) else []
+
+
+def warnings(columns: Sequence[str], summed: Sequence[str]) -> list[str]:
+    if summed:
+        return [
+            f"The label is all but a sum of the columns {listed(summed, 8)}, so together they give it away. Leave out "
+            f"with {spelt('ignore', ...)} those that will not be known when you predict."
+        ]
     if len(columns) > 1:
         return [
             f"Each of the columns {listed(columns, 5)} all but gives the label away. Leave out with "

@@ -53,7 +53,7 @@ class ColumnSpec(NamedTuple):
     name: str
     reading: Reading
     kind: str | None = None  # if the user gave one
-    insisted: bool = False  # the user named it, so it is no identifier
+    insisted: bool = False  # the user named it, so it is no identifier, and keeps every level
     reason: str = ""  # why it is not a feature, if it is not
 
 
@@ -81,6 +81,10 @@ def learn(placed: Source[Placed], specs: Sequence[ColumnSpec], rows: int, has_he
         for spec, counts in zip(texts, counted_words.reduce(list, _add_each), strict=True):
             if vocabulary := _vocabulary(counts, least, rows):
                 rules[spec.name] = Text(spec.name, rules[spec.name].missing, spec.reading, vocabulary)
+            elif spec.insisted:
+                rules[spec.name] = cast(
+                    AnyRule, _category(spec._replace(kind="category"), found[specs.index(spec)], rows)
+                )
     return list(rules.values())
 
 
@@ -187,7 +191,7 @@ def _category(spec: ColumnSpec, seen: Variety, rows: int) -> AnyRule | None:
     is_wordy = (is_varied and wordiness >= 2) or (different > 200 and wordiness >= 5)
     if spec.kind == "text" or (is_wordy and not spec.kind):
         return None
-    if not counts.is_whole and spec.kind:
+    if not counts.is_whole and (spec.kind or spec.insisted):
         raise InputError(f"Column {shown(name)} has too many levels for a category. The limit is {MOST_SPELLINGS:,}.")
     if not counts.is_whole or (different > 0.9 * seen.filled > 2 and not (spec.kind or spec.insisted)):
         return Ignored(name, seen.missing, "an identifier")
@@ -198,7 +202,7 @@ def _category(spec: ColumnSpec, seen: Variety, rows: int) -> AnyRule | None:
     least = 1 if spec.kind else min(2 + rows // 1000, 5)
     ranked = sorted(found, key=lambda key: (key != "", -found[key][0], key))
     common = [key for key in ranked[:MAX_LEVELS] if found[key][0] >= least or not key]
-    if len(common) >= len(found) - 1 or (not common and len(found) <= 10):
+    if spec.insisted or len(common) >= len(found) - 1 or (not common and len(found) <= 10):
         common = ranked
     if not common:
         return Ignored(name, seen.missing, "every value is rare")

@@ -25,6 +25,7 @@ from steepest.workflow.cleaning.features import FeatureBuilder
 from steepest.workflow.cleaning.label import UNLABELLED, Label, learn_label
 from steepest.workflow.cleaning.learn import ColumnSpec, Placed, is_named_like_identifier, learn, learn_pairs
 from steepest.workflow.cleaning.rules import read_numbers
+from steepest.workflow.cleaning.series import time_column
 from steepest.workflow.cleaning.sides import TargetsOf, UnitsOf, divide
 
 USUAL_TEST_SIZE = 0.2
@@ -77,11 +78,6 @@ class Prepared:
         return self.parts.map(lambda part: part.where(part.sides == TEST))
 
     @cached_property
-    def labelled(self) -> Source[Block]:
-        """Training and held-out rows together."""
-        return self.parts.map(lambda part: part.where(part.sides >= TEST))
-
-    @cached_property
     def unlabelled(self) -> Source[Block]:
         """The rows that have no label."""
         return self.parts.map(lambda part: replace(part.where(part.sides == UNLABELLED), labels=None))
@@ -112,16 +108,20 @@ def prepare(table: Table, options: CleanOptions, keep: Sequence[str] = ()) -> Pr
     >>> prepared.rows.train, prepared.rows.test
     (8, 2)
     """
-    label = None if options.label is None else learn_label(table, options)
+    label, strata = (None, None) if options.label is None else learn_label(table, options)
     weight, refuse = _weight(table, options, label), table.options.bad_cells == "refuse"
-    targets, told = partial(Targets.of, label=label, weight=weight, refuse=refuse), Independence()
-    if by := options.group or options.split_by:
-        by = table.find(by, spelt("group" if options.group else "split_by"))
-        told = Independence("groups" if options.group or table.reading(by).form in ("words", "empty") else "time", by)
-    specs = _column_specs(table, options, label, weight, by if told.kind == "groups" else None)
+    targets = partial(Targets.of, label=label, weight=weight, refuse=refuse)
+    # The split sees the classes as the table has them, so that naming a positive one moves no row.
+    stratified = partial(targets, label=strata)
+    told = _told(table, options, strata, stratified)
+    specs = _column_specs(table, options, label, weight, told.column if told.kind == "groups" else None)
     features = [(own.name, own.reading) for own in specs if not own.reason and not is_named_like_identifier(own.name)]
-    share = USUAL_TEST_SIZE if options.test_size is None else options.test_size
-    independence, units = divide(table, told, features, label, targets, share, options.seed)
+    share, by = USUAL_TEST_SIZE if options.test_size is None else options.test_size, told.column
+    independence, by_strata = divide(table, told, features, strata, stratified, share, options.seed)
+
+    def units(batch: Batch, found: Targets) -> Array:
+        return by_strata(batch, found if options.positive is None else stratified(batch))
+
     untrained: list[str] = []
     if by and label and label.classes:
         label, untrained = _trained_classes(table, label, targets, units)
@@ -142,9 +142,21 @@ def prepare(table: Table, options: CleanOptions, keep: Sequence[str] = ()) -> Pr
         reasons = [f"{shown(column.name)} is {column.done}" for column in cleaning.columns[:8]]
         raise InputError(f"{table.name} has no column to learn from: {', '.join(reasons)}.")
     parts = placed.map(lambda own: cleaning.part(*own, FeatureBuilder(own.batch.rows, True, watch=False))).keep()
-    leaking = leakage.leaking_columns(cleaning, parts, rows.read)
-    warnings = (*table.notes, *untrained, *_remarks(table, specs, label), *leakage.warnings(leaking))
-    return Prepared(cleaning, rows, independence, parts, leaking, warnings)
+    leaking, summed = leakage.leaking_columns(cleaning, parts, rows.read)
+    warnings = (*table.notes, *untrained, *_remarks(table, specs, label), *leakage.warnings(leaking, summed))
+    return Prepared(cleaning, rows, independence, parts, leaking or summed, warnings)
+
+
+def _told(table: Table, options: CleanOptions, label: Label | None, targets: TargetsOf) -> Independence:
+    """The groups or times that the options name, or else those of a series."""
+    rows = Independence(counts=options.counts)
+    if by := options.group or options.split_by:
+        by = table.find(by, spelt("group" if options.group else "split_by"))
+        are_groups = options.group or table.reading(by).form in ("words", "empty")
+        return replace(rows, kind="groups" if are_groups else "time", column=by)
+    if label and options.split == "auto" and (by := time_column(table, label, targets)):
+        return replace(rows, kind="time", column=by, inferred=True)
+    return rows
 
 
 def _trained_classes(table: Table, label: Label, targets: TargetsOf, units: UnitsOf) -> tuple[Label, list[str]]:
@@ -162,7 +174,8 @@ def _trained_classes(table: Table, label: Label, targets: TargetsOf, units: Unit
         return label, []
     sentence = (
         f"No training row has the class {listed(list(compress(label.classes, ~known)))} of {shown(label.name)}, "
-        f"so the model does not know it, and {test[~known].sum():,} of the held-out rows are left out of the scores."
+        f"so the tested model does not know it, and {test[~known].sum():,} of the held-out rows are left out of "
+        "the scores."
     )
     classes, keys = (tuple(compress(own, known)) for own in (label.classes, label.keys))
     return structs.replace(label, classes=classes, keys=keys), [sentence]
@@ -175,7 +188,8 @@ def _weight(table: Table, options: CleanOptions, label: Label | None) -> Weight 
     if label and name == label.name:
         raise InputError(f"Column {shown(name)} cannot be both {spelt('label')} and {spelt('weight')}.")
     reading = table.reading(name)
-    return Weight(name, reading if reading.form == "number" else Reading("number", missing=reading.missing))
+    reading = reading if reading.form == "number" else Reading("number", missing=reading.missing)
+    return Weight(name, reading, options.counts)
 
 
 def _column_specs(

@@ -1,10 +1,14 @@
 """Finding which of a table's rows are independent, and placing each row in a unit accordingly."""
 
+import operator
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
+from itertools import accumulate
 from typing import cast
 
 import numpy as np
+import polars as pl
 
 from steepest.data import Independence, OrderedSplit, RandomSplit, lots
 from steepest.native import Array
@@ -17,7 +21,9 @@ from steepest.workflow.cleaning.rules import level_keys
 
 _COPIES_SOUGHT = 1_000_000  # rows: among more, copies cannot flatter a linear model, and their search is dear
 _SCREENED = 4  # columns: rows that differ in these are no copies, which settles most tables
-_FEWEST_ORIGINALS = 50  # with fewer distinct rows, rows repeat because the columns have few values
+_FEWEST_ORIGINALS = 50  # with fewer distinct rows, rows may repeat because the columns have few values
+_ROOM = 20  # but not if their values could combine in this many times as many ways
+_DISTINCT = 0.9  # of the rows: a column of words with more values names them, and may tell copies apart
 _AGREEING = 0.9  # of the way from chance to always: how often rows that match in one respect do so in the other
 _MANY_COPIES = 0.05  # of the rows: fewer make no interval more than a few percent too narrow
 _ODD = np.uint64(0x9E3779B97F4A7C15)
@@ -32,7 +38,8 @@ def divide(
 ) -> tuple[Independence, UnitsOf]:
     """What is independent, given what the user `told`, and a function that gives a batch's rows their units."""
     if told.column is None:
-        return _at_random(table, inputs, label, targets, share, seed)
+        many_copies, units = _at_random(table, inputs, label, targets, share, seed)
+        return replace(told, kind="copies" if many_copies else "rows"), units
     name, reading = told.column, table.reading(told.column)
 
     def values(batch: Batch) -> Array:
@@ -48,7 +55,7 @@ def divide(
 
 def _at_random(
     table: Table, features: Readings, label: Label | None, targets: TargetsOf, share: float, seed: int
-) -> tuple[Independence, UnitsOf]:
+) -> tuple[bool, UnitsOf]:
     count = len(label.classes) if label else 0
 
     def classes(found: Targets) -> Array:
@@ -69,7 +76,7 @@ def _at_random(
         own[found.sides == 0] = split.units(batch.index, classes(found)) if placed is None else placed[batch.index]
         return own
 
-    return Independence("copies" if share_copied >= _MANY_COPIES else "rows"), units
+    return share_copied >= _MANY_COPIES, units
 
 
 def _originals(table: Table, features: Readings, targets: TargetsOf) -> Array | None:
@@ -78,6 +85,7 @@ def _originals(table: Table, features: Readings, targets: TargetsOf) -> Array | 
     Rows that agree by chance, as they must where columns have few values, are no copies. They show themselves by
     sharing their features with rows of other labels, and their label with rows of other features.
     """
+    features = [(name, reading) for name, reading in features if not _names_rows(table, name, reading)]
     for columns in [features[:_SCREENED]] * (len(features) > _SCREENED) + [features]:
         found = table.batches.gather(partial(_fingerprints, columns=columns, targets=targets))
         rows, labels = np.concatenate(found, axis=1)
@@ -86,7 +94,29 @@ def _originals(table: Table, features: Readings, targets: TargetsOf) -> Array | 
     _, first, distinct = np.unique(both, return_index=True, return_inverse=True)
     pairs, every = (_pairs(rows), _pairs(labels)), len(rows) * (len(rows) - 1)
     copied = any(matching >= own * (_AGREEING + (1 - _AGREEING) * other / every) for own, other in (pairs, pairs[::-1]))
-    return first[distinct] if copied and len(first) >= _FEWEST_ORIGINALS else None
+    return first[distinct] if copied and _have_room(table, features, len(first)) else None
+
+
+def _names_rows(table: Table, name: str, reading: Reading) -> bool:
+    """Whether it is a column of codes, one for each row."""
+
+    def codes(batch: Batch) -> int:
+        values = batch.column(name).words().values
+        return len(values) - int(values.str.contains(" ", literal=True).sum())
+
+    enough = _DISTINCT * table.rows
+    return reading.form == "words" and table.batches.reduce(codes) > enough and _values(table, name, reading) > enough
+
+
+def _values(table: Table, name: str, reading: Reading) -> int:
+    """How many different ones a column has."""
+    return pl.Series(np.concatenate(table.batches.gather(partial(fingerprint, name=name, reading=reading)))).n_unique()
+
+
+def _have_room(table: Table, features: Readings, distinct: int) -> bool:
+    """Whether rows that repeat had others to be."""
+    ways = accumulate((_values(table, *own) for own in features), operator.mul)
+    return distinct >= _FEWEST_ORIGINALS or any(count >= _ROOM * distinct for count in ways)
 
 
 def _pairs(values: Array) -> int:
@@ -95,21 +125,29 @@ def _pairs(values: Array) -> int:
     return int(counts @ (counts - 1))
 
 
+def fingerprint(batch: Batch, name: str, reading: Reading) -> Array:
+    """64 bits for each cell of a column, which are equal where the cells mean the same."""
+    if reading.form in ("words", "empty"):
+        words = batch.column(name).words()
+        return level_keys(words, reading, False).hash().to_numpy().take(words.codes)
+    return _bits(np.nan_to_num(reading.numbers(batch.column(name))[0].values, nan=np.inf))
+
+
+def _bits(values: Array) -> Array:
+    return values if values.dtype == np.uint64 else np.add(values, 0.0, dtype=np.float64).view(np.uint64)
+
+
 def _fingerprints(batch: Batch, columns: Readings, targets: TargetsOf) -> Array:
     """Of each usable row's features, and of its label: (2, rows)."""
     found, mixed = targets(batch), np.zeros((2, batch.rows), np.uint64)
 
     def mix(into: Array, values: Array) -> None:
-        into ^= values if values.dtype == np.uint64 else np.add(values, 0.0, dtype=np.float64).view(np.uint64)
+        into ^= _bits(values)
         into ^= into >> np.uint64(32)
         into *= _ODD
 
     for name, reading in columns:
-        if reading.form in ("words", "empty"):
-            words = batch.column(name).words()
-            mix(mixed[0], level_keys(words, reading, False).hash().to_numpy().take(words.codes))
-        else:
-            mix(mixed[0], np.nan_to_num(reading.numbers(batch.column(name))[0].values, nan=np.inf))
+        mix(mixed[0], fingerprint(batch, name, reading))
     if batch.csr:
         mix(mixed[0], np.bincount(batch.csr.owners, batch.csr.values * np.sin(batch.csr.columns + 1), batch.rows))
     mix(mixed[1], cast(Array, found.labels))

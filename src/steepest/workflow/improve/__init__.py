@@ -1,12 +1,13 @@
 """Step 5: cross-validation chooses a penalty, a label transform, curves and interactions."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from steepest.data import Block, Independence, MemorySource, Shape, Source, label_range
-from steepest.linear import ModelSpec
+from steepest.data import Block, Independence, MemorySource, Shape, Source, Terms, label_range
+from steepest.linear import ModelSpec, evenly_weighted
 from steepest.native import Array
 from steepest.options.commands import TrainOptions
 from steepest.workflow.improve import label
@@ -24,20 +25,20 @@ MOST_ROWS = 50_000
 MOST_TERMS = 250
 _MOST_CELLS = 4_000_000  # in the sample, which each fold copies, and in all the folds together
 _MOST_CLASSES = 30  # for which terms are sought
-_RESIDUALS = 1999
+KEPT_ERRORS = 1999  # for prediction intervals
 _DEALT_TWICE = 300  # rows; on fewer, much depends on which of them share a fold
 _ENOUGH_TO_VALIDATE = 3000  # rows; past them, more folds add cost and little certainty
 
 
 def improve(
     source: Source[Block], spec: ModelSpec, names: Sequence[str], columns: Sequence[str], options: TrainOptions,
-    independence: Independence, needs_alpha: bool = False, seed: int = 0,
+    independence: Independence, needs_alpha: bool = False, seed: int = 0, dates: Collection[int] = (),
 ) -> Improvement:  # fmt: skip
     """Search for a better model than `spec`, on a bounded sample of the training rows in `source`.
 
     `names` and `columns` give each feature's name and the table's column behind it, in a block's order. The search
     leaves alone what the `options` set, and the solver always. `needs_alpha` says that the given one is a placeholder:
-    that much is searched without `options.improve` too, and on however few rows.
+    that much is searched without `options.improve` too, and on however few rows. `dates` are dense columns.
     """
     unchanged = Improvement(spec, (), (), None, (), spec.loss.title, 0.0, 0.0, 0, np.zeros(0))
     if spec.kind.solver != "auto":
@@ -48,9 +49,16 @@ def improve(
         return unchanged
     # A wild trial overflows, and then simply loses.
     with np.errstate(all="ignore"):
-        learner, axes = Learner(sample, spec), Axes(sample)
+        clock = (
+            columns.index(by)
+            if independence.kind == "time" and (by := independence.column) in columns[: sample.dense_width]
+            else None
+        )
+        learner, axes = Learner(sample, spec), Axes(sample, clock)
         validation = CrossValidation(folds, independence.clusters(sample), learner)
-        space = _search_space(source, sample.y, spec, options, needs_alpha) if in_full else SearchSpace(True, True)
+        space, times = SearchSpace(True, True), {*dates, *[clock] * (clock is not None)}
+        if in_full:
+            space = _search_space(source, sample, spec, options, needs_alpha, times)
         strength = learner.usual_alpha * (1 if spec.classes else 3) if space.alpha and not spec.l1_ratio else None
         start = validation.plain(Tuning(spec.alpha, spec.scale, strength))
         path = Search(validation, ForwardSelection(learner, axes, seed), space).run(start)
@@ -58,10 +66,14 @@ def improve(
         steps = tuple(_step(attempt, path.trial, validation, naming) for attempt in path.attempts)
     best, terms = path.trial, path.trial.whole.terms
     chosen = learner.final_spec(terms, best.tuning)
+    chosen = replace(chosen, terms=chosen.terms and Terms(map(axes.carried_on, chosen.terms.terms)))
     if space.alpha and spec.reduction == "mean" and (share := len(sample) / source.shape.rows) < 1:
         # Such an alpha is set against the mean loss, and more rows need less of it.
         chosen = chosen.with_alpha(chosen.alpha * (share**0.5 if spec.l1_ratio else share))
-    features, residuals = naming.features(terms) if terms else ((), ()), _residuals(best, validation)
+    features, residuals = (
+        naming.features(list(map(axes.carried_on, terms))) if terms else ((), ()),
+        _residuals(best, validation),
+    )
     return Improvement(
         chosen, *features, best.transform, steps, spec.loss.title, start.loss, best.loss, len(sample), residuals
     )
@@ -87,15 +99,20 @@ def _folds(sample: Block, independence: Independence) -> list[tuple[Array, Array
 
 
 def _search_space(
-    source: Source[Block], labels: Array, spec: ModelSpec, options: TrainOptions, needs_alpha: bool
+    source: Source[Block],
+    sample: Block,
+    spec: ModelSpec,
+    options: TrainOptions,
+    needs_alpha: bool,
+    times: Collection[Any],
 ) -> SearchSpace:
     alpha = options.alpha is None and spec.kind.tunes_alpha != "never" and options.model != "linear"
     # Without a penalty, a term that few rows reach often separates them, and then no optimum exists.
     bends = options.degree is None and not (spec.loss.separation and not (alpha or spec.alpha))
     transforms = []
-    if bends and spec.loss.is_quadratic and not spec.l1_ratio and label.is_skewed(labels):
-        transforms = label.candidates(labels, label_range(source))
-    terms = _most_terms(source.shape, len(labels), spec.classes) if bends else 0
+    if bends and spec.loss.is_quadratic and not spec.l1_ratio and label.is_skewed(sample.y):
+        transforms = label.candidates(sample, label_range(source), times)
+    terms = _most_terms(source.shape, len(sample), spec.classes) if bends else 0
     return SearchSpace(alpha, needs_alpha, alpha and options.scale is None, transforms, terms)
 
 
@@ -120,7 +137,7 @@ def _step(attempt: Attempt, chosen: Trial, validation: CrossValidation, naming: 
         detail = after.transform.formula
         if kept and after.loss >= before.loss:
             detail += ", which pays once curves are added"
-        if kept and chosen.transform:
+        if kept and chosen.transform and chosen.transform.stops:
             detail += f"; predictions stop at {chosen.transform.invert(np.array(np.inf)):.4g}"
     else:
         detail = naming.summary(after.whole.terms[len(before.whole.terms) :])
@@ -133,7 +150,6 @@ def _residuals(trial: Trial, validation: CrossValidation) -> Array:
     if validation.learner.spec.classes:
         return np.zeros(0)
     labels = trial.transform.forward(validation.labels) if trial.transform else validation.labels
-    means = validation.learner.loss.link.inverse(trial.decisions[:, 0])
-    errors = np.sort((labels - means) / validation.learner.loss.deviation(means))
-    kept = min(len(errors), _RESIDUALS)
-    return errors[(2 * np.arange(kept) + 1) * len(errors) // max(2 * kept, 1)]
+    decisions = trial.transform.tamed(trial.decisions) if trial.transform else trial.decisions
+    means = validation.learner.loss.link.inverse(decisions[:, 0])
+    return evenly_weighted((labels - means) / validation.learner.loss.deviation(means), validation.shares, KEPT_ERRORS)

@@ -1,6 +1,7 @@
 """A column as the search sees it: each row's bin, the factors that may be made of it, and their names."""
 
 import math
+import sys
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,6 +18,8 @@ from steepest.text import counted
 Place = tuple[bool, int]  # whether it is a category, and which category or dense column
 MOST_CODES = 32  # distinct whole numbers that may stand for a category
 _LISTED = 4
+ENDLESS = sys.float_info.max  # the top of a ramp that has none, as a number that JSON can hold
+_SETTLED = 0.85  # of a series' rows: a change of trend that starts any later has too few rows to go by
 
 
 def place_of(factor: Factor) -> Place:
@@ -36,6 +39,7 @@ class Axis:
     spans: Array  # (candidates, 2): each candidate's first and last knot
     shapes: Array  # (candidates, bins): each candidate's height in each bin, from 0 to 1
     is_code: bool = False  # whether the knots are all of the column's values, few and whole
+    is_clock: bool = False  # whether it is a series' time, whose factors are changes of trend that last
 
     @property
     def is_curved(self) -> bool:
@@ -51,12 +55,14 @@ class Axis:
         first, last = self.spans[candidate].tolist()
         if self.place[0]:
             return level(self.place[1], int(self.knots[first]))
-        return (fall if falling else ramp)(self.place[1], self.knots[first], self.knots[last])
+        return (fall if falling and not self.is_clock else ramp)(self.place[1], self.knots[first], self.knots[last])
 
     def sides(self) -> list[Term]:
         """Plain factors to start products from, for columns that matter only together."""
         if self.place[0]:
             return [(level(self.place[1], int(code)),) for code in self.knots[:3]]
+        if self.is_clock:
+            return [(ramp(self.place[1], self.knots[0], self.knots[-1]),)]
         edge = len(self.knots) // 6
         return [(make(self.place[1], self.knots[edge], self.knots[-1 - edge]),) for make in (ramp, fall)]
 
@@ -68,8 +74,9 @@ class Axis:
 class Axes:
     """The axes of a block's columns, made when first asked for. They know nothing of the labels."""
 
-    def __init__(self, block: Block) -> None:
-        self.block = block
+    def __init__(self, block: Block, clock: int | None = None) -> None:
+        """`clock` is the dense column that holds a series' time."""
+        self.block, self.clock = block, clock
         self.size = 16 if len(block) < 600 else 32 if len(block) < 5000 else 64
         self._made: dict[Place, Axis | None] = {}
 
@@ -78,6 +85,10 @@ class Axes:
         if place not in self._made:
             self._made[place] = (self._of_category if place[0] else self._of_numbers)(place)
         return self._made[place]
+
+    def carried_on(self, term: Term) -> Term:
+        """With no end to a ramp in a series' time, so that its trend goes on past the training rows."""
+        return tuple(f._replace(high=ENDLESS) if (f.kind, f.place) == (RAMP, self.clock) else f for f in term)
 
     def _of_numbers(self, place: Place) -> Axis | None:
         values = self.block.column(place[1]).astype(np.float64)
@@ -88,12 +99,15 @@ class Axes:
         whole = abs(distinct).max() < 1e9 and bool((distinct == np.round(distinct)).all())
         knots = distinct if len(distinct) <= self.size else _knots(ordered, distinct, self.size)
         bins = np.searchsorted(knots[:-1] / 2 + knots[1:] / 2, values).astype(np.int32)
-        spans = _spans(len(knots))
+        is_clock, last = place[1] == self.clock, len(knots) - 1
+        spans = (
+            np.array([(knot, last) for knot in range(math.ceil(_SETTLED * last))]) if is_clock else _spans(len(knots))
+        )
         low, high = knots[spans[:, :1]], knots[spans[:, 1:]]
         shapes = np.zeros((len(spans), self.size))
         shapes[:, : len(knots)] = np.clip((knots - low) / (high - low), 0, 1)
-        is_code = whole and 2 < len(distinct) <= min(MOST_CODES, self.size)
-        return Axis(place, knots.tolist(), bins, spans, shapes, is_code)
+        is_code = whole and 2 < len(distinct) <= min(MOST_CODES, self.size) and not is_clock
+        return Axis(place, knots.tolist(), bins, spans, shapes, is_code, is_clock)
 
     def _of_category(self, place: Place) -> Axis | None:
         """The commonest levels get a bin each, and the last bin takes the rest."""
@@ -173,6 +187,8 @@ class Names:
             return name
         if axis and axis.is_code and factors == axis.indicator(first.high):
             return f"{name}={first.high:.15g}"
+        if first.high == ENDLESS:
+            return " * ".join(f"{name} [{factor.low:.15g} and up]" for factor in factors)
         if axis and axis.knots == [0, 1]:
             return f"{name}={int(first.kind == RAMP)}"
         return " * ".join(

@@ -1,17 +1,24 @@
 """A transform of a skewed label, and the way back to its own units."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass, replace
-from typing import Literal
+from functools import partial
+from typing import Any, Literal
 
 import numpy as np
 
 from steepest.data import Block
+from steepest.errors import require
 from steepest.native import Array
 
 _SKEWED = 0.3
 _HEADROOM = 1.1  # times the highest label
 _LOWER_CEILINGS = (0.999, 0.995)  # quantiles of the label
+_ROWS_TO_STOP = 1000  # among fewer, too few lie so high to show where the label ends
+_WORTH_STOPPING = 0.97  # of the loss
+_MOST_RISE = 100.0  # in the logarithm: a mistyped date must not overflow a squared error
+_TOP, _TOP_SPAN = 0.9, 0.2  # a column has no tail if the rows above this quantile span at most this share of its range
 
 
 @dataclass(frozen=True)
@@ -22,6 +29,14 @@ class LabelTransform:
     shift: float  # above zero only for the logarithm of a label that can be zero
     ceiling: float  # the highest decision that is taken at its word: undoing a transform magnifies errors
     correction: float = 1.0  # makes the mean prediction the mean label
+    stops: bool = True  # whether predictions stop at the ceiling. If not, they go on from it in a straight line
+    # Dense columns along which growth is expected, each with the value past which the ceiling rises with it.
+    trends: tuple[tuple[int, float], ...] = ()
+
+    def __post_init__(self) -> None:
+        require(
+            self.shift >= 0 and not self.correction < 0 and self.ceiling < math.inf, "the label's transform is amiss"
+        )
 
     @property
     def formula(self) -> str:
@@ -43,20 +58,36 @@ class LabelTransform:
         undone = np.square(np.maximum(values, 0.0)) if self.name == "sqrt" else np.exp(values)
         return np.maximum(undone - self.shift, 0.0)
 
-    def invert(self, decisions: Array) -> Array:
+    def tamed(self, decisions: Array, rises: Array | float = 0.0) -> Array:
+        """Decisions brought down where they pass the ceiling, which is raised by their `rises`."""
+        ceiling = self.ceiling + np.minimum(rises, _MOST_RISE if self.name == "log" else math.inf)
+        excess = 0.0 if self.stops else np.maximum(decisions - ceiling, 0)
+        beyond = ceiling + np.log1p(excess) if self.name == "log" else np.sqrt(ceiling * (ceiling + 2 * excess))
+        return np.asarray(np.minimum(decisions, beyond))
+
+    def mean(self, tamed: Array) -> Array:
         """The expected label, in its own units."""
-        return self.correction * self.undo(np.minimum(decisions, self.ceiling))
+        return self.correction * self.undo(tamed)
+
+    def invert(self, decisions: Array) -> Array:
+        """The same, from decisions within the training rows' trends."""
+        return self.mean(self.tamed(decisions))
+
+    def covering(self, highest: float) -> "LabelTransform":
+        """With a ceiling that allows for a label this high."""
+        return replace(self, ceiling=max(self.ceiling, float(self.forward(np.array(_HEADROOM * highest)))))
 
     def calibrated(self, decisions: Array, labels: Array, shares: Array) -> "LabelTransform":
-        """With the correction that out-of-fold decisions need, and a lower ceiling if it clearly helps."""
-        lower = self.forward(np.quantile(labels, _LOWER_CEILINGS))
+        """With the correction that out-of-fold decisions need, and a ceiling to stop at if that clearly helps."""
+        ceilings = np.append(self.ceiling, self.forward(np.quantile(labels, _LOWER_CEILINGS)))
+        ceilings = ceilings[(ceilings < decisions.max()) & (len(labels) >= _ROWS_TO_STOP)]
         best, least = self, math.inf
-        for ceiling in (self.ceiling, *lower[lower < decisions.max()].tolist()):
-            values = self.undo(np.minimum(decisions, ceiling))
+        for trial in (self, *(replace(self, ceiling=ceiling, stops=True) for ceiling in ceilings.tolist())):
+            values = self.undo(trial.tamed(decisions))
             correction = float((shares * labels).sum() / max((shares * values).sum(), 1e-300))
             loss = (shares * np.square(correction * values - labels)).sum()
-            if loss < 0.97 * least:
-                best, least = replace(self, ceiling=ceiling, correction=correction), loss
+            if loss < _WORTH_STOPPING * least:
+                best, least = replace(trial, correction=correction), loss
         return best
 
 
@@ -66,13 +97,20 @@ def is_skewed(labels: Array) -> bool:
     return bool(np.mean(offsets * offsets * offsets) > _SKEWED) and len(np.unique(labels)) >= 5
 
 
-def candidates(sampled: Array, span_of_all: tuple[float, float]) -> list[LabelTransform]:
-    """The transforms that are defined for every label, in the sample or not."""
-    lowest, highest = span_of_all
+def candidates(sample: Block, span_of_all: tuple[float, float], times: Collection[int]) -> list[LabelTransform]:
+    """The transforms that are defined for every label, in the sample or not. `times` are dense columns."""
+    labels, (lowest, highest) = sample.y, span_of_all
     if lowest < 0:
         return []
-    shift = 0.0 if lowest > 0 else float(f"{np.quantile(sampled[sampled > 0], 0.05):.1g}")
-    return [
-        LabelTransform("sqrt", 0.0, math.sqrt(_HEADROOM * highest)),
-        LabelTransform("log", shift, math.log(_HEADROOM * highest + shift)),
-    ]
+    shift = 0.0 if lowest > 0 else float(f"{np.quantile(labels[labels > 0], 0.05):.1g}")
+    trends = []
+    for place in range(sample.dense_width):
+        values = sample.column(place).astype(np.float64)
+        if place in times:
+            trends.append((place, float(values[labels.argmax()])))
+        # The ceiling is there for the far rows that a tail will bring. Without one, a far row is a deliberate forecast.
+        elif 0 < values.max() - np.quantile(values, _TOP) <= _TOP_SPAN * np.ptp(values):
+            trends.append((place, float(values.max())))
+    shifts: dict[Any, float] = {"sqrt": 0.0, "log": shift}
+    lowest_ceiling = partial(LabelTransform, ceiling=-math.inf, stops=False, trends=tuple(trends))
+    return [lowest_ceiling(name, own).covering(highest) for name, own in shifts.items()]

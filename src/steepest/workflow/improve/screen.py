@@ -46,7 +46,7 @@ def _may_join(parent: Term, axis: Axis) -> bool:
     repeats = sum(place_of(factor) == axis.place for factor in parent)
     if parent and not repeats:
         return True
-    return axis.is_curved and repeats < 2
+    return axis.is_curved and repeats < (1 if axis.is_clock else 2)
 
 
 def _best(axis: Axis, sums: Array, penalty: float) -> tuple[Array, Array, Array]:

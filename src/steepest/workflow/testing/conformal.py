@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from steepest.data import Block
+from steepest.data import Block, Independence
 from steepest.errors import InputError
-from steepest.linear import critical_value, prediction_interval, why_no_inference
+from steepest.linear import critical_value, evenly_weighted, prediction_interval, why_no_inference
 from steepest.native import Array
+from steepest.workflow.improve import KEPT_ERRORS
 from steepest.workflow.predictor import Predictor
 
 FORMULA_ROWS = 200  # fewer cannot show the shape of the errors' tails, so least squares takes them as normal
-_KEPT = 1999
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,9 +24,11 @@ class ConformalInterval:
     errors: Array
 
     @staticmethod
-    def of(errors: Array) -> "ConformalInterval":
-        errors = np.sort(errors[np.isfinite(errors)])
-        return ConformalInterval(errors if len(errors) <= _KEPT else _at(errors, np.arange(1, _KEPT + 1) / (_KEPT + 1)))
+    def of(errors: Array, weights: Array) -> "ConformalInterval":
+        finite = np.isfinite(errors)
+        return ConformalInterval(
+            evenly_weighted(errors[finite], weights[finite], KEPT_ERRORS) if finite.any() else errors[:0]
+        )
 
     def ends(self, level: float) -> Array:
         """The errors that a new one falls between with this chance."""
@@ -42,12 +44,14 @@ class ConformalInterval:
         return np.array([min(lower, inner[0]), max(upper, inner[1])])
 
     @np.errstate(all="ignore")
-    def bounds(self, block: Block, predictor: Predictor, level: float, searched: bool) -> Array:
+    def bounds(
+        self, block: Block, predictor: Predictor, level: float, searched: bool, independence: Independence
+    ) -> Array:
         """(rows, 2), in the label's units. `searched` says whether the improve step changed the model."""
         linear = predictor.linear
-        few = linear.design.width < linear.rows < FORMULA_ROWS
+        few = linear.design.width < linear.rows < FORMULA_ROWS and independence.kind == "rows"
         if few and linear.spec.loss.is_quadratic and not searched and why_no_inference(linear) is None:
-            return prediction_interval(linear, block, level)
+            return prediction_interval(linear, block, level, independence.counts)
         centre, unit = _centre_and_unit(predictor, predictor.raw(block))
         ends: Array = (centre + self.ends(level)[:, None] * unit).T
         if predictor.transform:
@@ -71,5 +75,5 @@ def errors_of(predictor: Predictor, labels: Array, raw: Array) -> Array:
 
 def _centre_and_unit(predictor: Predictor, raw: Array) -> tuple[Array, Array | float]:
     loss = predictor.linear.spec.loss
-    centres = loss.link.inverse(np.minimum(raw[:, 0], predictor.transform.ceiling if predictor.transform else np.inf))
+    centres = loss.link.inverse(raw[:, 0])
     return centres, loss.deviation(centres)

@@ -6,9 +6,19 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from steepest.native import Array
-from steepest.workflow.testing.intervals import UNKNOWN, Interval, Means, around_positive, around_share
+from steepest.workflow.testing.intervals import (
+    SEPARATE_ROWS,
+    UNKNOWN,
+    Evidence,
+    Interval,
+    Means,
+    around_positive,
+    around_share,
+)
 from steepest.workflow.testing.ranking import Ranking
 
+METRICS = {"r2": "R²", "rmse": "RMSE", "mae": "MAE", "pinball": "pinball loss", "log_loss": "log loss", "auc": "AUC"}
+METRICS |= {share: share for share in ("accuracy", "precision", "recall")}
 CALIBRATION_BINS = 10
 MOST_CURVES = 12  # classes whose ROC curves are kept
 _LEAST_PROBABILITY = float(np.finfo(np.float64).eps)
@@ -27,6 +37,8 @@ class Scores:
     confusion: Array | None = None  # the weight of rows by [actual class, predicted class]
     roc: dict[int, Array] = field(default_factory=dict)  # by class: false and true positive rates
     calibration: Array | None = None  # (3, bins): mean probability, share that came true, weight
+    # For a series, the same gain and margin over a baseline from only the latest training rows.
+    over_latest: tuple[float, float | None] | None = None
 
 
 def _scores(rows: int, metrics: dict[str, tuple[float, Interval, float]], means: Means, place: int) -> Scores:
@@ -55,13 +67,13 @@ class RegressionBaseline:
 
     @np.errstate(all="ignore")
     def compare(
-        self, labels: Array, predictions: Array, weights: Array, clusters: Array | None = None
+        self, labels: Array, predictions: Array, weights: Array, evidence: Evidence = SEPARATE_ROWS
     ) -> "RegressionSums":
         labels = np.asarray(labels, np.float64)
         error, offset = (labels - predictions) / self.spread, (labels - self.centre) / self.spread
         quantities = [error**2, offset**2, np.abs(error), np.abs(offset), error, offset]
         extremes = labels.min(initial=math.inf), labels.max(initial=-math.inf)
-        return RegressionSums(self, len(labels), Means.of(quantities, weights, clusters), extremes)
+        return RegressionSums(self, len(labels), Means.of(quantities, weights, evidence), extremes)
 
 
 _SQUARED, _BASE_SQUARED, _ABSOLUTE, _BASE_ABSOLUTE, _ERROR, _OFFSET = range(6)
@@ -83,7 +95,9 @@ class RegressionSums:
         means, unit = self.means, self.baseline.spread
 
         def loss(sums: Means, place: int, power: float = 1.0) -> tuple[float, Interval, float]:
-            own, trivial, lower, upper = unit * np.power([*sums.values[place:][:2], *sums.positive(place)], power)
+            own, trivial, lower, upper = unit * np.power(
+                [*sums.values[place:][:2], *sums.positive(place, _ERROR if sums is self.means else None)], power
+            )
             return own, (lower, upper), trivial
 
         metrics = {"r2": self._r2(), "rmse": loss(means, _SQUARED, 0.5), "mae": loss(means, _ABSOLUTE)}
@@ -108,7 +122,7 @@ class RegressionSums:
         mix = np.zeros((3, len(self.means.sums)))
         mix[0, 0] = 1
         mix[1, [1 + _ABSOLUTE, 1 + _ERROR]] = mix[2, [1 + _BASE_ABSOLUTE, 1 + _OFFSET]] = 0.5, quantile - 0.5
-        return Means(mix @ self.means.sums, mix @ self.means.products @ mix.T)
+        return Means(mix @ self.means.sums, mix @ self.means.products @ mix.T, self.means.in_time)
 
 
 @dataclass(frozen=True)
@@ -121,7 +135,12 @@ class ClassBaseline:
 
     @np.errstate(all="ignore")
     def compare(
-        self, labels: Array, predictions: Array, probabilities: Array, weights: Array, clusters: Array | None = None
+        self,
+        labels: Array,
+        predictions: Array,
+        probabilities: Array,
+        weights: Array,
+        evidence: Evidence = SEPARATE_ROWS,
     ) -> "ClassSums":
         labels, count = labels.astype(np.intp), len(self.shares)
         given = np.take_along_axis(probabilities, labels[:, None], axis=1)[:, 0]
@@ -131,16 +150,16 @@ class ClassBaseline:
         if self.balanced:
             rarity = (1 / np.where(self.shares > 0, self.shares, 1.0))[labels]
             quantities += [rarity * (predictions != labels), rarity * (1 - 1 / count)]
-        cells = labels * count + predictions.astype(np.intp)
-        confusion = np.array([np.bincount(cells, w, count * count) for w in (weights, weights**2)], np.float64)
+        cells, squares = labels * count + predictions.astype(np.intp), evidence.squares(weights)
+        confusion = np.array([np.bincount(cells, w, count * count) for w in (weights, squares)], np.float64)
         limit = min(1 << 16, max(1 << 12, (1 << 20) // count))
         rankings = {
-            event: Ranking.of(_log_odds(probabilities, event), labels == event, weights, limit)
+            event: Ranking.of(_log_odds(probabilities, event), labels == event, weights, squares, limit)
             for event in ([self.event] if count == 2 else range(count))
         }
         claimed = np.full(len(labels), self.event) if count == 2 else probabilities.argmax(axis=1)
         calibration = _calibration(probabilities, claimed, labels, weights)
-        means = Means.of([*quantities, predictions == labels], weights, clusters)
+        means = Means.of([*quantities, predictions == labels], weights, evidence)
         return ClassSums(self, len(labels), means, confusion.reshape(2, count, count), rankings, calibration)
 
 

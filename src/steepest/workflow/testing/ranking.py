@@ -24,14 +24,14 @@ class Ranking:
     dropped_bits: int = 0
 
     @staticmethod
-    def of(scores: Array, is_event: Array, weights: Array, limit: int) -> "Ranking":
+    def of(scores: Array, is_event: Array, weights: Array, squares: Array, limit: int) -> "Ranking":
         bits = (np.asarray(scores, np.float64) + 0.0).view(np.int64)
         keys = bits ^ ((bits >> 63) & np.iinfo(np.int64).max)
         order = np.argsort(keys)
-        weights = weights.take(order)
-        events = weights * is_event.take(order)
-        others = weights - events
-        return _pooled(keys.take(order), np.array([others, events, others**2, events**2]), limit, 0)
+        is_event, both = is_event.take(order), (weights.take(order), squares.take(order))
+        return _pooled(
+            keys.take(order), np.array([own * side for own in both for side in (~is_event, is_event)]), limit, 0
+        )
 
     def __add__(self, other: "Ranking") -> "Ranking":
         dropped = max(self.dropped_bits, other.dropped_bits)

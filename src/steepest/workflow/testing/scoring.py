@@ -8,10 +8,11 @@ from typing import Any, cast
 
 import numpy as np
 
-from steepest.data import Block, Independence, Source, label_range, label_totals
+from steepest.data import Block, Fold, Independence, Source, label_range, label_totals
 from steepest.linear import ModelSpec
 from steepest.native import Array
 from steepest.workflow.predictor import Predictor
+from steepest.workflow.testing.intervals import Evidence
 from steepest.workflow.testing.metrics import Baseline, ClassBaseline, RegressionBaseline, Scores
 
 PAIRS = 2000  # of actual and predicted values that a model keeps for its report
@@ -33,30 +34,59 @@ def learn_baseline(spec: ModelSpec, train: Source[Block], balanced: bool = False
     return RegressionBaseline(float(centre), high - low or 1.0, quantile, spec.loss.metric == "absolute")
 
 
-def score(runs: Sequence[Run], baseline: Baseline, independence: Independence) -> Scores:
-    """The scores of all the runs' predictions together."""
+def latest_baseline(
+    spec: ModelSpec, train: Source[Block], usual: Baseline, independence: Independence
+) -> Baseline | None:
+    """For a series, that of its latest rows alone. If the label wanders, whatever ends near it beats the mean."""
+    if independence.kind != "time":
+        return None
+    latest = learn_baseline(spec, rows := independence.latest(train))
+    if isinstance(usual, ClassBaseline):
+        # One more row, of the usual shares, keeps every class possible.
+        shares = cast(ClassBaseline, latest).shares * rows.shape.rows + usual.shares
+        return replace(usual, shares=shares / shares.sum(), balanced=False)
+    return replace(usual, centre=cast(RegressionBaseline, latest).centre)
 
-    def compare(predictor: Predictor, rows: Block) -> Any:
-        raw, evidence = predictor.raw(rows), (rows.row_weights, independence.clusters(rows))
+
+def score(
+    runs: Sequence[Run], baseline: Baseline, independence: Independence, latest: Sequence[Baseline | None] = ()
+) -> Scores:
+    """The scores of all the runs' predictions together. For a series, each run has its `latest` baseline."""
+    scores = _against(runs, [baseline] * len(runs), independence)
+    if not any(latest):
+        return scores
+    other = _against(runs, cast(list[Baseline], latest), independence)
+    # One long run of one class is a single piece of evidence, however many rows it has.
+    is_one_run = other.confusion is not None and np.count_nonzero(other.confusion.sum(axis=1)) < 2
+    return replace(scores, over_latest=(other.gain or 0.0, None if is_one_run else other.gain_margin))
+
+
+def _against(runs: Sequence[Run], baselines: Sequence[Baseline], independence: Independence) -> Scores:
+    def compare(predictor: Predictor, baseline: Baseline, rows: Block) -> Any:
+        units = Evidence(independence.clusters(rows), independence.kind == "time", independence.counts)
+        raw, evidence = predictor.raw(rows), (rows.row_weights, units)
         if isinstance(baseline, ClassBaseline):
             return baseline.compare(rows.y, predictor.values(raw), predictor.probabilities(raw), *evidence)
         return baseline.compare(rows.y, predictor.values(raw), *evidence)
 
-    def of_block(predictor: Predictor, block: Block) -> Any:
+    def of_block(predictor: Predictor, baseline: Baseline, block: Block) -> Any:
         stretches = block.stretches(max(_STRETCH_CELLS // len(predictor.linear.weights), 256))
-        return reduce(operator.add, (compare(predictor, rows) for rows in stretches))
+        return reduce(operator.add, (compare(predictor, baseline, rows) for rows in stretches))
 
-    return cast(Scores, reduce(operator.add, (rows.reduce(partial(of_block, own)) for own, rows in runs)).scores())
+    sums = (
+        rows.reduce(partial(of_block, own, baseline)) for (own, rows), baseline in zip(runs, baselines, strict=True)
+    )
+    return cast(Scores, reduce(operator.add, sums).scores())
 
 
-def raw_pairs(runs: Sequence[Run], rows: int) -> tuple[Array, Array]:
-    """The labels of about `rows` rows, and the raw predictions for them."""
+def raw_pairs(runs: Sequence[Run], rows: int) -> tuple[Array, Array, Array]:
+    """The labels of about `rows` rows, the raw predictions for them, and their weights."""
 
-    def pairs(predictor: Predictor, source: Source[Block]) -> list[tuple[Array, Array]]:
-        return source.thinned(rows // len(runs)).gather(lambda block: (block.y, predictor.raw(block)))
+    def pairs(predictor: Predictor, source: Source[Block]) -> list[tuple[Array, Array, Array]]:
+        return source.thinned(rows // len(runs)).gather(lambda own: (own.y, predictor.raw(own), own.row_weights))
 
-    labels, raw = map(np.concatenate, zip(*(pair for run in runs for pair in pairs(*run)), strict=True))
-    return labels.astype(np.float64), raw
+    labels, raw, weights = map(np.concatenate, zip(*(pair for run in runs for pair in pairs(*run)), strict=True))
+    return labels.astype(np.float64), raw, weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +100,7 @@ class Assessment:
     # A sample of the rows behind `best`. For a classifier, these are the classes' codes.
     actual: Array
     predicted: Array
+    headroom: float = 0.0  # the share of the loss that a freer model was seen to remove, if one was tried
 
     @property
     def best(self) -> Scores:
@@ -78,17 +109,36 @@ class Assessment:
 
     @staticmethod
     def of(
-        trained: Run, tested: Run | None, folds: Sequence[Run], baseline: Baseline, kinds: Sequence[Independence]
-    ) -> "Assessment":
+        trained: Run, tested: Run | None, folds: Sequence[tuple[Predictor, Fold]], baseline: Baseline,
+        kinds: Sequence[Independence],
+    ) -> "Assessment":  # fmt: skip
         """`kinds` say what is independent among the training rows, and among those that test."""
         predictor, train = trained
-        own = [(predictor, train.thinned(ENOUGH_ROWS) if tested else train)]
-        (actual, raw), scores = raw_pairs([tested] if tested else folds or own, PAIRS), score(own, baseline, kinds[0])
+        latest = partial(latest_baseline, predictor.linear.spec, usual=baseline, independence=kinds[0])
+        own, runs = (
+            [(predictor, train.thinned(ENOUGH_ROWS) if tested else train)],
+            [(one, fold[1]) for one, fold in folds],
+        )
+        (actual, raw, _), scores = raw_pairs([tested] if tested else runs or own, PAIRS), score(own, baseline, kinds[0])
         return Assessment(
             replace(scores, roc={}, calibration=None) if tested or folds else scores,
-            score([tested], baseline, kinds[1]) if tested else None,
-            score(folds, baseline, kinds[0]) if folds else None,
+            score([tested], baseline, kinds[1], [latest(train)]) if tested else None,
+            score(runs, baseline, kinds[0], [latest(fold.training) for _, fold in folds]) if folds else None,
             len(folds),
             actual,
             predictor.values(raw).astype(np.float64),
         )
+
+    def recoded(self, codes: Array, classes: int) -> "Assessment":
+        """For a model with more classes, among which those that were tested have these codes."""
+
+        def wider(scores: Scores) -> Scores:
+            confusion = np.zeros((classes, classes))
+            confusion[np.ix_(codes, codes)] = scores.confusion
+            return replace(scores, confusion=confusion, roc={int(codes[at]): curve for at, curve in scores.roc.items()})
+
+        changed: Any = {
+            name: own and wider(own) for name in ("train", "test", "cross_validated") for own in [vars(self)[name]]
+        }
+        changed |= {name: 1.0 * codes[vars(self)[name].astype(np.intp)] for name in ("actual", "predicted")}
+        return replace(self, **changed)

@@ -8,11 +8,12 @@ from steepest.linear import LinearModel
 from steepest.options.declaration import spelt
 from steepest.text import counted, number
 from steepest.workflow.testing.intervals import Interval, around_positive
-from steepest.workflow.testing.metrics import Baseline, ClassBaseline, Scores
+from steepest.workflow.testing.metrics import METRICS, Baseline, ClassBaseline, Scores
 from steepest.workflow.testing.scoring import Assessment
 
 OVERFIT_GAP = 0.1  # of the baseline's loss, between training rows and others, beyond noise
-UNDERFIT_GAIN = 0.2  # on the training rows
+WEAK_GAIN = 0.2  # on the training rows: below it, a freer model is tried
+UNDERFIT_GAP = 0.05  # of the loss, which that model must remove
 _ROUNDING = 1e-6  # a smaller gain is no more than the error that solvers stop at
 
 
@@ -37,17 +38,20 @@ def judge(assessment: Assessment, baseline: Baseline, linear: LinearModel, searc
     overfits = [each for each in (unseen, assessment.cross_validated) if each and _overfits(train.gain, each)]
     if overfits:
         also = "" if overfits[0] is unseen else f" and {_share(overfits[0].gain or 0)} in cross-validation"
-        advice = f"More rows, fewer columns or a larger {spelt('alpha')} would help."
-        return Verdict(
-            "overfits", f"{text} It overfits: it removes {_share(train.gain)} on training rows{also}. {advice}"
-        )
+        fault, advice = "It overfits", f" More rows, fewer columns or a larger {spelt('alpha')} would help."
+        if overfits[0].over_latest:
+            fault, advice = "It overfits, or the series has changed", ""
+        return Verdict("overfits", f"{text} {fault}: it removes {_share(train.gain)} on training rows{also}.{advice}")
     if linear.status == "too_slow":
         text += " It underfits, because training stopped short of the optimum."
-    elif train.gain < UNDERFIT_GAIN:
-        advice = "It needs columns that say more about the label" + (
-            "." if searched else f", or curves: try {spelt('degree', 2)}, or the improve step."
+    elif assessment.headroom >= UNDERFIT_GAP:
+        freedom = (
+            f"Leave out {spelt('improve', False)}, {spelt('alpha')} and {spelt('degree')} to let step 5 find them."
         )
-        text += f" It underfits: even on training rows it removes only {_share(max(train.gain, 0))}. {advice}"
+        text += (
+            f" It underfits: in cross-validation, curves or a weaker penalty remove {_share(assessment.headroom)} "
+            f"of its loss. {freedom}"
+        )
     else:
         return Verdict(kind, text)
     return Verdict("underfits" if kind == "good" else kind, text)
@@ -55,29 +59,28 @@ def judge(assessment: Assessment, baseline: Baseline, linear: LinearModel, searc
 
 def against_baseline(scores: Scores, baseline: Baseline, where: str) -> Verdict:
     """`where` opens the sentence."""
-    loss, guess = _terms(baseline)
+    metric, loss, guess = _terms(baseline)
+    figures = ""
+    if metric in scores.values and metric in scores.baseline:
+        figures = f"its {METRICS[metric]} is {number(scores.values[metric])} against {number(scores.baseline[metric])}"
     if scores.gain is None or scores.gain <= _ROUNDING:
-        return Verdict("no_better", f"{where} the model does not beat the baseline of {guess}.")
-    removes = f"removes {_share(scores.gain)} of the {loss} of {guess}"
+        text = f"{where} the model does not beat the baseline of {guess}"
+        return Verdict("no_better", ": ".join(filter(None, [text, figures])) + ".")
+    removes = ", so ".join(filter(None, [figures, f"it removes {_share(scores.gain)} of the {loss} of {guess}"]))
     if scores.gain_margin is None:
         alone = "one row, group or period makes up nearly all of the evidence, so others may not agree"
-        return Verdict("no_better", f"{where} the model {removes}. But {alone}.")
-    if _loss_left(scores.gain, scores.gain_margin)[1] >= 1:
+        return Verdict("no_better", f"{where} {removes}. But {alone}.")
+    if not _is_sure(scores.gain, scores.gain_margin):
         doubt = f"which on {counted(scores.rows, 'row')} could be chance"
-        return Verdict(
-            "no_better",
-            f"{where} the model does not beat the baseline beyond doubt: it {removes}, {doubt}.",
-        )
-    return Verdict("good", f"{where} the model beats the baseline: {_plainly(scores, baseline)}it {removes}.")
+        return Verdict("no_better", f"{where} the model does not beat the baseline beyond doubt: {removes}, {doubt}.")
+    if scores.over_latest and not _is_sure(*scores.over_latest):
+        latest = "the baseline of the latest training rows alone, which a series is held to as well"
+        return Verdict("no_better", f"{where} {removes}. But it does not beat, beyond doubt, {latest}.")
+    return Verdict("good", f"{where} the model beats the baseline: {removes}.")
 
 
-def _plainly(scores: Scores, baseline: Baseline) -> str:
-    """The metric that needs no explaining, unless the model was asked to aim at something else."""
-    if isinstance(baseline, ClassBaseline):
-        own, trivial = scores.values["accuracy"], scores.baseline["accuracy"]
-        return f"it is right {own:.1%} of the time against {trivial:.1%}, and " * (not baseline.balanced)
-    own, trivial = scores.values["mae"], scores.baseline["mae"]
-    return f"it is off by {number(own)} on average against {number(trivial)}, and " * (baseline.quantile is None)
+def _is_sure(gain: float, margin: float | None) -> bool:
+    return margin is not None and _loss_left(gain, margin)[1] < 1
 
 
 def _overfits(training_gain: float, unseen: Scores) -> bool:
@@ -92,15 +95,16 @@ def _loss_left(gain: float, margin: float) -> Interval:
     return around_positive(1 - gain, margin)
 
 
-def _terms(baseline: Baseline) -> tuple[str, str]:
-    """The loss that the gain is measured in, and what the baseline does."""
+def _terms(baseline: Baseline) -> tuple[str, str, str]:
+    """The metric that the gain rests on, its loss, and what the baseline does."""
     if isinstance(baseline, ClassBaseline):
         if baseline.balanced:
-            return "class-balanced error", "always guessing one class"
-        return "log loss", "guessing by the classes' shares"
+            return "", "class-balanced error", "always guessing one class"
+        return "log_loss", "log loss", "guessing by the classes' shares"
     if baseline.quantile is not None:
-        return "pinball loss", f"always predicting the {baseline.quantile:g} quantile"
-    return "absolute error" if baseline.robust else "squared error", "always predicting the mean"
+        return "pinball", "pinball loss", f"always predicting the {baseline.quantile:g} quantile"
+    metric, loss = ("mae", "absolute error") if baseline.robust else ("rmse", "squared error")
+    return metric, loss, "always predicting the mean"
 
 
 def _share(share: float) -> str:
