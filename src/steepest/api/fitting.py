@@ -11,7 +11,7 @@ from steepest import progress
 from steepest.api.model import Model
 from steepest.api.session import check_outputs, cluster, is_same, warn
 from steepest.errors import InputError, TrainingWarning
-from steepest.files import PathLike
+from steepest.files import PathLike, Stamp
 from steepest.modelfile import file
 from steepest.options.commands import FitOptions
 from steepest.options.declaration import command_line, spelt, takes
@@ -152,9 +152,12 @@ def load(path: PathLike) -> Any:
     >>> steepest.load("ridge.json")
     Ridge(alpha=5)
     """
-    kind, content = file.read(path)
+    stamp, (kind, content) = Stamp.of(path), file.read(path)
     if kind not in RESTORERS:
         raise InputError(f"{os.fspath(path)} holds a model of kind {kind!r}, which this Steepest does not know.")
     restore = import_module(RESTORERS[kind]).restore
     with file.checking(path):
-        return restore(content)
+        model = restore(content)
+    if isinstance(model, Model):
+        model._read_from = stamp
+    return model

@@ -1,5 +1,7 @@
 """The model that `steepest.fit` returns."""
 
+import os
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -9,9 +11,9 @@ from typing import Any, Self
 from steepest import progress
 from steepest.api import record
 from steepest.api.record import Result
-from steepest.api.session import OnTables, Output, warn, write_rows
+from steepest.api.session import OnTables, Output, is_same, warn, write_rows
 from steepest.errors import InputError, TrainingWarning
-from steepest.files import PathLike
+from steepest.files import PathLike, Stamp
 from steepest.linear import Summary, recorded
 from steepest.modelfile import file
 from steepest.native import Array
@@ -27,6 +29,7 @@ from steepest.workflow.fitted import Fitted, Predicting
 from steepest.workflow.testing.metrics import METRICS
 
 _TERMS_SHOWN = 10  # in a notebook
+_updating = threading.Lock()  # so that no thread starts from a model that another is about to replace
 
 
 class Model(OnTables):
@@ -64,6 +67,8 @@ class Model(OnTables):
     def __init__(self, fitted: Fitted, inputs: Sequence[str] = ()) -> None:
         super().__init__(fitted.cleaning, inputs)
         self.fitted = fitted
+        self._read_from: Stamp | None = None
+        self._is_updated = False
 
     @property
     def task(self) -> str:
@@ -371,15 +376,17 @@ class Model(OnTables):
         >>> model.update({"size": [2, 4], "price": [9, 15]}).to_dict()["updates"][0]["exact"]
         True
         """
-        with self._labelled(table, options) as new:
+        with self._labelled(table, options) as new, _updating:
             progress.announce("Training")
-            self.fitted = training.update(self.fitted, new)
+            self.fitted, self._is_updated = training.update(self.fitted, new), True
         if self.status != "converged":
             warn([self.diagnosis], TrainingWarning)
         return self
 
     def save(self, path: PathLike) -> None:
         """Write the model as JSON, for `steepest.load` and the command.
+
+        An updated model is not written over the file that it came from if another run has changed that meanwhile.
 
         Parameters
         ----------
@@ -397,7 +404,10 @@ class Model(OnTables):
         self._check_output("The model", path)
         fitted = self.fitted
         linear = recorded(fitted.linear, fitted.features.names, fitted.label.classes)
-        file.save(path, "table", replace(fitted, predictor=replace(fitted.predictor, linear=linear)))
+        fitted = replace(fitted, predictor=replace(fitted.predictor, linear=linear))
+        file.save(path, "table", fitted, self._read_from if self._is_updated else None)
+        if self._read_from and is_same(os.fspath(path), self._read_from.path):
+            self._read_from = Stamp.of(path)
 
     def report(self, path: PathLike) -> None:
         """Write one self-contained HTML page about the five steps.

@@ -1,12 +1,16 @@
 """The commands. Each hands its options to the library and prints what comes back."""
 
 import re
+import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
 import click
 
+from steepest import files
 from steepest.cli import terminal
 from steepest.cli.options import JSON, Command, command, flag_for
 from steepest.errors import InputError
@@ -15,6 +19,16 @@ from steepest.options.declaration import flag
 from steepest.text import counted
 
 DIVERGED = 1
+
+
+@contextmanager
+def _saving_last() -> Iterator[None]:
+    """Put files in place once nothing else can fail, so that a run which ends in an error has changed none."""
+    with files.together():
+        yield
+        sys.stdout.flush()
+        for number in (signal.SIGINT, signal.SIGTERM) if click.get_current_context().obj else ():
+            signal.signal(number, signal.SIG_IGN)
 
 
 @command("Get, clean, train, test and improve a model of a table.", "table", FitOptions, JSON)
@@ -26,9 +40,10 @@ def fit(as_json: bool = False, **options: Any) -> int:
     from steepest import api
     from steepest.cli import text
 
-    model = api.fit(**options)
-    written = text.written(model.status, options.get("out"), options.get("report"))
-    terminal.show(model.to_dict() if as_json else [*text.of_fit(model.fitted), *written])
+    with _saving_last():
+        model = api.fit(**options)
+        written = text.written(model.status, options.get("out"), options.get("report"))
+        terminal.show(model.to_dict() if as_json else [*text.of_fit(model.fitted), *written])
     return DIVERGED if model.status == "diverged" else 0
 
 
@@ -97,10 +112,11 @@ def update(model: str, table: Any, out: str, as_json: bool = False, **options: A
 
     loaded = _load(model, "update")
     check_outputs({"--out": out}, [table])
-    if loaded.update(table, **options).status != "diverged":
-        loaded.save(out)
-    written = text.written(loaded.status, out, None)
-    terminal.show(record.of_update(loaded.fitted) if as_json else [*text.of_update(loaded.fitted), *written])
+    with _saving_last():
+        if loaded.update(table, **options).status != "diverged":
+            loaded.save(out)
+        written = text.written(loaded.status, out, None)
+        terminal.show(record.of_update(loaded.fitted) if as_json else [*text.of_update(loaded.fitted), *written])
     return DIVERGED if loaded.status == "diverged" else 0
 
 
@@ -136,10 +152,11 @@ def _explore(name: str, out: tuple[str, ...] = (), as_json: bool = False, **opti
 
     if as_json and "-" in out:
         raise InputError("--json and --out - would both write to standard output. Give --out a file.")
-    model = getattr(exploring, name)(out=[sys.stdout.buffer if each == "-" else each for each in out], **options)
-    if "-" not in out:
-        written = explore_text.written(model.found, out, options.get("report"))
-        terminal.show(model.to_dict() if as_json else [*explore_text.of(model.found), *written])
+    with _saving_last():
+        model = getattr(exploring, name)(out=[sys.stdout.buffer if each == "-" else each for each in out], **options)
+        if "-" not in out:
+            written = explore_text.written(model.found, out, options.get("report"))
+            terminal.show(model.to_dict() if as_json else [*explore_text.of(model.found), *written])
 
 
 @command("Group a table's rows by k-means.", "table", ClusterOptions, JSON)

@@ -248,6 +248,11 @@ class Scatter(NamedTuple):
     blocks: Array | None = None  # (clusters, width): their scores in order, if they are blocks of time
     leveraged: bool = False  # whether each row's score is that of a fit without it
 
+    def fits(self, width: int) -> bool:
+        return self.matrix.shape == (width, width) and (
+            self.blocks is None or self.blocks.shape == (self.clusters, width)
+        )
+
     @staticmethod
     def of_rows(model: LinearModel, source: Source[Block], counts: bool, cautious: bool = False) -> "Scatter":
         """If `cautious`, each score is divided by one less its row's leverage, where rows are few enough to matter."""

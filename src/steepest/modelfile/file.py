@@ -12,12 +12,13 @@ import numpy as np
 
 from steepest.data import Factor, Terms
 from steepest.errors import InputError, require
-from steepest.files import PathLike, replacing
+from steepest.files import PathLike, Stamp, replacing
 from steepest.modelfile import schema
 
 Content = TypeVar("Content")
 FORMAT = "steepest"
 _ARRAY_TYPES = ("float64", "float32", "int64", "int32", "uint8", "bool")
+_MOST = 2**53  # of anything that is counted
 _FAULTS = (msgspec.ValidationError, ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 
 
@@ -71,6 +72,7 @@ def _leaf(kind: Any, value: Any) -> Any:
     if not isinstance(value, dict) or set(value) != {"type", "shape", "values"} or value["type"] not in _ARRAY_TYPES:
         raise ValueError("expected an array")
     require(None not in value["values"], "an array holds null")
+    require(min(value["shape"], default=0) >= 0, "an array's shape is negative")
     return np.array(value["values"], value["type"]).reshape(value["shape"])
 
 
@@ -118,6 +120,7 @@ def _record(kind: Any, parts: dict[str, Any]) -> Any:
         require(key in arguments, f"there is no key {key!r}")
         try:
             values[arguments[key][0]] = None if key == "callback" else _reader(arguments[key][1])(part)
+            require(arguments[key][1] is not int or key in schema.SIGNED or 0 <= part <= _MOST, "it is no count")
         except _FAULTS as error:
             raise ValueError(f"{key}: {error}") from error
     try:
@@ -128,9 +131,9 @@ def _record(kind: Any, parts: dict[str, Any]) -> Any:
         raise
 
 
-def save(path: PathLike, kind: str, content: Any) -> None:
+def save(path: PathLike, kind: str, content: Any, unless_changed: Stamp | None = None) -> None:
     text = msgspec.json.encode({"format": FORMAT, "version": schema.VERSION, "kind": kind, "model": _plain(content)})
-    with replacing(path) as stream:
+    with replacing(path, unless_changed) as stream:
         stream.write(text + b"\n")
 
 

@@ -76,6 +76,7 @@ KEYS = {
 # The `kind` of each record that may stand where others may.
 TAGS = {"Ignored": "ignored", "Number": "number", "Date": "date", "Category": "category", "Text": "text"}
 TAGS |= {"Pairs": "pairs", "RegressionBaseline": "mean", "ClassBaseline": "classes"}
+SIGNED = ("origin", "seed")  # the keys whose whole numbers count nothing
 FACTOR_KINDS = {COLUMN: "column", RAMP: "ramp", FALL: "fall", LEVEL: "level"}
 
 

@@ -45,6 +45,7 @@ class Features:
     def __post_init__(self) -> None:
         if not self.means.shape == self.spreads.shape == (len(self.names),) == (len(self.columns),):
             raise ValueError("the features' names, columns and moments differ in number")
+        require(len(set(self.names)) == len(self.names), "two terms have one name")
 
     @staticmethod
     def of(

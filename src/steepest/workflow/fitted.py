@@ -31,7 +31,7 @@ from steepest.workflow.explain import Features, Sketch
 from steepest.workflow.improve import Improvement
 from steepest.workflow.predictor import Predictor
 from steepest.workflow.self_train import SelfTraining
-from steepest.workflow.testing import Assessment, Baseline, ClassBaseline, ConformalInterval, Scores, Verdict, judge
+from steepest.workflow.testing import Assessment, Baseline, ConformalInterval, Scores, Verdict, judge
 
 
 @dataclass(frozen=True)
@@ -92,10 +92,18 @@ class Fitted:
         require(len(linear.weights) == linear.spec.outputs, "the model has the wrong number of outputs")
         fits = design.sparse == features - dense and (design.terms is not None or design.dense == dense)
         require(fits and len(self.features.names) == design.width - 1, "the weights do not match the columns")
-        require(
-            isinstance(self.baseline, ClassBaseline) if self.label.classes else self.conformal, "it has no baseline"
-        )
-        require(not self.scatter or self.scatter.matrix.shape == (design.width,) * 2, "the clusters' scores are amiss")
+        require(self.label.classes or self.conformal, "it has no errors for intervals")
+        named = {column for columns in self.features.columns for column in columns}
+        require(named <= set(self.cleaning.feature_columns), "a term is made of a column that is not read")
+        needed = design.terms.inputs if design.terms else (0, 0)
+        require(needed[0] <= dense and needed[1] <= len(self.cleaning.levels), "a term has a column too many")
+        trends = self.predictor.transform.trends if self.predictor.transform else ()
+        require(all(0 <= place < dense for place, _ in trends), "a trend has no column")
+        seen = self.origin.rows.read + sum(update.rows.read for update in self.updates)
+        require(0 < linear.rows <= seen, "it has learned from more rows than were read")
+        for own in filter(None, (self.baseline, self.latest)):
+            require(len(getattr(own, "shares", ())) == linear.spec.classes, "its baseline does not fit its classes")
+        require(not self.scatter or self.scatter.fits(design.width), "the clusters' scores are amiss")
 
     @property
     def label(self) -> Label:

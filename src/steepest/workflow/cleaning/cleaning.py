@@ -80,6 +80,10 @@ class Rows:
     test: int
     set_aside: Mapping[str, int]  # by reason: "no label", "another class", "no weight"
 
+    def __post_init__(self) -> None:
+        counts = [self.train, self.test, *self.set_aside.values()]
+        require(sum(counts) == self.read and min(counts) >= 0, "the counts of rows do not add up")
+
     @property
     def unlabelled(self) -> int:
         return self.set_aside.get(_REASONS[UNLABELLED], 0)

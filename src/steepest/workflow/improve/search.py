@@ -15,7 +15,7 @@ from steepest.workflow.improve.label import LabelTransform
 from steepest.workflow.improve.trials import CrossValidation, Trial
 
 # Standard errors that a gain must exceed. Terms are the best of several rounds, and complicate the model.
-_FOR_TERMS, _FOR_SETTINGS = 1.5, 1.0
+_FOR_TERMS, _FOR_SETTINGS, _FOR_CANCELLING = 1.5, 1.0, 2.5
 _CURVE_ROUNDS, _INTERACTION_ROUNDS = 4, 14
 _WORTH_A_ROUND = 0.002  # of the loss
 _IDLE_ROUNDS = 2
@@ -63,22 +63,28 @@ class Search:
             path = self._penalty(path)
         if self.space.scale and path.trial.tuning.alpha and self.learner.plain:
             path = self._scaling(path)
-        path = self._label(path)
+        straight, path = path, self._label(path)
         if self.space.terms:
             path = self._terms(path, "interactions", self.selection.interactions, _INTERACTION_ROUNDS)
-        return path
+        if path.trial is straight.trial or self.validation.is_broad(straight.trial, path.trial):
+            return path
+        undone = (attempt._replace(kept=False) for attempt in path.attempts[len(straight.attempts) :])
+        return SearchPath(straight.trial, (*straight.attempts, *undone))
 
     def _penalty(self, path: SearchPath) -> SearchPath:
         usual = path.trial.tuning._replace(alpha=self.learner.usual_alpha)
         best = self._best_alpha(self.validation.under(path.trial, usual))
         best = self.validation.tuned(best, "alpha", 1, 10**0.25)
         gain, noise = self.validation.gain(path.trial.losses, best.losses)
-        # A penalty adds nothing to a model, so a large gain needs no further proof.
-        # Classes start with a sound penalty, though, which a few lucky rows should not overturn.
-        large = max(0.015, noise) if self.learner.spec.classes else 0.015
-        least = 0.0 if self.space.needs_alpha else min(max(2 * noise, 0.005), large)
+        # A penalty adds nothing to a model, so a large gain needs less proof.
+        least = 0.0 if self.space.needs_alpha else min(max(2 * noise, 0.005), max(0.015, noise))
         # A wide fit is stopped early here, which hides how badly it would do with no penalty at all.
         unsafe = not path.trial.tuning.alpha and (self.space.needs_alpha or not self.learner.whole)
+        if self.validation.cancels(path.trial):
+            # No fold shows what such weights do once their columns part, so they must prove that they are needed.
+            tame = self.validation.tamed(best)
+            if self.validation.surety(tame.losses, path.trial.losses) < _FOR_CANCELLING:
+                return path.then("penalty", tame, True)
         return path.then("penalty", best, gain > least or unsafe)
 
     def _scaling(self, path: SearchPath) -> SearchPath:

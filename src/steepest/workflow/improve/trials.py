@@ -3,17 +3,21 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
 from steepest.caching import cached_property
 from steepest.native import Array
+from steepest.solvers import TINY
 from steepest.workflow.improve.fitting import FoldFit, Learner, SampleFold, Tuning
 from steepest.workflow.improve.label import LabelTransform
 
 _STRIDE = math.sqrt(10)
 _WEAKEST, _STRONGEST = 1e-6, 1e7  # penalties, as multiples of the usual one
 _LEAST_GAIN = 0.003
+_BROAD, _DECISIVE = 2.0, 0.3  # standard errors; and the share of the typical error
+_CANCELLING = 3.0  # standard deviations of the predictions, for one of a column
 _DOUBT = 0.15  # rows
 _WORTH_A_STRIDE = 2e-4  # of the loss
 _WILD = 100.0  # times the loss before: a trial that is any worse has merely overflowed
@@ -107,6 +111,32 @@ class CrossValidation:
         share_per_nat = (1 / max(before.loss, 1e-300) if self.learner.spec.classes else 2) / self._rows
         least = max(errors * noise, _LEAST_GAIN, (2 + 150 / self._rows) * share_per_nat)
         return gain > least and self.beats_constant(after)
+
+    def is_broad(self, before: Trial, after: Trial) -> bool:
+        """Whether a gain is shared by enough rows to be expected on new ones.
+
+        Where a few extreme rows make up the loss, any form that happens to suit them wins. They may carry the
+        decision only if the typical error falls by far too.
+        """
+        gain, noise = self.gain(*(np.sqrt(trial.losses * self.shares) for trial in (before, after)))
+        return self.surety(before.losses, after.losses) > _BROAD or gain - _BROAD * noise > _DECISIVE
+
+    def surety(self, before: Array, after: Array) -> float:
+        """Student's paired t for a fall in the loss. One that comes from k rows or clusters has about the root of k."""
+        falls = np.bincount(self._groups, (before - after) / max(before.max(), after.max(), TINY))
+        return float(falls.mean() * math.sqrt(len(falls) - 1) / max(falls.std(), TINY))
+
+    def cancels(self, trial: Trial) -> bool:
+        """Whether some column moves the predictions far more than they vary, because a near twin moves them back."""
+        sizes = self.learner.sizes["standard"]
+        moves = [np.abs(cast(Array, fit.weights)[:, 1 : 1 + len(sizes)] * sizes).max(initial=0) for fit in trial.fits]
+        return bool(np.median(moves) > _CANCELLING * trial.decisions.std(axis=0).max() > 0)
+
+    def tamed(self, trial: Trial) -> Trial:
+        """With as much more of a penalty as keeps its weights from cancelling."""
+        while self.cancels(trial) and trial.tuning.alpha < self.learner.usual_alpha:
+            trial = self.under(trial, trial.tuning._replace(alpha=trial.tuning.alpha * _STRIDE))
+        return trial
 
     def _risk(self, trial: Trial) -> float:
         """The loss, plus a little for being sure: classes that no known row mixes up may still overlap."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from steepest.errors import require
 from steepest.native import Array
 from steepest.workflow.testing.intervals import (
     SEPARATE_ROWS,
@@ -132,6 +133,9 @@ class ClassBaseline:
     shares: Array
     event: int = 1  # of two classes, the one that precision and recall are about
     balanced: bool = False  # whether the gain is that in mean recall, for a model that weighs classes alike
+
+    def __post_init__(self) -> None:
+        require(self.event in (0, 1) and (self.shares >= 0).all(), "the classes' shares are amiss")
 
     @np.errstate(all="ignore")
     def compare(
