@@ -354,9 +354,9 @@ class Model(OnTables):
             return Result(training.scores_on(self.fitted, new), self.fitted, new.rows)
 
     def update(self, table: Any, **options: Any) -> Self:
-        """Score the new rows, then learn from them: exactly for least squares, otherwise by online steps.
+        """Score the new rows, then learn from them: as one fit to all the rows would, or nearly so.
 
-        The cleaning and the terms stay. `to_dict()["updates"]` has the scores, and says which way it went.
+        The rows' order does not matter. The cleaning and the terms stay. `to_dict()["updates"]` has the scores.
 
         Parameters
         ----------

@@ -104,7 +104,7 @@ _NEW_MODEL = flag_for("--out", "Save the new model here. It may be MODEL.", meta
 def update(model: str, table: Any, out: str, as_json: bool = False, **options: Any) -> int:
     """Score MODEL on the rows of TABLE, then learn from them. The cleaning and the terms stay as they are.
 
-    It is exact for least squares. Other models take online steps.
+    It is exact for least squares, and for other losses close to one fit to all the rows, in whatever order.
     """
     from steepest.api import record
     from steepest.api.session import check_outputs

@@ -2,6 +2,17 @@
 
 from steepest.data.block import CSR, LARGEST, Block
 from steepest.data.design import Design, Factor, Term, Terms, column, fall, level, polynomial_terms, ramp
-from steepest.data.folds import FOLDS, UNITS, Fold, Independence, OrderedSplit, RandomSplit, given_folds, hold_out, lots
+from steepest.data.folds import (
+    FOLDS,
+    UNITS,
+    Fold,
+    Independence,
+    OrderedSplit,
+    RandomSplit,
+    given_folds,
+    hold_out,
+    lots,
+    shuffled,
+)
 from steepest.data.labels import balanced_weights, codes_of, label_range, label_totals, weigh_classes
 from steepest.data.source import Joined, MemorySource, Shape, Source, joined

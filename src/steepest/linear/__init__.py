@@ -18,3 +18,4 @@ from steepest.linear.search import FOLD_DEPENDENT, LeaveOneOut, NormalEquation, 
 from steepest.linear.sentences import diagnosis, reason, recorded
 from steepest.linear.spec import ModelSpec
 from steepest.linear.training import Setup, train
+from steepest.linear.update import can_resume, in_fixed_order, resumed, with_earlier_rows

@@ -1,7 +1,7 @@
 """A fitted linear model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from steepest.data import Block, Design, polynomial_terms
 from steepest.errors import InputError, require
 from steepest.linear.spec import ModelSpec
 from steepest.native import Array
-from steepest.objective import passes
+from steepest.objective import EarlierRows, passes
 from steepest.solvers import AdaptiveDescent, PlainDescent, Solution
 
 
@@ -27,6 +27,7 @@ class LinearModel(Solution):
     information: Array | None = None  # Fisher's, summed over the rows
     pearson: tuple[float, float] | None = None  # for a label that is a number: the chi-squared statistic, and its rows
     mean_weight: float | None = None  # for classes: that of the rows, weighted by itself
+    earlier: list[EarlierRows] = field(default_factory=list)  # for each separate fit, what stands in for its rows
 
     def check(self) -> "LinearModel":
         """Refuse parts that do not belong together, as in a damaged file. The loops check no bounds."""
@@ -44,6 +45,9 @@ class LinearModel(Solution):
             expected += [(getattr(state, name), getattr(fresh, name).shape) for name in state.__annotations__]
         if any(part is not None and (part.shape, part.dtype) != (shape, np.float64) for part, shape in expected):
             raise ValueError("the model's parts differ in size")
+        each = self.spec.losses[0].outputs
+        whole = len(self.earlier) * each in (0, outputs) and all(own.fits(each, width) for own in self.earlier)
+        require(whole, "what stands in for its rows does not match the weights")
         return self
 
     def first_state(self, weights: Array, plain: bool, moments: Array | None = None) -> PlainDescent | AdaptiveDescent:
@@ -77,7 +81,7 @@ class LinearModel(Solution):
 
     def moved_to(self, design: Design, weights: Array, **changes: Any) -> "LinearModel":
         """With other weights. What described the fitted ones is dropped, unless it is among the changes."""
-        dropped: Any = {"summary": None, "information": None, "moments": None, "states": []}
+        dropped: Any = {"summary": None, "information": None, "moments": None, "states": [], "earlier": []}
         return replace(
             self, design=design, weights=weights, in_data_units=design.in_data_units(weights), **dropped | changes
         )
@@ -103,6 +107,7 @@ class LinearModel(Solution):
             weights=grown(self.weights),
             in_data_units=grown(self.in_data_units),
             information=None,
+            earlier=[],
             states=[own.widened(grown) for own in self.states],
             summary=self.summary and self.summary.relaid(grown(np.arange(1, self.design.width + 1)) - 1),
             moments=None if self.moments is None else grown(self.moments),

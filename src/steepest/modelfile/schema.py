@@ -18,7 +18,7 @@ VERSION = 2
 _RULE, _NUMBER = "name missing", "name missing reading low high mean gap_share"
 KEYS = {
     "LinearModel": "recipe=spec design weights in_data_units history solver rows total_weight collinear scale units "
-    "summary curvature=information pearson mean_weight moments",
+    "summary curvature=information pearson mean_weight moments earlier",
     "ModelSpec": "model classes alpha l1_ratio alpha_unit scale penalty_factors intercept positive degree terms solver "
     "tol max_iter seed",
     "GradientDescent": "learning_rate batch_size epochs shuffle tol random_state decay power momentum average "
@@ -26,6 +26,8 @@ KEYS = {
     "Design": "shift scattered=sparse terms",
     "History": "loss weights mistakes validation_loss",
     "Gram": "high low origins resolution rough width rows",
+    "EarlierRows": "value gradient heads rest scale means",
+    "MeanRows": "features labels weights",
     "PlainDescent": "centres units weights velocity lag counters",
     "AdaptiveDescent": "counters means variances streaks intercepts dense average scattered=sparse largest appearances",
     # Estimators
@@ -67,7 +69,7 @@ KEYS = {
     "Improvement": "recipe=spec names columns transform steps measure start_loss loss rows residuals",
     "Step": "name detail loss gain noise kept",
     "SelfTraining": "kept guessed accuracy log_loss",
-    "Update": "table rows before exact",
+    "Update": "table rows before exact online",
     "Scatter": "matrix clusters blocks leveraged",
     "Space": "table command rows warnings cleaning scale origins units",
     "Clustering": "space model means silhouette baseline tried",

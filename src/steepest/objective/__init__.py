@@ -5,6 +5,7 @@ from steepest.objective.losses import IDENTITY, LOSSES, HuberLoss, Loss, Quantil
 from steepest.objective.moments import Moments, centred_design, glimpse, middle, spread_or_one, term_values
 from steepest.objective.passes import Products, Sums, require_finite
 from steepest.objective.penalty import Penalty
+from steepest.objective.prior import EarlierRows, MeanRows, Prior, triangles
 from steepest.objective.problem import NO_PRODUCTS, Point, Problem
 from steepest.objective.streams import RowView, aligned, from_kernel, to_kernel
 from steepest.objective.sweep import Sweep, has_contiguous_rows, sparse_part

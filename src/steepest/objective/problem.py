@@ -14,6 +14,7 @@ from steepest.objective.losses import Loss
 from steepest.objective.moments import Moments
 from steepest.objective.passes import Products, Sums
 from steepest.objective.penalty import Penalty
+from steepest.objective.prior import Prior
 
 NO_PRODUCTS = Products()
 
@@ -38,6 +39,7 @@ class Problem:
     penalty: Penalty
     intercept: bool = True
     gram: Gram | None = None  # of a squared loss with one target: with it, evaluating needs no pass over the rows
+    prior: Prior | None = None  # the summed loss of earlier rows, which is added to that of these
 
     @cached_property
     def total_weight(self) -> float:
@@ -78,7 +80,7 @@ class Problem:
         return replace(self, loss=replace(self.loss, scale=scale))
 
     def unpenalised(self, **changes: Any) -> "Problem":
-        return replace(self, penalty=Penalty.none(self.design.width), **changes)
+        return replace(self, penalty=Penalty.none(self.design.width), prior=None, **changes)
 
     def at(self, x: Array, products: Products = NO_PRODUCTS) -> Point:
         """One pass over the rows."""
@@ -91,11 +93,12 @@ class Problem:
         if self.fits_scale:
             # The loss is homogeneous in the residual and the scale, so one derivative gives the other.
             gradient = np.append(gradient, (sums.value - sums.gradient_dot_residual[0]) / x[-1])
-        pull = self.x_penalty.l2 * x
+        earlier, earlier_gradient = self.prior.at(x) if self.prior else (0.0, None)
+        gradient, pull = gradient if earlier_gradient is None else gradient + earlier_gradient, self.x_penalty.l2 * x
         gradient = gradient / self.total_weight + pull
         if not self.intercept:
             self.weights_of(gradient)[:, 0] = 0
-        value = sums.value / self.total_weight + 0.5 * inner(pull, x) + self.x_penalty.l1_value(x)
+        value = (sums.value + earlier) / self.total_weight + 0.5 * inner(pull, x) + self.x_penalty.l1_value(x)
         return Point(x, value, gradient, sums, products)
 
     @cached_property

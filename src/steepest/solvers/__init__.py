@@ -2,8 +2,18 @@
 
 from steepest.solvers.coordinate import Quadratic
 from steepest.solvers.optimum import on_used_columns
-from steepest.solvers.preconditioner import inverted
-from steepest.solvers.result import STEP_LIMIT, TINY, History, Imbalance, Outcome, Solution, Status, Tolerance
+from steepest.solvers.preconditioner import hessian, inverted
+from steepest.solvers.result import (
+    LEAST_SCALE,
+    STEP_LIMIT,
+    TINY,
+    History,
+    Imbalance,
+    Outcome,
+    Solution,
+    Status,
+    Tolerance,
+)
 from steepest.solvers.sgd.adaptive import AdaptiveDescent, AdaptiveRule
 from steepest.solvers.sgd.diagnosis import Diagnosis
 from steepest.solvers.sgd.epochs import PATH_LIMIT, at_automatic_rate, at_fixed_rate, perceptron_settings

@@ -132,7 +132,7 @@ class ProximalNewton:
         slots = np.full(design.sparse, -1)
         slots[sparse - 1 - design.dense] = head + np.arange(len(sparse))
         products = self.whole._replace(head=head + len(sparse), slots=slots if len(sparse) else None)
-        part = replace(problem, design=narrow, penalty=Penalty.none(len(kept)))
+        part = replace(problem, design=narrow, penalty=Penalty.none(len(kept)), prior=None)
         x = np.append(problem.weights_of(self.x)[:, kept], self.x[problem.count :])
         return hessian(part, part.at(x, products))
 
@@ -149,6 +149,8 @@ class ProximalNewton:
             features, complete = chosen
             unknowns = np.append(problem.weights_of(unknowns)[:, features], unknowns[problem.count :])
             matrix = self._hessian_on(features)
+            if problem.prior:
+                matrix += problem.prior.hessian(point.x, unknowns) / problem.total_weight
             if problem.loss.is_quadratic:
                 self.solved = np.isin(np.arange(problem.design.width), features)
         require_finite(matrix.trace())

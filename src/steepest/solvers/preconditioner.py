@@ -39,7 +39,7 @@ def richest_plan(problem: Problem) -> HessianPlan:
     design, shape, outputs = problem.design, problem.source.shape, problem.loss.outputs
     dense = 1 + design.dense + problem.fits_scale
     largest = max(shape.levels, default=0)
-    if problem.count <= HEAD_LIMIT and (outputs > 1 or largest < _TAIL_FROM):
+    if problem.count <= HEAD_LIMIT and (outputs > 1 or largest < _TAIL_FROM or problem.prior):
         products = Products.full(design, problem.fits_scale * 1, outputs * (outputs + 1) // 2)
         return HessianPlan(products, True, _cost(problem, products, problem.count**3))
     if dense > HEAD_LIMIT or not (design.dense or shape.levels):
@@ -59,7 +59,7 @@ def richest_plan(problem: Problem) -> HessianPlan:
     linked = slots if (slots >= 0).any() else None
     products = Products(head, tail, linked, left_out or tail > 0, outputs, problem.fits_scale)
     cost = _cost(problem, products, outputs * head**2 * (head + 3 * tail))
-    return HessianPlan(products, outputs == 1 and not left_out, cost)
+    return HessianPlan(products, outputs == 1 and not (left_out or problem.prior), cost)
 
 
 def _cost(problem: Problem, products: Products, factoring: float) -> float:
@@ -95,7 +95,7 @@ def hessian(problem: Problem, point: Point) -> Array:
         order = np.r_[:place, place + 1 : size, place]
         signs = np.append(np.ones(size - 1), -1 / point.x[-1])
         matrix = matrix[np.ix_(order, order)] * np.outer(signs, signs)
-    return matrix
+    return matrix + problem.prior.hessian(point.x) / problem.total_weight if problem.prior else matrix
 
 
 class Preconditioner:
@@ -152,6 +152,7 @@ class SchurComplement(Preconditioner):
     def __init__(self, problem: Problem, point: Point, floor: Array | float) -> None:
         self._problem, products, width = problem, point.products, problem.design.width
         unknowns = len(point.x) // problem.loss.outputs
+        floor = floor + problem.prior.diagonal / problem.total_weight if problem.prior else floor
         self._extra = (problem.x_penalty.l2 + floor).reshape(-1, unknowns)
         dense = 1 + problem.design.dense
         head = np.arange(dense if products.head else 1)

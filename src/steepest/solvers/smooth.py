@@ -41,7 +41,9 @@ def descend(
 def _subsampled(problem: Problem) -> Problem | None:
     """The problem on enough of its rows to give a good start and a good Hessian, if that is few of them."""
     shape = problem.source.shape
-    if shape.rows < _SUBSAMPLED_FROM or problem.gram or problem.design.sparse or problem.count > HEAD_LIMIT:
+    if shape.rows < _SUBSAMPLED_FROM or problem.gram or problem.prior:
+        return None
+    if problem.design.sparse or problem.count > HEAD_LIMIT:
         return None
     needed = float(_ROWS_PER_WEIGHT * problem.design.width)
     if problem.loss.likelihood and problem.loss.probabilistic:  # the rarest class holds the information

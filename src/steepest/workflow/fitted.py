@@ -64,6 +64,7 @@ class Update:
     rows: Rows  # those that it learned from count as `test`
     before: Scores  # on those rows, before it learned from them
     exact: bool
+    online: bool = True  # if not exact: whether by online steps, for want of a stand-in for the earlier rows
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,17 +11,27 @@ import numpy as np
 from steepest import data, progress
 from steepest.data import Block, Fold, Shape, Source, balanced_weights, codes_of, label_totals, weigh_classes
 from steepest.errors import InputError
-from steepest.linear import ModelSpec, OnlineLearner, Scatter, rank
+from steepest.linear import (
+    ModelSpec,
+    OnlineLearner,
+    Scatter,
+    can_resume,
+    in_fixed_order,
+    rank,
+    resumed,
+    with_earlier_rows,
+)
 from steepest.objective import LOSSES
 from steepest.options.commands import MODELS, FitOptions
 from steepest.options.declaration import POSITIVE, spelt
 from steepest.options.descent import GradientDescent
 from steepest.tables import cells
-from steepest.text import listed, shown
+from steepest.text import called, listed, shown
 from steepest.workflow.cleaning import Cleaned, Cleaning, Label, Prepared
 from steepest.workflow.explain import Features, Sketch
 from steepest.workflow.fitted import Fitted, Origin, Update
 from steepest.workflow.improve import Improvement, improve
+from steepest.workflow.improve.label import LabelTransform
 from steepest.workflow.predictor import Predictor
 from steepest.workflow.self_train import Learn, SelfTrainer, SelfTraining
 from steepest.workflow.testing import Assessment, ClassBaseline, ConformalInterval, Run, Scores, errors_of, scoring
@@ -146,7 +156,12 @@ def _fitted(
 ) -> Fitted:
     """With all that a model keeps of its training rows. `folds` have been trained already, if there are any."""
     prepared, train, predictor, _, baseline, found, weights, self_training = trained
-    cleaning, independence, linear = prepared.cleaning, prepared.independence, predictor.linear
+    cleaning, independence = prepared.cleaning, prepared.independence
+    learned = weigh_classes(train, weights)
+    linear = with_earlier_rows(
+        predictor.linear, learned.map(predictor.transform.apply) if predictor.transform else learned
+    )
+    predictor = replace(predictor, linear=linear)
     improvement = found if options.improves else None
     conformal = None if linear.spec.classes else _conformal(trained, improvement, folds or trained.folds())
     features = Features.of(cleaning, improvement, predictor, train.thinned(scoring.ENOUGH_ROWS).keep())
@@ -252,14 +267,39 @@ def scores_on(fitted: Fitted, new: Cleaned) -> Scores:
 
 
 def update(fitted: Fitted, new: Cleaned) -> Fitted:
-    """The model after these rows too, with the cleaning and the terms that it had."""
-    predictor, learner = fitted.predictor, OnlineLearner(fitted.linear)
+    """The model after these rows too, in whatever order, with the cleaning and the terms that it had."""
+    predictor, linear, learner = fitted.predictor, fitted.linear, OnlineLearner(fitted.linear)
     for fault in unknown_classes(fitted.cleaning, fitted.origin, new, "Fit it again on all the rows."):
         raise InputError(fault)
-    _check_labels(predictor.linear.spec, new.labelled, fitted.label)
-    record = Update(new.table.name, new.rows, scores_on(fitted, new), learner.is_exact)
-    rows = weigh_classes(new.labelled, fitted.class_weights)
-    linear = learner.learn(rows.map(predictor.transform.apply) if predictor.transform else rows)
+    _check_labels(linear.spec, new.labelled, fitted.label)
+    record = Update(
+        new.table.name, new.rows, scores_on(fitted, new), learner.is_exact, not (learner.is_exact or can_resume(linear))
+    )
+    rows, transform, scatter = weigh_classes(new.labelled, fitted.class_weights), predictor.transform, fitted.scatter
+    if transform:
+        transform = _covering(transform, rows, fitted.label)
+        rows = rows.map(transform.apply).keep()
+    if record.online:
+        for some in in_fixed_order(rows, linear.design):
+            linear = learner.learn(some)
+    else:
+        linear = learner.learn(rows) if record.exact else resumed(linear, rows)
+    if scatter and not scatter.clusters and record.exact:
+        scatter = scatter._replace(
+            matrix=scatter.matrix + Scatter.of_rows(linear, rows, new.independence.counts).matrix
+        )
     means = fitted.features.means + (predictor.linear.design.origins - linear.design.origins)
-    predictor, features = replace(predictor, linear=linear), replace(fitted.features, means=means)
-    return replace(fitted, predictor=predictor, features=features, updates=(*fitted.updates, record))
+    latest = scoring.latest_baseline(linear.spec, new.labelled, fitted.baseline, new.independence) or fitted.latest
+    predictor, features = replace(predictor, linear=linear, transform=transform), replace(fitted.features, means=means)
+    changes: Any = {"updates": (*fitted.updates, record), "scatter": scatter, "latest": latest}
+    return replace(fitted, predictor=predictor, features=features, **changes)
+
+
+def _covering(transform: LabelTransform, rows: Source[Block], label: Label) -> LabelTransform:
+    lowest, highest = data.label_range(rows)
+    if lowest < 0 or (transform.name == "log" and lowest + transform.shift <= 0):
+        raise InputError(
+            f"The model learns {transform.formula.replace('label', called(label.name))}, but the new rows' label is as "
+            f"low as {lowest:g}. Fit it again on all the rows."
+        )
+    return transform.covering(highest)

@@ -114,11 +114,11 @@ def solver_sentence(fitted: Fitted) -> str:
 
 
 def update_sentence(update: Update) -> str:
-    how = (
-        "The update is exact: with this cleaning, one fit to all the rows would give these weights."
-        if update.exact
-        else "It took online steps, so the weights are not exactly those of one fit to all the rows."
-    )
+    how = "The earlier rows were kept as a summary, so the weights are close to those of one fit to all the rows."
+    if update.exact:
+        how = "The update is exact: with this cleaning, one fit to all the rows would give these weights."
+    elif update.online:
+        how = "It took online steps, so the weights are not exactly those of one fit to all the rows."
     aside = "".join(f", {phrase}" for phrase in set_aside(update.rows))
     return f"Learned from {counted(update.rows.test, 'row')} of {update.table}{aside}. {how}"
 

@@ -1,0 +1,136 @@
+"""What stands in for rows that are gone, when a model goes on learning: their summed loss, to second order and beyond.
+
+The second-order expansion about the optimum is Laplace's approximation. It is wrong by a percent or more once new rows
+pull the weights far, because curvature changes with the predictions. So a few mean rows, each of many with a like
+prediction, carry the loss itself, and the expansion is left only what they miss.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from steepest.caching import cached_property
+from steepest.native import Array, inner
+from steepest.objective.losses import Loss
+
+_NO_CURVATURE = 1e-300
+
+
+class MeanRows(NamedTuple):
+    features: Array  # (rows, width), shifted, the one first
+    labels: Array
+    weights: Array
+
+    def at(self, loss: Loss, x: Array) -> tuple[float, Array]:
+        """Their summed loss and its gradient."""
+        values, gradients, _ = loss.at(self.raw(x), self.labels)
+        return inner(values[:, 0], self.weights), np.einsum(
+            "i,ik,ij->kj", self.weights, gradients, self.features
+        ).ravel()
+
+    def hessian(self, loss: Loss, x: Array) -> Array:
+        raw = self.raw(x)
+        curvatures = loss.at(raw, self.labels)[2][:, :, None]
+        if loss.outputs > 1:
+            shares = loss.probabilities(raw)
+            shares /= shares.sum(axis=1, keepdims=True)
+            curvatures = shares[:, :, None] * (np.eye(loss.outputs) - shares[:, None])
+        rows = self.features
+        return np.asarray(
+            np.einsum("i,ikl,ia,ib->kalb", self.weights, curvatures, rows, rows, optimize=True).reshape(len(x), -1)
+        )
+
+    def raw(self, x: Array) -> Array:
+        return np.asarray(np.einsum("ij,kj->ik", self.features, x.reshape(-1, self.features.shape[1])))
+
+
+@dataclass(frozen=True, eq=False)
+class EarlierRows:
+    """The summed loss of some rows and its derivatives, at a model's weights.
+
+    A narrow model has one head, its whole Hessian. A wide one has a head for each output, over its first features; the
+    rest count as independent of every other, and so need only their first two moments.
+    """
+
+    value: float
+    gradient: Array  # (outputs * width,)
+    heads: Array  # (heads, cells): each one's upper triangle
+    rest: Array  # (2, outputs, features): their sums and sums of squares, under the loss's curvature
+    scale: float = 0.0  # of the loss, if it takes one
+    means: MeanRows | None = None
+
+    def fits(self, outputs: int, width: int) -> bool:
+        """Whether its parts are those of such a model."""
+        count = self.rest.shape[-1]
+        heads, size = (outputs, width - count) if count else (1, outputs * width)
+        shapes = [(self.gradient, (outputs * width,)), (self.heads, (heads, size * (size + 1) // 2))]
+        shapes += [(self.rest, (2, outputs, count))]
+        if self.means:
+            rows = len(self.means.labels)
+            shapes += zip(self.means, [(rows, width * (not count)), (rows,), (rows,)], strict=True)
+        return size > 0 and all(part.shape == shape and np.isfinite(part).all() for part, shape in shapes)
+
+    @cached_property
+    def matrices(self) -> Array:
+        """The heads in full."""
+        size = math.isqrt(2 * self.heads.shape[1])
+        matrices, upper = np.empty((len(self.heads), size, size)), np.triu_indices(size)
+        matrices[:, upper[0], upper[1]] = matrices[:, upper[1], upper[0]] = self.heads
+        return matrices
+
+
+def triangles(matrices: Array) -> Array:
+    rows, columns = np.triu_indices(matrices.shape[1])
+    return np.ascontiguousarray(matrices[:, rows, columns])
+
+
+class Prior:
+    """Earlier rows' summed loss as a convex function of the weights, given what it was at `centre`."""
+
+    def __init__(self, earlier: EarlierRows, centre: Array, loss: Loss) -> None:
+        self.earlier, self._centre, self._loss = earlier, centre, replace(loss, scale=earlier.scale)
+        self._value, self._gradient, self._heads = earlier.value, earlier.gradient, earlier.matrices
+        if means := earlier.means:
+            value, gradient = means.at(self._loss, centre)
+            self._value, self._gradient = self._value - value, self._gradient - gradient
+            self._heads = _convex(self._heads[0] - means.hessian(self._loss, centre), self._heads[0].diagonal())[None]
+        sums, squares = earlier.rest[:, : len(self._heads)]
+        self._offsets = sums / np.maximum(self._heads[:, :1, 0], _NO_CURVATURE)
+        self._spreads = np.maximum(squares - sums * self._offsets, 0)
+
+    def at(self, x: Array) -> tuple[float, Array]:
+        """The value and the gradient."""
+        head, rest = np.hsplit((step := x - self._centre).reshape(len(self._heads), -1).copy(), [self._heads.shape[1]])
+        head[:, 0] += np.einsum("kj,kj->k", self._offsets, rest)
+        pulls = np.einsum("kij,kj->ki", self._heads, head)
+        change = np.hstack([pulls, pulls[:, :1] * self._offsets + self._spreads * rest]).ravel()
+        value, gradient = self.earlier.means.at(self._loss, x) if self.earlier.means else (0.0, 0.0)
+        return value + self._value + inner(step, self._gradient + change / 2), gradient + self._gradient + change
+
+    def hessian(self, x: Array, unknowns: Array | None = None) -> Array:
+        """Among some of the unknowns, in rising order, or among all."""
+        unknowns, size = np.arange(len(x)) if unknowns is None else unknowns, self._heads.shape[1]
+        if not self._offsets.size:
+            matrix = self._heads[0] + (self.earlier.means.hessian(self._loss, x) if self.earlier.means else 0)
+            return np.asarray(matrix[np.ix_(unknowns, unknowns)])
+        outputs, places = np.divmod(unknowns, len(x) // len(self._heads))
+        # One of the rest acts on the head as so much of the intercept.
+        factors = np.pad(self._offsets, ((0, 0), (size, 0)), constant_values=1).ravel()[unknowns]
+        places = np.where(places < size, places, 0)
+        matrix = self._heads[outputs[:, None], places[:, None], places] * np.outer(factors, factors)
+        spreads = np.pad(self._spreads, ((0, 0), (size, 0))).ravel()[unknowns]
+        return np.asarray(matrix * (outputs[:, None] == outputs) + np.diag(spreads))
+
+    @property
+    def diagonal(self) -> Array:
+        """About the Hessian's."""
+        return np.hstack([self.earlier.matrices.diagonal(axis1=1, axis2=2), self._spreads]).ravel()
+
+
+def _convex(matrix: Array, sizes: Array) -> Array:
+    """The nearest matrix with no negative curvature, measured against these sizes of the diagonal."""
+    units = np.outer(roots := np.sqrt(np.maximum(sizes, 0)), roots)
+    values, vectors = np.linalg.eigh(np.divide(matrix, units, out=np.zeros_like(matrix), where=units > 0))
+    return np.asarray((vectors * np.maximum(values, 0)) @ vectors.T * units)
