@@ -105,13 +105,16 @@ def test_held_out_labels_change_no_weight(run, houses, options):
     assert first["test"]["r2"] > 0.9 > second["test"]["r2"]
 
 
-def test_a_weight_of_k_is_k_copies(run, houses):
+def test_a_count_of_k_is_k_copies(run, houses):
     houses = houses.with_columns(copies=pl.col("id") % 3 + 1)
     houses.write_csv("weighted.csv")
     houses[np.repeat(np.arange(300), houses["copies"])].write_csv("copied.csv")
     for label in ("price", "sold"):
         options = f"--label {label} --features size,age --test-size 0 --no-improve --json"
-        weighted, copied = (run("fit weighted.csv --weight copies", options).json, run("fit copied.csv", options).json)
+        weighted, copied = (
+            run("fit weighted.csv --weight copies --counts", options).json,
+            run("fit copied.csv", options).json,
+        )
         assert weights(weighted) == pytest.approx(weights(copied), rel=1e-5)
         assert weighted["train"] == pytest.approx(copied["train"], rel=1e-5)
 

@@ -139,7 +139,9 @@ def test_an_update_of_least_squares_is_one_fit_to_all_rows(run, houses):
 
 def test_an_update_says_when_it_takes_online_steps_and_refuses_new_classes(run, houses):
     run("fit houses.csv --label sold --out m.json")
-    assert "online steps" in run("update m.json houses.csv --out n.json").text
+    assert "close to those of one fit" in run("update m.json houses.csv --out n.json").text
+    run("fit houses.csv --label sold --model perceptron --out p.json")
+    assert "online steps" in run("update p.json houses.csv --out n.json").text
     houses.with_columns(sold=pl.col("sold").replace("no", "maybe")).write_csv("new.csv")
     saved = Path("m.json").read_bytes()
     assert "does not know" in run("update m.json new.csv --out m.json", status=2).err

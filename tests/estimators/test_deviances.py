@@ -94,7 +94,7 @@ def test_standard_errors_match_statsmodels(power, counted):
     wanted = sm.GLM(y, sm.add_constant(X), family, freq_weights=weights).fit(
         tol=1e-13, tol_criterion="params", use_t=True
     )
-    summary = model_of(power, alpha=0).fit(X, y, weights).summary()
+    summary = model_of(power, alpha=0).fit(X, y, weights).summary(counts=counted)
     assert_allclose(summary.std_error, wanted.bse, rtol=1e-5)
     assert_allclose(np.c_[summary.lower, summary.upper], wanted.conf_int(), rtol=1e-4, atol=1e-5)
 

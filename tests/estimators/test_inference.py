@@ -33,6 +33,8 @@ def test_summaries_match_statsmodels(kind, robust, rows):
         weights = rng.random(rows) if kind == "weighted" else None
         theirs = sm.WLS(y, A, 1.0 if weights is None else weights)
     options = {"use_t": True} if covariance == "HC1" else {"disp": False}
+    if kind == "poisson" and not robust:
+        theirs, options = sm.GLM(y, A, sm.families.Poisson()), {"scale": "X2", "use_t": True, "tol": 1e-13}
     expected = theirs.fit(cov_type=covariance if robust else "nonrobust", **options)
     summary = model.fit(X, y, weights).summary(X, y, robust, sample_weight=weights)
     assert list(summary.term) == ["intercept", "x0", "x1", "x2"]

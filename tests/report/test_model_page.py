@@ -146,7 +146,7 @@ def test_rows_kept_for_pictures_are_never_saved(houses, tmp_path, path):
         ("price", {"quantile": 0.9, "features": "size"}, "Pinball loss"),
         ("price", {"model": "lasso", "alpha": 1e9, "improve": False}, "It underfits"),
         ("price", {"test_size": 0, "improve": False}, "p-value"),
-        ("price", {"refit": True, "improve": False}, "trained again on every row"),
+        ("price", {"refit": True, "improve": False}, "learned again from every row"),
         ("sold", {"model": "perceptron", "features": "size,age"}, "Mistakes by epoch"),
         ("sold", {"learning_rate": 0.5, "scale": "standard", "epochs": 1}, "Other learning rates"),
         ("town", {"model": "adaline", "features": "size,age", "degree": 2}, "Decision regions"),

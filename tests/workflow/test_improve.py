@@ -121,7 +121,9 @@ def test_a_skewed_label_is_transformed_and_predicted_without_bias():
     assert found.transform.name == "log"
     expected = np.exp(0.3 * new.sum(axis=1) + 0.5**2 / 2)
     assert predictions(found, block, block_of(new)).mean() == pytest.approx(expected.mean(), rel=0.03)
-    assert predictions(found, block, block_of(new * 1e6)).max() < 2 * block.labels.max()
+    # Far outside the training rows, it grows no faster than the columns do.
+    far, farther = (predictions(found, block, block_of(new * size)).max() for size in (1e3, 1e6))
+    assert farther < 1100 * far < np.inf
     assert np.quantile(found.residuals, [0.025, 0.975]) == pytest.approx([-0.98, 0.98], abs=0.08)
 
 

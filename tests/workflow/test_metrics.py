@@ -64,7 +64,7 @@ def test_area_counts_ties_as_half_and_the_curve_runs_corner_to_corner():
     random = np.random.default_rng(2)
     scores = np.append(random.integers(-5, 5, 500), [np.inf, -np.inf, -0.0])
     events = random.random(503) < special.expit(scores)
-    ranking = Ranking.of(scores, events, np.ones(503), 100)
+    ranking = Ranking.of(scores, events, np.ones(503), np.ones(503), 100)
     wins = stats.mannwhitneyu(scores[events], scores[~events]).statistic
     assert ranking.area()[0] == pytest.approx(wins / events.sum() / (~events).sum(), rel=1e-13)
     assert ranking.curve(5)[:, [0, -1]].tolist() == [[0, 1], [0, 1]]
@@ -75,9 +75,11 @@ def test_a_ranking_past_its_limit_stays_small_and_close_whatever_the_cuts(offset
     random = np.random.default_rng(3)
     scores = random.normal(size=50_000)
     events = random.random(50_000) < special.expit(scores)
-    whole = Ranking.of(scores + offset, events, np.ones(50_000), 8000)
+    whole = Ranking.of(scores + offset, events, np.ones(50_000), np.ones(50_000), 8000)
     parts = np.array_split(np.argsort(scores), 70)
-    cut = reduce(operator.add, (Ranking.of(scores[p] + offset, events[p], np.ones(len(p)), 8000) for p in parts))
+    cut = reduce(
+        operator.add, (Ranking.of(scores[p] + offset, events[p], np.ones(len(p)), np.ones(len(p)), 8000) for p in parts)
+    )
     assert len(whole.keys) <= 1000
     assert np.array_equal(whole.keys, cut.keys) and np.array_equal(whole.sums, cut.sums)
     assert whole.area()[0] == pytest.approx(reference.roc_auc_score(events, scores), abs=1e-4)

@@ -12,7 +12,7 @@ from steepest.linear.model import LinearModel
 from steepest.linear.training import Setup, assemble, separate_fits
 from steepest.native import Array, inner
 from steepest.objective import EarlierRows, Loss, MeanRows, Penalty, Prior, Problem, Products, passes, triangles
-from steepest.solvers import LEAST_SCALE, History, Solution, Tolerance, hessian, optimum
+from steepest.solvers import LEAST_SCALE, History, Outcome, Solution, Tolerance, hessian, optimum
 
 WHOLE_LIMIT = 1000  # weights up to which the earlier rows' whole Hessian is kept
 _CURVATURE_ROWS, _ROWS_PER_WEIGHT = 50_000, 200  # that measure it: it weighs old against new, and needs no more digits
@@ -20,6 +20,7 @@ _MEAN_ROWS, _ROWS_PER_MEAN = 16, 20  # for each output; and so many in each that
 _AVERAGED_ROWS = 2000
 _BANDWIDTH = 0.3  # of the median error: the width over which a kink is smoothed, to measure its curvature
 _FAINT = 1e-6  # of one row's curvature
+_FAINTER, _HELD = 10, 0.1  # a standardised weight that moves so far under a penalty so much weaker has no optimum
 _FLAT = 1e-100  # stands for no curvature
 _CELLS_AT_ONCE = 1 << 25
 
@@ -83,9 +84,17 @@ def _solved(problem: Problem, start: Array) -> Solution:
         return optimum.solve(problem, start, Tolerance())
     faint = _FAINT * problem.loss.usual_hessian(float(problem.label_means[0])) / problem.source.shape.rows
     sizes = np.r_[0, problem.moments()[1, 1 : 1 + problem.design.dense], np.ones(problem.design.sparse)]
-    held = optimum.solve(replace(problem, penalty=replace(problem.penalty, l2=faint * sizes)), start, Tolerance())
-    free = optimum.solve(problem, held.x, Tolerance())
-    return free if free.converged else replace(held, outcome=free.outcome)
+    # From weights that had run away, a new row's loss can start too high for any step to be accurate.
+    start = min(start, problem.constant(), key=lambda x: np.nan_to_num(problem.at(x).value, nan=np.inf))
+    solutions = []
+    for strength in (faint, faint / _FAINTER):
+        solutions.append(
+            optimum.solve(replace(problem, penalty=replace(problem.penalty, l2=strength * sizes)), start, Tolerance())
+        )
+        start = solutions[-1].x
+    held, freer = solutions
+    is_held = (np.abs(held.weights - freer.weights) * np.sqrt(sizes)).max() > _HELD
+    return replace(held, outcome=Outcome("too_slow", "runaway")) if is_held else held
 
 
 def _problems(model: LinearModel, source: Source[Block]) -> Iterator[tuple[Problem, Array]]:
@@ -196,8 +205,10 @@ def _merged(prior: Prior, new: Problem, x: Array) -> EarlierRows:
     old, own = prior.earlier, _measured(new, x)
     value, gradient = prior.at(x)
     heads, means = old.heads if old.rest.size else triangles(prior.hessian(x)[None]), old.means or own.means
-    if old.means and own.means:
-        both = MeanRows(*map(np.concatenate, zip(old.means, own.means, strict=True)))
+    if old.means and prior.rows:
+        means = _pooled(prior.rows, new.loss, x, len(old.means.labels))
+    if old.means and means and own.means:
+        both = MeanRows(*map(np.concatenate, zip(means, own.means, strict=True)))
         means = _pooled(both, new.loss, x, len(both.labels))
     return EarlierRows(
         value + own.value, gradient + own.gradient, heads + own.heads, old.rest + own.rest, old.scale, means

@@ -16,6 +16,9 @@ from steepest.native import Array, inner
 from steepest.objective.losses import Loss
 
 _NO_CURVATURE = 1e-300
+_PINNED = 1e-9  # of each weight's curvature: keeps rounding from moving collinear ones
+_SCATTERED_LIMIT = 100  # weights, for each of which a mean row becomes two
+_SCATTERED_SHARE = 0.9  # the rest allows for the points' curvature not being quite their mean's
 
 
 class MeanRows(NamedTuple):
@@ -41,6 +44,15 @@ class MeanRows(NamedTuple):
         return np.asarray(
             np.einsum("i,ikl,ia,ib->kalb", self.weights, curvatures, rows, rows, optimize=True).reshape(len(x), -1)
         )
+
+    def scattered(self, loss: Loss, x: Array, root: Array) -> "MeanRows":
+        """Each as a cloud of sigma points, which together add most of the curvature that has this root."""
+        width = len(root)
+        turn = np.linalg.qr(np.random.default_rng(0).normal(size=(width, width)))[0]
+        curvature = inner(loss.at(self.raw(x), self.labels)[2][:, 0], self.weights)
+        offsets = np.vstack([turn, -turn]) @ root * math.sqrt(_SCATTERED_SHARE * width / max(curvature, _NO_CURVATURE))
+        features = (self.features[:, None] + offsets).reshape(-1, width)
+        return MeanRows(features, self.labels.repeat(2 * width), self.weights.repeat(2 * width) / (2 * width))
 
     def raw(self, x: Array) -> Array:
         return np.asarray(np.einsum("ij,kj->ik", self.features, x.reshape(-1, self.features.shape[1])))
@@ -92,13 +104,28 @@ class Prior:
     def __init__(self, earlier: EarlierRows, centre: Array, loss: Loss) -> None:
         self.earlier, self._centre, self._loss = earlier, centre, replace(loss, scale=earlier.scale)
         self._value, self._gradient, self._heads = earlier.value, earlier.gradient, earlier.matrices
-        if means := earlier.means:
-            value, gradient = means.at(self._loss, centre)
+        self.rows = rows = earlier.means  # those that carry the loss itself
+        if rows:
+            if self._loss.outputs == 1 and not self._loss.is_robust and len(centre) <= _SCATTERED_LIMIT:
+                self.rows = rows = rows.scattered(self._loss, centre, self._left_by(rows))
+            value, gradient = rows.at(self._loss, centre)
             self._value, self._gradient = self._value - value, self._gradient - gradient
-            self._heads = _convex(self._heads[0] - means.hessian(self._loss, centre), self._heads[0].diagonal())[None]
+            root = self._left_by(rows)
+            self._heads = (root.T @ root)[None]
+        self._heads = self._heads + _PINNED * earlier.matrices * np.eye(self._heads.shape[1])
         sums, squares = earlier.rest[:, : len(self._heads)]
         self._offsets = sums / np.maximum(self._heads[:, :1, 0], _NO_CURVATURE)
         self._spreads = np.maximum(squares - sums * self._offsets, 0)
+
+    def _left_by(self, rows: MeanRows) -> Array:
+        """A root of the curvature that these rows do not account for, less any that is negative."""
+        whole = self.earlier.matrices[0]
+        units = np.outer(sizes := np.sqrt(np.maximum(whole.diagonal(), 0)), sizes)
+        left = np.divide(
+            whole - rows.hessian(self._loss, self._centre), units, out=np.zeros_like(units), where=units > 0
+        )
+        values, vectors = np.linalg.eigh(left)
+        return np.asarray((vectors * np.sqrt(np.maximum(values, 0))) @ vectors.T * sizes)
 
     def at(self, x: Array) -> tuple[float, Array]:
         """The value and the gradient."""
@@ -106,14 +133,14 @@ class Prior:
         head[:, 0] += np.einsum("kj,kj->k", self._offsets, rest)
         pulls = np.einsum("kij,kj->ki", self._heads, head)
         change = np.hstack([pulls, pulls[:, :1] * self._offsets + self._spreads * rest]).ravel()
-        value, gradient = self.earlier.means.at(self._loss, x) if self.earlier.means else (0.0, 0.0)
+        value, gradient = self.rows.at(self._loss, x) if self.rows else (0.0, 0.0)
         return value + self._value + inner(step, self._gradient + change / 2), gradient + self._gradient + change
 
     def hessian(self, x: Array, unknowns: Array | None = None) -> Array:
         """Among some of the unknowns, in rising order, or among all."""
         unknowns, size = np.arange(len(x)) if unknowns is None else unknowns, self._heads.shape[1]
         if not self._offsets.size:
-            matrix = self._heads[0] + (self.earlier.means.hessian(self._loss, x) if self.earlier.means else 0)
+            matrix = self._heads[0] + (self.rows.hessian(self._loss, x) if self.rows else 0)
             return np.asarray(matrix[np.ix_(unknowns, unknowns)])
         outputs, places = np.divmod(unknowns, len(x) // len(self._heads))
         # One of the rest acts on the head as so much of the intercept.
@@ -127,10 +154,3 @@ class Prior:
     def diagonal(self) -> Array:
         """About the Hessian's."""
         return np.hstack([self.earlier.matrices.diagonal(axis1=1, axis2=2), self._spreads]).ravel()
-
-
-def _convex(matrix: Array, sizes: Array) -> Array:
-    """The nearest matrix with no negative curvature, measured against these sizes of the diagonal."""
-    units = np.outer(roots := np.sqrt(np.maximum(sizes, 0)), roots)
-    values, vectors = np.linalg.eigh(np.divide(matrix, units, out=np.zeros_like(matrix), where=units > 0))
-    return np.asarray((vectors * np.maximum(values, 0)) @ vectors.T * units)

@@ -99,7 +99,7 @@ class Fitted:
         needed = design.terms.inputs if design.terms else (0, 0)
         require(needed[0] <= dense and needed[1] <= len(self.cleaning.levels), "a term has a column too many")
         trends = self.predictor.transform.trends if self.predictor.transform else ()
-        require(all(0 <= place < dense for place, _ in trends), "a trend has no column")
+        require(all(0 <= place < dense for place, *_ in trends), "a trend has no column")
         seen = self.origin.rows.read + sum(update.rows.read for update in self.updates)
         require(0 < linear.rows <= seen, "it has learned from more rows than were read")
         for own in filter(None, (self.baseline, self.latest)):

@@ -32,11 +32,12 @@ class Predictor:
         if transform is None or not len(high := np.flatnonzero(raw[:, 0] > transform.ceiling)):
             return raw
         rows = block.pick(high).compact()
-        columns = [rows.column(place) for place in range(rows.dense_width)]
-        for place, start in transform.trends:
-            columns[place] = np.minimum(columns[place], start, dtype=np.float64)
-        rises = raw[high] - self.linear.decision(replace(rows, dense=tuple(columns)))
-        raw[high] = transform.tamed(raw[high], np.maximum(rises, 0))
+        ends = [[rows.column(place) for place in range(rows.dense_width)] for _ in range(2)]
+        for place, *limits in transform.trends:
+            for columns, limit in zip(ends, limits, strict=True):
+                columns[place] = np.minimum(columns[place], limit, dtype=np.float64)
+        before, after = (self.linear.decision(replace(rows, dense=tuple(columns))) for columns in ends)
+        raw[high] = transform.tamed(raw[high], np.maximum(after - before, 0))
         return raw
 
     @np.errstate(all="ignore")

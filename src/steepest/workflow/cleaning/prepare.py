@@ -78,6 +78,11 @@ class Prepared:
         return self.parts.map(lambda part: part.where(part.sides == TEST))
 
     @cached_property
+    def labelled(self) -> Source[Block]:
+        """Training and held-out rows together."""
+        return self.parts.map(lambda part: part.where(part.sides >= TEST))
+
+    @cached_property
     def unlabelled(self) -> Source[Block]:
         """The rows that have no label."""
         return self.parts.map(lambda part: replace(part.where(part.sides == UNLABELLED), labels=None))

@@ -16,7 +16,7 @@ from steepest.workflow.cleaning.sides import TargetsOf, fingerprint
 _ROWS, _RUN = 20_000, 100  # that are judged, in runs so that neighbours in the file stay neighbours
 _FEWEST_TIMES = 12  # a fifth of any fewer is too little to test on
 _FOLLOWS = 0.25  # the autocorrelation from which a random split flatters; a mild drift in prices stays below it
-_BEYOND_CHANCE = 2.5  # standard errors
+_BEYOND_CHANCE, _FAR_BEYOND = 2.5, 4.5  # standard errors
 _NEARLY_ALL = 0.9
 _ONCE_EACH = 0.99  # of the rows: those with a time of their own, in a series or in each of a panel's
 _MOST_ENTITIES = 20  # columns that are tried as what tells a panel's series apart
@@ -37,10 +37,15 @@ def time_column(table: Table, label: Label, targets: TargetsOf) -> str | None:
         return None
     entities = [name for name, own in readings.items() if own.form in ("words", "number")][:_MOST_ENTITIES]
 
+    # A time of day in a column of its own orders the rows of each date.
+    clocks = [(name, 1) for name, own in readings.items() if own.form == "time"]
+    clocks += [(name, 3600) for name in numbers if fold(name) == "hour"]
+
     def sampled(batch: Batch) -> tuple[Array, Array, Array]:
         rows = np.arange(batch.first_row, batch.first_row + batch.rows) // _RUN % stride == 0
         found = targets(few := batch if stride == 1 else batch.pick(np.flatnonzero(rows)))
-        times = np.array([readings[name].numbers(few.column(name))[0].values for name in candidates], np.float64)
+        names = [*candidates, *(name for name, _ in clocks[:1])]
+        times = np.array([readings[name].numbers(few.column(name))[0].values for name in names], np.float64)
         keys = np.array([fingerprint(few, name, readings[name]) for name in entities], np.uint64)
         usable = found.sides == 0
         return cast(Array, found.labels)[usable], times[:, usable], keys.reshape(len(entities), few.rows)[:, usable]
@@ -50,8 +55,10 @@ def time_column(table: Table, label: Label, targets: TargetsOf) -> str | None:
         np.concatenate(own, axis=-1) for own in zip(*table.batches.gather(sampled), strict=True)
     )
     values, strengths = _comparable(labels, bool(label.classes)), {}
-    for name, times in zip(candidates, every_time, strict=True):
+    of_day = np.nan_to_num(every_time[-1]) * clocks[0][1] if clocks else 0.0
+    for name, times in zip(candidates, every_time, strict=False):
         known, is_date = ~np.isnan(times), name not in numbers
+        times = times + of_day * is_date
         if known.sum() >= max(_NEARLY_ALL * len(times), _FEWEST_TIMES) and (is_date or _runs_in_order(times[known])):
             ways = _ways_to_divide(steps := np.unique(times[known], return_inverse=True)[1], keys[:, known], is_date)
             strengths[name] = max((_autocorrelation(values[:, known], steps, own) for own in ways), default=0.0)
@@ -94,6 +101,8 @@ def _autocorrelation(values: Array, steps: Array, series: Array) -> float:
     means = np.array([np.bincount(places, own) for own in values]) / counts
     paired = np.diff(cells // len(steps)) == 0
     products = (means[:, 1:] * means[:, :-1])[:, paired].sum(axis=0)
-    if not products.sum() > _BEYOND_CHANCE * np.sqrt(np.square(products - products.mean()).sum()):
+    # The first bound is safe for a rare class. The second lets one long run of such a class count as well.
+    spreads = _BEYOND_CHANCE * products.std(), _FAR_BEYOND * np.square(means).sum(axis=0).mean()
+    if not products.sum() > min(spreads) * np.sqrt(len(products)):
         return 0.0
     return float(products.mean() / np.square(values).sum(axis=0).mean())

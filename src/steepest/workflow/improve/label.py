@@ -18,6 +18,7 @@ _LOWER_CEILINGS = (0.999, 0.995)  # quantiles of the label
 _ROWS_TO_STOP = 1000  # among fewer, too few lie so high to show where the label ends
 _WORTH_STOPPING = 0.97  # of the loss
 _MOST_RISE = 100.0  # in the logarithm: a mistyped date must not overflow a squared error
+_TIME_SPANS = 10  # of the training rows: how far ahead growth goes on, updates included
 _TOP, _TOP_SPAN = 0.9, 0.2  # a column has no tail if the rows above this quantile span at most this share of its range
 
 
@@ -30,8 +31,8 @@ class LabelTransform:
     ceiling: float  # the highest decision that is taken at its word: undoing a transform magnifies errors
     correction: float = 1.0  # makes the mean prediction the mean label
     stops: bool = True  # whether predictions stop at the ceiling. If not, they go on from it in a straight line
-    # Dense columns along which growth is expected, each with the value past which the ceiling rises with it.
-    trends: tuple[tuple[int, float], ...] = ()
+    # Dense columns along which growth is expected, each with the values between which the ceiling rises with it.
+    trends: tuple[tuple[int, float, float], ...] = ()
 
     def __post_init__(self) -> None:
         require(
@@ -106,11 +107,12 @@ def candidates(sample: Block, span_of_all: tuple[float, float], times: Collectio
     trends = []
     for place in range(sample.dense_width):
         values = sample.column(place).astype(np.float64)
+        top, span = float(values.max()), float(np.ptp(values))
         if place in times:
-            trends.append((place, float(values[labels.argmax()])))
-        # The ceiling is there for the far rows that a tail will bring. Without one, a far row is a deliberate forecast.
-        elif 0 < values.max() - np.quantile(values, _TOP) <= _TOP_SPAN * np.ptp(values):
-            trends.append((place, float(values.max())))
+            trends.append((place, float(values[labels.argmax()]), top + _TIME_SPANS * span))
+        # The ceiling is there for the far rows that a tail will bring. Without one, a row beyond is a forecast.
+        elif 0 < top - np.quantile(values, _TOP) <= _TOP_SPAN * span:
+            trends.append((place, top, top + span))
     shifts: dict[Any, float] = {"sqrt": 0.0, "log": shift}
     lowest_ceiling = partial(LabelTransform, ceiling=-math.inf, stops=False, trends=tuple(trends))
     return [lowest_ceiling(name, own).covering(highest) for name, own in shifts.items()]

@@ -13,7 +13,7 @@ from steepest.linear import critical_value, independent_blocks, serial_inflation
 from steepest.native import Array
 
 Z = 1.959963984540054
-_FEWEST_UNITS = 1.5  # that have a spread: two, of which neither has four fifths of the weight
+FEWEST_UNITS = 1.5  # that have a spread: two, of which neither has four fifths of the weight
 # Losses have long tails, so their variance is known less well than Student's t assumes. Past a few degrees of freedom,
 # it takes this many units to add one.
 _STEADY, _UNITS_PER_FREEDOM = 6, 4
@@ -69,7 +69,7 @@ class Means:
         """
         products = self.products if by_row or self.sums.shape[1] == 1 else self.sums @ self.sums.T
         # How many independent units of equal weight would tell as much.
-        if not (units := self.sums[0].sum() ** 2 / products[0, 0]) >= _FEWEST_UNITS:
+        if not (units := self.sums[0].sum() ** 2 / products[0, 0]) >= FEWEST_UNITS:
             return math.nan
         direction = np.zeros(len(self.sums))
         direction[[place + 1 for place in slopes]] = list(slopes.values())

@@ -8,6 +8,7 @@ import numpy as np
 from steepest.errors import require
 from steepest.native import Array
 from steepest.workflow.testing.intervals import (
+    FEWEST_UNITS,
     SEPARATE_ROWS,
     UNKNOWN,
     Evidence,
@@ -211,6 +212,9 @@ class ClassSums:
         filled = self.calibration[:, self.calibration[2] > 0]
         curves = {event: ranking.curve() for event, ranking in list(self.rankings.items())[:MOST_CURVES]}
         scores = _scores(self.rows, metrics, self.means, 2 if self.baseline.balanced else 0)
+        # All that is known of the other classes may be one row, whose luck no spread can show.
+        others = np.delete(self.confusion.sum(axis=2), confusion.sum(axis=1).argmax(), axis=1).sum(axis=1)
+        scores = scores if others[0] ** 2 >= FEWEST_UNITS * others[1] > 0 else replace(scores, gain_margin=None)
         roc = {event: curve for event, curve in curves.items() if curve.size}
         return replace(scores, confusion=confusion, roc=roc, calibration=np.vstack([filled[:2] / filled[2], filled[2]]))
 

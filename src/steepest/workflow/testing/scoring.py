@@ -56,9 +56,7 @@ def score(
     if not any(latest):
         return scores
     other = _against(runs, cast(list[Baseline], latest), independence)
-    # One long run of one class is a single piece of evidence, however many rows it has.
-    is_one_run = other.confusion is not None and np.count_nonzero(other.confusion.sum(axis=1)) < 2
-    return replace(scores, over_latest=(other.gain or 0.0, None if is_one_run else other.gain_margin))
+    return replace(scores, over_latest=(other.gain or 0.0, other.gain_margin))
 
 
 def _against(runs: Sequence[Run], baselines: Sequence[Baseline], independence: Independence) -> Scores:

@@ -71,7 +71,7 @@ def against_baseline(scores: Scores, baseline: Baseline, where: str) -> Verdict:
         alone = "one row, group or period makes up nearly all of the evidence, so others may not agree"
         return Verdict("no_better", f"{where} {removes}. But {alone}.")
     if not _is_sure(scores.gain, scores.gain_margin):
-        doubt = f"which on {counted(scores.rows, 'row')} could be chance"
+        doubt = f"which on {counted(scores.rows, 'row')}{' of a series' * bool(scores.over_latest)} could be chance"
         return Verdict("no_better", f"{where} the model does not beat the baseline beyond doubt: {removes}, {doubt}.")
     if scores.over_latest and not _is_sure(*scores.over_latest):
         latest = "the baseline of the latest training rows alone, which a series is held to as well"
