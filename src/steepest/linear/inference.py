@@ -307,23 +307,25 @@ def summarise(
     model, names, places = against_commonest(model, names, categories)
     INNER_SHARE.check("level", level)
     inverse, variance, freedom = _unit_covariance(model, counts)
-    covariance, to_data_units = inverse * variance, model.design.in_data_units(np.eye(model.design.width))
-    kind, inflation = "classic", np.ones(len(inverse))
+    to_data_units = model.design.in_data_units(np.eye(model.design.width))
+    influences = inverse @ to_data_units  # of the scores on each estimate
+    variances, kind = variance * (influences * to_data_units).sum(axis=0), "classic"
+    inflation = np.ones(len(inverse))
     if scatter is not None:
-        covariance = inverse @ scatter.matrix[np.ix_(places, places)] @ inverse
-        kind, freedom = (
-            "clustered" if scatter.clusters else "robust",
-            freedom if model.spec.loss.dispersed else math.inf,
-        )
-        covariance *= 1 + (np.count_nonzero(inverse.diagonal()) - bool(scatter.clusters)) / freedom * (
-            not scatter.leveraged
-        )
+        classic, kind = variances, "clustered" if scatter.clusters else "robust"
+        variances = (scatter.matrix[np.ix_(places, places)] @ influences * influences).sum(axis=0)
+        freedom = freedom if model.spec.loss.dispersed else math.inf
+        if not scatter.leveraged:
+            variances *= 1 + (np.count_nonzero(inverse.diagonal()) - bool(scatter.clusters)) / freedom
         if scatter.clusters:
             freedom = _freedom(model, scatter.clusters, 1)
-            covariance *= scatter.clusters / freedom
+            variances *= scatter.clusters / freedom
         if scatter.blocks is not None:
-            inflation = serial_inflation(scatter.blocks[:, places] @ inverse @ to_data_units)
-    errors = np.sqrt(np.maximum(((covariance @ to_data_units) * to_data_units).sum(axis=0), 0) * inflation)
+            # A fit to a wandering column hides how its scores persist, but blocks widen its error, and the residuals
+            # show it.
+            hidden = np.minimum(serial_inflation(scatter.blocks[:, 0]), variances * inverted(classic))
+            inflation = np.maximum(serial_inflation(scatter.blocks[:, places] @ influences), hidden)
+    errors = np.sqrt(np.maximum(variances, 0) * inflation)
     for group in model.collinear:
         errors[np.add(group, 1)] = np.nan
     if model.spec.intercept and _intercept_is_tied(model):

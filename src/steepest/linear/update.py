@@ -35,8 +35,10 @@ def with_earlier_rows(model: LinearModel, source: Source[Block]) -> LinearModel:
     """With what `resumed` needs of its training rows."""
     if not can_resume(model):
         return model
+    # A self-trained model has had more rows than these.
+    balanced = partial(_balanced, model=model, always=source.shape.rows != model.rows)
     fits = _problems(model, source)
-    return replace(model, earlier=[_balanced(_measured(_at_scale(own, x, model), x), own, x, model) for own, x in fits])
+    return replace(model, earlier=[balanced(_measured(_at_scale(own, x, model), x), own, x) for own, x in fits])
 
 
 def resumed(model: LinearModel, source: Source[Block]) -> LinearModel:
