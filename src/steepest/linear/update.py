@@ -16,7 +16,8 @@ from steepest.solvers import LEAST_SCALE, History, Outcome, Solution, Tolerance,
 
 WHOLE_LIMIT = 1000  # weights up to which the earlier rows' whole Hessian is kept
 _CURVATURE_ROWS, _ROWS_PER_WEIGHT = 50_000, 200  # that measure it: it weighs old against new, and needs no more digits
-_MEAN_ROWS, _ROWS_PER_MEAN = 16, 20  # for each output; and so many in each that it tells nothing of any one row
+_MEAN_ROWS, _ROWS_PER_MEAN = 16, 20  # for each output, and in each
+_ANONYMOUS = 5  # no row makes up more than one part in so many of a mean, which would then give it away
 _AVERAGED_ROWS = 2000
 _BANDWIDTH = 0.3  # of the median error: the width over which a kink is smoothed, to measure its curvature
 _FAINT = 1e-6  # of one row's curvature
@@ -88,13 +89,9 @@ def _solved(problem: Problem, start: Array) -> Solution:
     sizes = np.r_[0, problem.moments()[1, 1 : 1 + problem.design.dense], np.ones(problem.design.sparse)]
     # From weights that had run away, a new row's loss can start too high for any step to be accurate.
     start = min(start, problem.constant(), key=lambda x: np.nan_to_num(problem.at(x).value, nan=np.inf))
-    solutions = []
-    for strength in (faint, faint / _FAINTER):
-        solutions.append(
-            optimum.solve(replace(problem, penalty=replace(problem.penalty, l2=strength * sizes)), start, Tolerance())
-        )
-        start = solutions[-1].x
-    held, freer = solutions
+    penalty = replace(problem.penalty, l2=faint * sizes)
+    held = optimum.solve(replace(problem, penalty=penalty), start, Tolerance())
+    freer = optimum.solve(replace(problem, penalty=penalty.times(1 / _FAINTER)), held.x, Tolerance())
     is_held = (np.abs(held.weights - freer.weights) * np.sqrt(sizes)).max() > _HELD
     return replace(held, outcome=Outcome("too_slow", "runaway")) if is_held else held
 
@@ -139,9 +136,7 @@ def _imagined(new: Problem, x: Array, model: LinearModel) -> EarlierRows:
     # A few rows show little of the earlier ones, so the features' own spread holds each weight in place too.
     means, variances = new.moments() if model.moments is None else model.moments
     doubt, factor = design.width / (design.width + new.source.shape.rows), model.total_weight / new.total_weight
-    usual = new.loss.usual_hessian(float(np.exp(inner(x, means))) if loss.has_log_link else 0.0) / (
-        new.loss.scale or 1.0
-    )
+    usual = loss.usual_hessian(float(np.exp(inner(x, means))) if loss.has_log_link else 0.0) / (like.scale or 1.0)
     sums = usual * doubt * model.total_weight * np.array([means, variances + means**2])
     size = design.width - like.rest.shape[2]
     head = sums[0, :size, None] * means[:size] + np.diag((sums[1] - sums[0] * means)[:size])
@@ -154,8 +149,10 @@ def _imagined(new: Problem, x: Array, model: LinearModel) -> EarlierRows:
 def _measured(problem: Problem, x: Array) -> EarlierRows:
     """A problem's rows, at these weights."""
     design, outputs, weight = problem.design, problem.loss.outputs, problem.total_weight
-    few = replace(problem, source=problem.source.thinned(max(_CURVATURE_ROWS, _ROWS_PER_WEIGHT * len(x))).keep())
-    few = few if few.total_weight > 0 else problem
+    few = problem
+    if not design.sparse:  # a sample would miss rare levels and words
+        few = replace(problem, source=problem.source.thinned(max(_CURVATURE_ROWS, _ROWS_PER_WEIGHT * len(x))).keep())
+        few = few if few.total_weight > 0 else problem
     if len(x) <= WHOLE_LIMIT:
         point = few.at(x, Products.full(design, 0, outputs * (outputs + 1) // 2))
         heads, rest, means = hessian(few, point)[None] * weight, np.zeros((2, outputs, 0)), _mean_rows(few, x, weight)
@@ -178,11 +175,12 @@ def _mean_rows(problem: Problem, x: Array, total: float) -> MeanRows | None:
     weights = rows.row_weights * (total / rows.row_weights.sum())
     # A class shifts the loss of its row by a straight line, which the expansion makes up for.
     labels = np.zeros(len(rows)) if problem.loss.probabilistic else rows.y.astype(np.float64).ravel()
-    return _pooled(MeanRows(features, labels, weights), problem.loss, x, len(rows) // _ROWS_PER_MEAN)
+    means = _pooled(MeanRows(features, labels, weights), problem.loss, x, len(rows) // _ROWS_PER_MEAN, _ANONYMOUS)
+    return means if len(means.labels) else None
 
 
-def _pooled(rows: MeanRows, loss: Loss, x: Array, most: int) -> MeanRows:
-    """The means of runs of rows on which the loss curves alike."""
+def _pooled(rows: MeanRows, loss: Loss, x: Array, most: int, fewest: int = 0) -> MeanRows:
+    """The means of runs of rows on which the loss curves alike, less those that rest on fewer than `fewest`."""
     raw = rows.raw(x)
     keys = raw[:, 0] - rows.labels * loss.is_robust
     if loss.outputs > 1:  # the likeliest class, then its probability
@@ -191,13 +189,15 @@ def _pooled(rows: MeanRows, loss: Loss, x: Array, most: int) -> MeanRows:
 
     def curvatures(own: MeanRows) -> Array:
         """Weighted by these, a mean row curves no more than its rows did. A robust loss has none on its outliers."""
-        return (
-            np.ones(len(own.labels)) if loss.is_robust else np.maximum(loss.at(own.raw(x), own.labels)[2][:, 0], _FLAT)
-        )
+        if loss.is_robust:
+            return np.ones(len(own.labels))
+        return np.asarray(np.maximum(loss.at(own.raw(x), own.labels)[2][:, 0], _FLAT))
 
     starts, weights = np.arange(count) * len(order) // count, (rows.weights * curvatures(rows))[order]
     sums = np.add.reduceat(np.column_stack([rows.features, rows.labels])[order] * weights[:, None], starts)
     totals = np.add.reduceat(weights, starts)
+    kept = totals >= fewest * np.maximum.reduceat(weights, starts)
+    sums, totals = sums[kept], totals[kept]
     means = MeanRows(sums[:, :-1] / totals[:, None], sums[:, -1] / totals, totals)
     return means._replace(weights=totals / curvatures(means))
 
