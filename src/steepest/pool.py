@@ -1,19 +1,24 @@
-"""The thread pool. Results come back in task order, so the thread count changes no bit."""
+"""The thread pool, and helper processes. Results come back in task order, so the thread count changes no bit."""
 
+import atexit
 import os
+import pickle
 import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from functools import cache
 from itertools import chain, islice
+from pathlib import Path
 from typing import Any, TypeVar
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
+FIRST_PROCESS = os.getpid()  # any other that holds this module is a fork of it
 _ALL_CORES = os.cpu_count() or 1
 _limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)
 
@@ -72,6 +77,14 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_executor.cache_clear)
 
 
+def fork_safe_lock() -> threading.RLock:
+    """A lock for a module to keep. A fork waits for it, or the child could find it held by a thread that is gone."""
+    lock = threading.RLock()
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
+    return lock
+
+
 def in_order(work: Callable[[Task], Result], tasks: Iterable[Task], ahead: int = 1) -> Iterator[Result]:
     """Yield `work(task)` for each task, with at most one per thread, plus `ahead`, under way."""
     rest = iter(tasks)
@@ -120,3 +133,53 @@ def run_all(work: Callable[[int], Result], count: int) -> list[Result]:
             if not future.cancel():
                 future.result()
     return results
+
+
+class Helper:
+    """A module that calls `serve`, run in an interpreter of its own: one for each process that asks, forked ones too.
+
+    It starts at the first request, sees the environment's variables that are `wanted`, and ends when its input does.
+    """
+
+    def __init__(self, module: str, wanted: Callable[[str], bool] = bool) -> None:
+        self._module, self._wanted, self._lock = module, wanted, fork_safe_lock()
+        self._processes: dict[int, Any] = {}
+
+    def _start(self) -> Any:
+        import subprocess
+
+        variables = {name: value for name, value in os.environ.items() if self._wanted(name)}
+        variables["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, sys.path))
+        # In a web server that embeds Python, `sys.executable` is the server.
+        python = sys.executable if "python" in Path(sys.executable).name.lower() else f"{sys.exec_prefix}/bin/python3"
+        command, pipe, folder = [python, "-P", "-Wignore", "-m", self._module], subprocess.PIPE, Path(__file__).parent
+        atexit.register(self._stop)
+        # Numba also reads settings from the working folder. A session of its own keeps Ctrl-C away.
+        return subprocess.Popen(command, stdin=pipe, stdout=pipe, cwd=folder, env=variables, start_new_session=True)
+
+    def _stop(self) -> None:
+        if (process := self._processes.pop(os.getpid(), None)) is not None:
+            process.kill()
+            process.communicate()
+
+    def ask(self, arguments: tuple[Any, ...]) -> Any:
+        with self._lock:
+            process = self._processes[os.getpid()] = self._processes.get(os.getpid()) or self._start()
+            try:
+                pickle.dump(arguments, process.stdin)
+                process.stdin.flush()
+                return pickle.load(process.stdout)
+            except BaseException as error:
+                # Its answer would be taken for that of the next request.
+                self._stop()
+                if isinstance(error, EOFError | BrokenPipeError):
+                    raise RuntimeError(f"The helper process {self._module} stopped before it answered.") from error
+                raise
+
+
+def serve(answer: Callable[..., Any]) -> None:
+    """Answer a `Helper`'s requests."""
+    with suppress(EOFError, BrokenPipeError):
+        while True:
+            pickle.dump(answer(*pickle.load(sys.stdin.buffer)), sys.stdout.buffer)
+            sys.stdout.buffer.flush()

@@ -8,9 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import sparse, special
+from sklearn.base import clone
 from sklearn.datasets import load_digits, load_iris
 from support import shared
-from truth import flights, textbook
+from truth import exact_ridge, flights, textbook, weights_of
 
 import steepest
 from steepest import Adaline, GradientDescent, InputError, LinearRegression, Perceptron, TrainingWarning
@@ -115,8 +116,8 @@ def test_adaline_on_iris():
     with pytest.warns(TrainingWarning, match="% of what the optimum gains"):
         assert Adaline(0.0001, 15).fit(X, y).status_ == "too_slow"
     standardised = (X - X.mean(axis=0)) / X.std(axis=0)
-    model = Adaline(0.5, 20).fit(standardised, y)
-    assert (model.status_, len(model.history_.loss), model.score(standardised, y)) == ("converged", 21, 1)
+    model = Adaline(0.5, 30).fit(standardised, y)
+    assert (model.status_, len(model.history_.loss), model.score(standardised, y)) == ("converged", 31, 1)
 
 
 @quietly
@@ -255,3 +256,23 @@ def test_the_hinge_loss_stops_on_separable_classes():
     X, y = load_digits(return_X_y=True)
     model = steepest.SGDClassifier().fit(X, y == 0)
     assert (model.score(X, y == 0), model.n_iter_ < 100) == (1, True)
+
+
+@quietly
+def test_sgd_multiplies_each_rows_loss_by_its_weight():
+    X, y = table(4000, 3)
+    weight = np.random.default_rng(1).uniform(0, 9, len(y))
+    best = exact_ridge(X[:200], y[:200], 0.5 * 200, weight[:200])
+    model = steepest.SGDRegressor(alpha=0.5, tol=1e-9).fit(X[:200], y[:200], weight[:200])
+    assert_allclose(weights_of(model), best, atol=1e-3)
+    stream = steepest.SGDRegressor(alpha=0.5)
+    for _ in range(5):
+        stream.partial_fit(X, y, weight)
+    assert_allclose(stream.coef_, steepest.Ridge(0.5 * len(y)).fit(X, y, weight).coef_, atol=0.05)
+
+    w, A = np.zeros(4), np.c_[X, np.ones(len(y))]
+    for row, label, own in zip(A, y, weight, strict=True):
+        w -= 0.001 * (own * (row @ w - label) * row + 0.5 * w * [1, 1, 1, 0])
+    by_hand = steepest.SGDRegressor(alpha=0.5, learning_rate="constant", eta0=0.001, max_iter=1, shuffle=False)
+    assert_allclose(weights(clone(by_hand).fit(X, y, weight)), w)
+    assert_allclose(weights(by_hand.partial_fit(X, y, weight)), w)

@@ -7,14 +7,16 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from steepest.caching import cached_property
-from steepest.native import Array
+from steepest.native import Array, Kernel
 
 LARGEST = 1e140  # sums of squares of larger numbers can overflow
+MOST_ROWS = 2**53  # floats count no further
+_HAS_REPEATS = Kernel("sparse.has_repeats")
 _BY_ROW = "dense", "codes", "labels", "weights", "units"  # a block's arrays that run over its stored rows
 
 
 class CSR(NamedTuple):
-    """Compressed sparse rows."""
+    """Compressed sparse rows. A row has at most one entry for a column, in any order."""
 
     starts: Array  # int64, one more than there are rows
     columns: Array  # int32
@@ -31,6 +33,16 @@ class CSR(NamedTuple):
     def owners(self) -> Array:
         """Each entry's row."""
         return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
+
+    def without_repeats(self) -> "CSR":
+        """Entries that share a row and a column, added up. Sorting is dear, so it first looks whether any do."""
+        rows = len(self.starts) - 1
+        if not _HAS_REPEATS(self.starts, self.columns, rows, np.zeros(self.width, np.int32)):
+            return self
+        stored = slice(self.starts[-1])
+        cells, places = np.unique(self.owners * self.width + self.columns[stored], return_inverse=True)
+        starts, columns = cells.searchsorted(np.arange(rows + 1) * self.width), (cells % self.width).astype(np.int32)
+        return CSR(starts, columns, np.bincount(places, self.values[stored]), self.width)
 
     def stretch(self, start: int, stop: int) -> "CSR":
         entries = slice(self.starts[start], self.starts[stop])

@@ -13,7 +13,7 @@ from steepest.data.block import Block
 from steepest.errors import InputError
 from steepest.native import COLUMN, FALL, LEVEL, PRODUCT, RAMP, Array, Kernel, Pair, Program, double_double
 
-TERM_LIMIT = 50_000
+TERM_LIMIT, _DEGREE_LIMIT = 50_000, 100
 _UNSHIFT = Kernel("precise.unshift")
 
 
@@ -129,17 +129,25 @@ class Terms:
         ]
 
 
-def polynomial_terms(columns: int, degree: int, centres: Array | None = None, interaction_only: bool = False) -> Terms:
-    """Products of 1 to `degree` columns, by degree and then in dictionary order."""
+def count_terms(columns: int, degree: int, interaction_only: bool, limit: int) -> int:
+    """How many products of 1 to `degree` columns there are. More than the `limit` are refused."""
+    if degree > _DEGREE_LIMIT:
+        raise InputError(f"A degree of {degree:,} is too high; the limit is a degree of {_DEGREE_LIMIT}.")
     if interaction_only:
         count = sum(math.comb(columns, size) for size in range(1, min(degree, columns) + 1))
     else:
         count = math.comb(columns + degree, degree) - 1
-    if count > TERM_LIMIT or degree > 100:
+    if max(count, columns) > limit:
         raise InputError(
-            f"A degree of {degree} on {columns} columns makes {count:,} terms, too many for memory; "
-            f"the limit is {TERM_LIMIT:,} terms and a degree of 100."
+            f"A degree of {degree} on {columns:,} columns makes {count:,} terms, too many for memory; "
+            f"the limit is {limit:,} terms."
         )
+    return count
+
+
+def polynomial_terms(columns: int, degree: int, centres: Array | None = None, interaction_only: bool = False) -> Terms:
+    """Products of 1 to `degree` columns, by degree and then in dictionary order."""
+    count_terms(columns, degree, interaction_only, TERM_LIMIT)
     factors = [column(place, 0.0 if centres is None else float(centres[place])) for place in range(columns)]
     choose = combinations if interaction_only else combinations_with_replacement
     return Terms(term for size in range(1, degree + 1) for term in choose(factors, size))

@@ -195,12 +195,14 @@ class _Stochastic(LinearEstimator):
         )  # fmt: skip
         penalty = {"alpha": 0.0} if self.penalty in (None, "none") else {}
         penalty |= {"l1_ratio": l1_share(self.penalty, self.l1_ratio), "alpha_unit": unit}
-        return penalty | {"reduction": "mean", "solver": descent, "tol": None}
+        return penalty | {"reduction": "per_row", "solver": descent, "tol": None}
 
 
 @parameters
 class SGDRegressor(_Stochastic, Regressor):
     """Minimises the mean loss + alpha * (l1_ratio * |w|_1 + (1 - l1_ratio) * |w|^2 / 2), a row at a time.
+
+    A row's weight multiplies its loss, and the mean is still over the rows.
 
     Parameters
     ----------
@@ -229,7 +231,8 @@ class SGDRegressor(_Stochastic, Regressor):
 class SGDClassifier(_Stochastic, Classifier):
     """Minimises the mean loss + alpha * (l1_ratio * |w|_1 + (1 - l1_ratio) * |w|^2 / 2), a row at a time.
 
-    More than two classes are each set against the rest.
+    A row's weight multiplies its loss, and the mean is still over the rows. More than two classes are each set against
+    the rest.
 
     Parameters
     ----------

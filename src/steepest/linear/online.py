@@ -27,7 +27,7 @@ _RUNAWAY_LOSS, _RUNAWAY_WEIGHT = 1e12, 1e100  # times the first loss, and in siz
 def untrained(spec: ModelSpec, source: Source[Block]) -> LinearModel:
     """A model that has learned nothing yet, for rows like these."""
     design = Setup(spec, source).design
-    weights, outcome = np.zeros((spec.outputs * source.shape.targets, design.width)), Outcome("converged", "online")
+    weights, outcome = np.zeros((spec.outputs * source.shape.targets, design.width)), Outcome("learning", "online")
     history = History(np.zeros(0))
     return LinearModel(
         design, weights, outcome, history, "online", spec=spec, in_data_units=weights, rows=0, total_weight=0.0
@@ -122,13 +122,10 @@ class OnlineLearner:
                 moments = Problem(source, model.design, spec.loss, Penalty.none(0)).moments()
             states = [model.first_state(own, bool(settings), moments) for own in np.split(model.weights, len(losses))]
         design, total = model.design, model.total_weight + source.shape.weight if settings else 1.0
-        penalty, intercept, summed = (
-            spec.penalty(design.width, total, model.units),
-            spec.intercept,
-            spec.reduction == "sum",
-        )
+        penalty, intercept = spec.penalty(design.width, total, model.units), spec.intercept
         if settings is None:
-            return [AdaptiveRule(design, own.online, penalty, intercept, summed) for own in losses], states, sources
+            sums = spec.reduction != "mean", spec.reduction == "per_row"
+            return [AdaptiveRule(design, own.online, penalty, intercept, *sums) for own in losses], states, sources
         settings = replace(settings, batch_size=batch_size) if batch_size else settings
         scaled = (replace(loss, scale=(model.scale or 1.0) * loss.has_scale) for loss in losses)
         return [PlainRule(design, loss, penalty, intercept, settings) for loss in scaled], states, sources
@@ -171,7 +168,7 @@ class OnlineLearner:
             earlier = np.zeros(0) if past.mistakes is None else past.mistakes[1 - HISTORY_LIMIT :]
             mistakes = np.append(earlier, sum(state.counters[1] for state in states)).astype(np.int64)
         self._model = model.moved_to(
-            model.design.shifted_to(shifts[0]), weights, outcome=Outcome("converged", "online"), solver="online",
+            model.design.shifted_to(shifts[0]), weights, outcome=Outcome("learning", "online"), solver="online",
             history=History(np.append(past.loss[1 - HISTORY_LIMIT :], loss), mistakes=mistakes), collinear=[],
             states=states, scale=model.scale if self._settings else float(states[0].counters[4]),
         )  # fmt: skip

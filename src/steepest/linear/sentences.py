@@ -48,25 +48,35 @@ def _of_fit(model: LinearModel, history: History, names: Sequence[str]) -> str:
             )
         case "automatic":
             stands = f"After {counted(steps, 'epoch')} at the automatic rate, the loss is {loss:.6g}"
-            advice = "" if model.converged else ': run more epochs, or use solver "auto"'
+            advice = ': run more epochs, or use solver "auto"' * model.fell_short
             return f"{stands} and the optimum's {model.outcome.optimum:.6g}{advice}."
+        case "finished":
+            end = "reached the optimum" if model.converged else "came near the optimum"
+            end = "stopped short of the optimum; raise the penalty" if model.fell_short else end
+            return f"The automatic rate slowed to a crawl, so after {counted(steps, 'epoch')} Newton's method {end}."
         case "validation":
             best = np.nanargmin(cast(Array, history.validation_loss))
             return f"The validation loss stopped falling, so the weights of epoch {best} were kept."
-        case "mistakes" if model.converged:
-            return f"The perceptron made no mistakes in epoch {cast(Array, history.mistakes).argmin() + 1}."
+        case "mistakes" if not model.fell_short:
+            mean = "" if model.converged else ", but the mean of its weights still makes some"
+            return f"The perceptron made no mistakes in epoch {cast(Array, history.mistakes).argmin() + 1}{mean}."
+        case "mistakes" if model.status == "too_slow":
+            return (
+                f"A line separates the classes, but the perceptron had not found it after {counted(steps, 'epoch')}: "
+                "run more epochs, or use logistic regression."
+            )
         case "mistakes":
             return (
                 f"The perceptron found no separation in {counted(steps, 'epoch')}, and made "
                 f"{counted(cast(Array, history.mistakes)[-1], 'mistake')} in the last: the classes may overlap, so use "
                 "logistic regression, or try more epochs."
             )
-        case "online" if model.converged:
+        case "online" if not model.fell_short:
             return f"Took online steps over {model.rows:,} rows; the latest had a loss of {loss:.4g} before learning."
-    return _of_fixed_rate(model.outcome, cast(GradientDescent, model.spec.descent), steps, names)
+    return _of_fixed_rate(model.outcome, cast(GradientDescent, model.spec.descent), steps, loss, names)
 
 
-def _of_fixed_rate(outcome: Outcome, settings: GradientDescent, epochs: int, names: Sequence[str]) -> str:
+def _of_fixed_rate(outcome: Outcome, settings: GradientDescent, epochs: int, loss: float, names: Sequence[str]) -> str:
     rate, stable = 1.0 if settings.learning_rate == "auto" else settings.learning_rate, outcome.stable_rate
     if outcome.basis == "online":
         return (
@@ -80,6 +90,8 @@ def _of_fixed_rate(outcome: Outcome, settings: GradientDescent, epochs: int, nam
     advice = f'{limit} or use learning rate "auto"{_of_imbalance(outcome.imbalance, names)}.'
     if outcome.status == "converged":
         return f"{opening} the model has {reached}."
+    if outcome.status == "approximate":
+        return f"{opening} the model has {reached}: its loss is {loss:.6g} and the optimum's {outcome.optimum:.6g}."
     if outcome.status == "diverged":
         return f"At a rate of {rate:g} the loss grew without bound by epoch {epochs}: lower the rate{advice}"
     if outcome.status == "oscillating":

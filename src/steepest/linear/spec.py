@@ -19,7 +19,8 @@ from steepest.options.descent import NAMED_BATCHES, GradientDescent
 class ModelSpec:
     """Minimise the mean loss + strength * (l1_ratio * |w|_1 + (1 - l1_ratio) * |w|^2 / 2).
 
-    The strength is `alpha * alpha_unit`, divided by the rows' total weight if the `reduction` is a sum.
+    The strength is `alpha * alpha_unit`. It is divided by the rows' total weight if the `reduction` is a sum, and by
+    their mean weight if it is "per_row": the weighted sum over the number of rows, as stochastic steps add it up.
     """
 
     model: str = "linear"
@@ -28,7 +29,7 @@ class ModelSpec:
     alpha: float = 0.0
     l1_ratio: float = 0.0
     alpha_unit: float = 2.0
-    reduction: Literal["mean", "sum"] = "sum"
+    reduction: Literal["mean", "sum", "per_row"] = "sum"
     scale: Scale = "none"  # how penalties and plain descent see the dense terms
     penalty_factors: Array | None = None  # per feature
     intercept: bool = True

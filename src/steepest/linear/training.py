@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any, cast
+from typing import Any, cast, get_args
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from steepest.linear.spec import ModelSpec
 from steepest.native import Array
 from steepest.objective import Gram, Loss, Moments, Problem, glimpse, middle, passes, term_values
 from steepest.options.descent import GradientDescent
-from steepest.solvers import History, PlainDescent, Solution, Tolerance, direct, dual, optimum
+from steepest.solvers import History, PlainDescent, Solution, Status, Tolerance, direct, dual, optimum
 
 # Features up to which "auto" takes the normal equation. docs/benchmarks.md has the measurement.
 CROSSOVER = 2000
@@ -27,7 +27,6 @@ _LASSO_SUMMARY = 200  # features up to which a lasso takes the whole Gram matrix
 _TIGHTEST = 1e-14  # of the tolerance on the weights, below which rounding decides
 _TINY = 20_000  # rows times weights: so few that further digits cost next to nothing
 _WRITTEN_OUT_CELLS = 1 << 21  # up to which the dual form may make sparse rows dense
-_SEVERITY = ("converged", "too_slow", "not_separable", "oscillating", "diverged")
 
 
 class Setup:
@@ -77,6 +76,8 @@ class Setup:
 
     def problem(self, loss: Loss, source: Source[Block] | None = None) -> Problem:
         penalty = self.spec.penalty(self.design.width, self.shape.weight, self.units)
+        if self.spec.reduction == "per_row":
+            penalty = penalty.times(self.shape.rows / self.shape.weight)
         return Problem(source or self.source, self.design, loss, penalty, self.spec.intercept)
 
 
@@ -123,7 +124,8 @@ def _can_start(start: LinearModel, setup: Setup, outputs: int) -> bool:
     old, new = start.design, setup.design
     same_terms = (old.terms and old.terms.terms) == (new.terms and new.terms.terms) and old.dense == new.dense
     same_kind = (type(start.spec.loss), start.spec.intercept) == (type(setup.spec.loss), setup.spec.intercept)
-    return same_terms and same_kind and start.weights.shape == (outputs, new.width)
+    # Weights that have run away leave no gradient to show that they still would.
+    return same_terms and same_kind and start.weights.shape == (outputs, new.width) and start.status != "separable"
 
 
 def _crossover(setup: Setup) -> int:
@@ -176,14 +178,16 @@ def _by_descent(
     scale = "standard" if setup.spec.scale == "none" and not settings.fixed_rate else setup.spec.scale
     weights = problem.weights_of(np.zeros(problem.count) if start is None else start)
     state = PlainDescent.at(problem.design, weights, *setup.scaling(scale))
-    return solvers.at_fixed_rate(problem, settings, state, label_shift)
+    # A row's weight multiplies its step as it is given, or else in proportion to the mean weight.
+    pace = setup.shape.weight / setup.shape.rows if setup.spec.reduction == "per_row" else 1.0
+    return solvers.at_fixed_rate(problem, settings, state, label_shift, pace)
 
 
 def assemble(setup: Setup, solutions: list[Solution]) -> LinearModel:
     """One model from the separate fits. Its outcome is the worst of theirs."""
     found = solutions[0]
     if len(solutions) > 1:
-        worst = max(solutions, key=lambda solution: _SEVERITY.index(solution.status))
+        worst = max(solutions, key=lambda solution: get_args(Status).index(solution.status))
         found = replace(
             found,
             weights=np.vstack([own.design.moved(own.weights, found.design.shift) for own in solutions]),

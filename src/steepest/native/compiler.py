@@ -8,9 +8,6 @@ Run as a program, it compiles each loop that is named on standard input.
 
 import importlib
 import operator
-import pickle
-import sys
-from contextlib import suppress
 from typing import Any, get_type_hints
 
 import llvmlite.binding as llvm
@@ -18,6 +15,7 @@ import numba
 from numba import types
 from numba.extending import intrinsic
 
+from steepest import pool
 from steepest.native import bounds
 from steepest.native.loops.simd import OPTIONS, Pointer, helper
 from steepest.native.records import Tile
@@ -98,7 +96,4 @@ def _object_code(assembly: str, entry: str, symbol: str) -> bytes:
 
 if __name__ == "__main__":
     bounds.link()
-    with suppress(EOFError, BrokenPipeError):
-        while True:
-            pickle.dump(compile_loop(LoopName(*pickle.load(sys.stdin.buffer))), sys.stdout.buffer)
-            sys.stdout.buffer.flush()
+    pool.serve(lambda *name: compile_loop(LoopName(*name)))

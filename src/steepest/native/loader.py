@@ -6,13 +6,13 @@ run time.
 
 import ctypes
 import struct
-import threading
 from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
+from steepest import pool
 from steepest.native import bounds
 from steepest.native.bounds import CHECKS_BOUNDS
 from steepest.native.records import Array
@@ -21,7 +21,7 @@ from steepest.native.target import LoopName, target_machine
 
 _ENTRY = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_char_p, ctypes.c_void_p)
 _word_at = ctypes.c_size_t.from_address
-_lock = threading.RLock()
+_lock = pool.fork_safe_lock()
 
 
 def address(array: Array) -> int:

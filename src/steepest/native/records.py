@@ -133,6 +133,7 @@ class OnlineState(NamedTuple):
     tracks_scale: int  # Huber's
     penalised: int
     summed: int  # whether penalties are set against the sum of the losses, not their mean
+    per_row: int  # whether each row then brings them anew
     ridge: Floats  # the dense terms', then one for all sparse columns
     lasso: Floats
     counters: Floats  # rows, their weight, the recent loss, the recent squared gradient, Huber's scale

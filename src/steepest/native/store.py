@@ -3,10 +3,8 @@
 There Numba sees none of the settings that were meant for other code, and leaves none of ours behind.
 """
 
-import atexit
 import hashlib
 import os
-import pickle
 import shutil
 import sys
 import time
@@ -16,7 +14,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from steepest import progress
+from steepest import pool, progress
 from steepest.errors import InputError
 from steepest.files import replacing
 from steepest.native.bounds import CHECKS_BOUNDS
@@ -25,6 +23,7 @@ from steepest.native.target import LoopName, processor
 _HERE = Path(__file__).parent
 _UNUSED_SECONDS = 30 * 86400  # after which another version's or another processor's folder is removed
 _HONOURED = ("NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES")
+_COMPILER = pool.Helper(f"{__package__}.compiler", lambda name: not name.startswith("NUMBA_") or name in _HONOURED)
 
 
 def _digest(*parts: bytes) -> str:
@@ -73,40 +72,7 @@ def object_code(loop: LoopName) -> tuple[list[str], bytes]:
     return slots.decode().split(), code
 
 
-@cache
-def _compiler(owner: int) -> Any:
-    """One for each process, forked ones too. It ends when its input does."""
-    import subprocess
-
-    variables = {name: value for name, value in os.environ.items() if name[:6] != "NUMBA_" or name in _HONOURED}
-    variables["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, sys.path))
-    # In a web server that embeds Python, `sys.executable` is the server.
-    python = sys.executable if "python" in Path(sys.executable).name.lower() else f"{sys.exec_prefix}/bin/python3"
-    command, pipe = [python, "-P", "-Wignore", "-m", f"{__package__}.compiler"], subprocess.PIPE
-    # Numba also reads settings from the working folder. A session of its own keeps Ctrl-C away.
-    process = subprocess.Popen(command, stdin=pipe, stdout=pipe, cwd=_HERE, env=variables, start_new_session=True)
-    atexit.register(_stop, process, owner)
-    return process
-
-
-def _stop(process: Any, owner: int) -> None:
-    if os.getpid() == owner and process.returncode is None:
-        process.kill()
-        process.communicate()
-
-
 def _compiled(loop: LoopName) -> tuple[bytes, bytes]:
     progress.compiling()
-    process = _compiler(os.getpid())
-    try:
-        pickle.dump(tuple(loop), process.stdin)
-        process.stdin.flush()
-        answer: tuple[bytes, bytes] = pickle.load(process.stdout)
-    except BaseException as error:
-        # Its answer would be taken for that of the next loop.
-        _stop(process, os.getpid())
-        _compiler.cache_clear()
-        if isinstance(error, EOFError | BrokenPipeError):
-            raise RuntimeError(f"The compiler stopped while it was compiling {loop.name}.") from error
-        raise
+    answer: tuple[bytes, bytes] = _COMPILER.ask(tuple(loop))
     return answer

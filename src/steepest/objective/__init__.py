@@ -1,7 +1,17 @@
 """What is minimised: losses, links and the penalty, and the passes over rows that evaluate them."""
 
 from steepest.objective.gram import EPSILON, Gram, residual_products, sweep_out
-from steepest.objective.losses import IDENTITY, LOSSES, HuberLoss, Loss, QuantileLoss, SoftmaxLoss, SquaredLoss
+from steepest.objective.losses import (
+    IDENTITY,
+    LOSSES,
+    HingeLoss,
+    HuberLoss,
+    LogisticLoss,
+    Loss,
+    QuantileLoss,
+    SoftmaxLoss,
+    SquaredLoss,
+)
 from steepest.objective.moments import Moments, centred_design, glimpse, middle, spread_or_one, term_values
 from steepest.objective.passes import Products, Sums, require_finite
 from steepest.objective.penalty import Penalty

@@ -39,7 +39,7 @@ class Gram:
     def __post_init__(self) -> None:
         size, shapes = len(self.origins), {self.high.shape, self.rough.shape + self.resolution.shape}
         shapes |= set() if self.low is None else {self.low.shape}
-        require(self.width <= size and shapes == {(size, size)}, "the summary's parts differ in size")
+        require(0 < self.width <= size and shapes == {(size, size)}, "the summary's parts differ in size")
 
     @staticmethod
     def of(source: Source[Block], design: Design, label_shift: Array, exact: bool = False) -> "Gram":

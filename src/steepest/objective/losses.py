@@ -256,15 +256,18 @@ class TweedieLoss(Loss):
     @staticmethod
     def formula(z: Any, y: Any, parameter: Any, scale: Any) -> Derivatives:
         low, high, size = 1 - parameter, 2 - parameter, np.abs(_nonzero(y))
-        gap = np.log(size) - z
-        ratio, grown, information = np.exp(gap) * (y / size), np.exp(low * gap), np.exp(high * z)
+        # Each power of the mean is one exponential, since a product of two could be of an overflow and a zero.
+        log_size = np.log(size)
+        over = z - log_size
+        unit, rise, fall = np.exp(high * log_size), np.exp(high * over), np.exp(np.where(y == 0, 0.0, low * over))
+        information, pull = unit * rise, unit * fall * (y / size)
         # The deviance's usual form divides by zero at the powers 1 and 2, and loses its digits near them.
-        above_zero = ratio * _growth(low, gap, grown) - _growth(high, gap, ratio * grown)
-        above_zero = _exact_near_zero(np.maximum(above_zero, 0.0), gap, parameter)
-        value = np.where(y > 0, above_zero, 1 / _nonzero(high) - ratio / _nonzero(low))
+        above_zero = unit * np.maximum(_growth(high, over, rise) - _growth(low, over, fall), 0.0)
+        above_zero = _exact_near_zero(above_zero, -over, parameter, information)
+        value = np.where(y > 0, above_zero, information / _nonzero(high) - pull / _nonzero(low))
         # Outside those powers, a positive label's loss is not convex, and Fisher's information stands in.
-        hessian = np.where(np.minimum(low * high, y) > 0, 1.0, high - low * ratio)
-        return information * value, information * (1 - ratio), information * hessian
+        hessian = np.where(np.minimum(low * high, y) > 0, information, high * information - low * pull)
+        return value, information - pull, hessian
 
     @property
     def labels(self) -> Limits:  # type: ignore[override]

@@ -1,5 +1,6 @@
 """Each feature's mean and variance, from one pass, and the origins that keep their digits."""
 
+import math
 import sys
 from dataclasses import dataclass
 from functools import partial
@@ -7,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from steepest.data import Block, Design, Source, Terms
-from steepest.errors import InputError
+from steepest.errors import InputError, require
 from steepest.native import Array
 from steepest.objective import passes
 from steepest.objective.passes import Products, require_finite
@@ -52,6 +53,7 @@ class Moments:
     def __post_init__(self) -> None:
         if not self.origins.shape == self.offsets.shape == self.variances.shape == (self.origins.size,):
             raise ValueError("the means and variances do not match")
+        require(0 < self.weight < math.inf, "the rows' total weight is impossible")
 
     @staticmethod
     def of(source: Source[Block], design: Design | None = None) -> "Moments":

@@ -38,6 +38,7 @@ class Problem:
     penalty: Penalty
     intercept: bool = True
     gram: Gram | None = None  # of a squared loss with one target: with it, evaluating needs no pass over the rows
+    offset: float = 0.0  # added to an objective that could be negative, which solvers take none to be
 
     @cached_property
     def total_weight(self) -> float:
@@ -51,6 +52,11 @@ class Problem:
     def count(self) -> int:
         """Of the weights."""
         return self.loss.outputs * self.design.width
+
+    @cached_property
+    def may_run_away(self) -> bool:
+        """Whether some rows could leave it with no optimum."""
+        return bool(self.loss.separation) and not self.penalty.shrinks
 
     def per_unknown(self, per_feature: Array) -> Array:
         return np.concatenate([per_feature] * self.loss.outputs + [np.zeros(self.fits_scale * 1, per_feature.dtype)])
@@ -96,7 +102,7 @@ class Problem:
         if not self.intercept:
             self.weights_of(gradient)[:, 0] = 0
         value = sums.value / self.total_weight + 0.5 * inner(pull, x) + self.x_penalty.l1_value(x)
-        return Point(x, value, gradient, sums, products)
+        return Point(x, value + self.offset, gradient, sums, products)
 
     @cached_property
     def _all_products(self) -> Products:
@@ -123,3 +129,10 @@ class Problem:
         if self.intercept:
             weights[:, 0] = self.loss.link.forward(self.label_means)
         return weights.ravel()
+
+    @cached_property
+    def at_constant(self) -> float:
+        """The objective there, from the labels alone. For a likelihood, no constant does better."""
+        if self.gram:
+            return self.at(self.constant()).value
+        return Problem.featureless(self.source, self.loss).at(self.weights_of(self.constant())[:, 0].copy()).value

@@ -13,7 +13,7 @@ import numpy as np
 from steepest.data import Design, Terms
 from steepest.native import Array, Cholesky, Kernel, inner, times
 from steepest.objective import NO_PRODUCTS, Penalty, Problem, Products, require_finite
-from steepest.solvers.newton import NEAR, ROUNDING, label_unit, line_search
+from steepest.solvers.newton import NEAR, ROUNDING, first_point, is_exact, label_unit, line_search, relaxed, worth
 from steepest.solvers.preconditioner import DAMPING, hessian
 from steepest.solvers.result import TINY, Tolerance
 
@@ -91,13 +91,12 @@ class ProximalNewton:
     """A stepper: each step solves the penalised quadratic model on the features that could be non-zero."""
 
     def __init__(self, problem: Problem, x: Array, tolerance: Tolerance, floor: Array | float = 0.0) -> None:
-        self.problem, self.tolerance, self.floor = problem, tolerance, floor + np.zeros(len(x))
+        self.problem, self.tolerance, self.floor = problem, tolerance, floor
         outputs = problem.loss.outputs
         self.whole = Products.full(problem.design, problem.fits_scale * 1, outputs * (outputs + 1) // 2)
         self.products = self.whole if problem.count <= _ALL_AT_ONCE or problem.gram else NO_PRODUCTS
-        self.point = problem.at(x, self.products)
-        require_finite(self.point.value, self.point.gradient)
-        self.x, self.loss = x, self.point.value
+        self.point = first_point(problem, x, self.products)
+        self.x, self.loss, self.first = self.point.x, self.point.value, self.point.value
         self.converged, self.too_wide, self.rounds = False, False, 0
         self.solved: Array | None = None  # for a quadratic loss: features whose exact optimum this is
 
@@ -161,16 +160,17 @@ class ProximalNewton:
         if exactly and problem.gram:  # the model is the objective itself
             self.x, self.loss, self.converged = target, problem.at(target).value, True
             return True
-        size = np.abs(direction[unknowns] * spread).max()
-        close = size <= 10 * self.tolerance.weights * label_unit(problem, point.value) and -slope < NEAR * point.value
-        if exactly and (close or -slope <= max(2 * self.tolerance.gain, ROUNDING * point.value)):
+        size, value = np.abs(direction[unknowns] * spread).max(), worth(problem, point.value, self.first)
+        close = size <= 10 * self.tolerance.weights * label_unit(problem, value) and -slope < NEAR * value
+        close |= is_exact(problem, point.value, self.rounds)
+        if exactly and (close or -slope <= max(2 * self.tolerance.gain, ROUNDING * value)):
             self.x, self.loss, self.converged = target, point.value + min(slope, 0) / 2, True
             return True
         found = line_search(problem, point, direction, slope, self.products) if slope < 0 else None
         if found is None:
-            self.converged = complete and -slope <= NEAR * point.value
+            self.converged = complete and -slope <= NEAR * value
             return True
-        self.point = found[0]
+        self.point, self.floor = found[0], relaxed(self.floor, direction, slope, found[1])
         self.x, self.loss = self.point.x, self.point.value
         self.solved = self.solved if found[1] == 1 and exactly else None
         return False
@@ -179,7 +179,7 @@ class ProximalNewton:
         """The model's optimum, and whether it is exact. While features are still missing, a rough one will do."""
         problem, point = self.problem, self.point
         diagonal = np.einsum("ii->i", matrix)
-        diagonal += self.floor[unknowns]
+        diagonal += self.floor[unknowns] if isinstance(self.floor, np.ndarray) else self.floor
         if not problem.intercept:
             fixed = (unknowns < problem.count) & (unknowns % problem.design.width == 0)
             matrix[fixed] = matrix[:, fixed] = 0
@@ -187,5 +187,5 @@ class ProximalNewton:
         quadratic = Quadratic(matrix, penalty.take(unknowns) if len(x) < len(point.x) else penalty)
         self.rounds += 1
         exact = complete or self.rounds > 6
-        enough = (_EXACT if exact else _ROUGH) * point.value
+        enough = (_EXACT if exact else _ROUGH) * worth(problem, point.value, self.first)
         return x, quadratic.minimise(x, point.gradient[unknowns] - quadratic.penalty.l2 * x, enough, exact) and complete

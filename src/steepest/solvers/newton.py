@@ -11,10 +11,11 @@ from itertools import pairwise
 
 import numpy as np
 
+from steepest.data import Block
 from steepest.native import Array, inner
-from steepest.objective import NO_PRODUCTS, Point, Problem, Products, require_finite
+from steepest.objective import NO_PRODUCTS, Point, Problem, Products, passes, require_finite
 from steepest.solvers.preconditioner import Preconditioner, diagonal_plan, preconditioner_at, richest_plan
-from steepest.solvers.result import TINY, Outcome, Solution, Tolerance
+from steepest.solvers.result import LEAST_SCALE, TINY, Outcome, Solution, Tolerance
 
 _MEMORY = 12  # pairs of L-BFGS
 # In passes over the rows: a Hessian this cheap is taken at every step, for a smooth loss and for a patchy one.
@@ -22,6 +23,11 @@ _SMOOTH_HESSIAN, PATCHY_HESSIAN = 1.0, 6.0
 _FIRST_HESSIAN, _FIRST_OF_LEVELS = 4, 12  # one this cheap is taken at the start; levels gain the most from it
 _FREE_HESSIAN = 0.3  # one this cheap is taken even where a subsample's is at hand
 _ARMIJO = 1e-4  # the share of the promised gain that a step must make: the usual one
+_RESOLUTION = 1e-14  # of a label: what rounding leaves in a prediction of it
+_LEAST_ERROR = 100 * LEAST_SCALE  # where every label is zero, the scale's own floor is what is left
+_FEW_STEPS = 8  # that most fits end within
+_MOVED = 0.1  # in a raw prediction: steps that grow forever are about 1, and those that end at an optimum next to 0
+_RELAXATION = 100  # by which a floor that is in the way falls at each step
 _SLOWEST = 1e-3  # e-folds in each step: a floor, which keeps the estimate of the steps left finite
 # These are shares of the objective.
 _SUM_ERROR = 4e-15  # by which rounding in a pass can raise it
@@ -57,6 +63,48 @@ def line_search(
     return None
 
 
+def relaxed(floor: Array | float, direction: Array, slope: float, length: float) -> Array | float:
+    """A lower floor under the Hessian, if that was what held a whole step back (as in Levenberg and Marquardt).
+
+    It follows a column's size, which one extreme value can make far larger than the other rows' curvature.
+    """
+    if length == 1 and isinstance(floor, np.ndarray) and inner(floor * direction, direction) > -slope / 2:
+        return floor / _RELAXATION
+    return floor
+
+
+def first_point(problem: Problem, x: Array, products: Products) -> Point:
+    """At `x`; or under a log link at a constant, if that is better.
+
+    Weights from other rows can blow up on one large value, and each step would win back only a factor of e.
+    """
+    point = problem.at(x, products)
+    if problem.loss.has_log_link and x[1:].any() and not point.value <= problem.at_constant:
+        point = problem.at(problem.constant(), products)
+    require_finite(point.value, point.gradient)
+    return point
+
+
+def rounding_floor(problem: Problem, resolution: float = _RESOLUTION) -> float:
+    """What rounding in the labels alone leaves of the objective of an exact fit."""
+    loss, mean = problem.loss, np.abs(problem.label_means[:1, None])
+    if loss.has_log_link:
+        return float(loss.usual_hessian(mean.item())) * resolution**2
+    return float(max(resolution * mean.item(), _LEAST_ERROR) ** loss.degree) if loss.degree else 0.0
+
+
+def is_exact(problem: Problem, value: float, steps: int) -> bool:
+    """Whether only rounding is left of an objective, which is never negative. Rows are asked only if steps go on."""
+    if problem.gram:
+        return value <= max(_SUM_ERROR * problem.at_constant, rounding_floor(problem))
+    return steps > _FEW_STEPS and value <= rounding_floor(problem)
+
+
+def worth(problem: Problem, value: float, first: float) -> float:
+    """The objective's size. An exact fit has none, so it keeps a little of what it started with."""
+    return max(value, _EXACT_FIT * first if problem.loss.degree or problem.loss.has_log_link else 0.0)
+
+
 def label_unit(problem: Problem, value: float) -> float:
     """The size of a prediction error, from the objective: weights count as standardised against it."""
     return float(value ** (1 / problem.loss.degree)) if problem.loss.degree else 1.0
@@ -77,9 +125,8 @@ class Newton:
             first = self.plan if cost <= affordable else diagonal_plan(problem)
         else:
             first, self.always = None, False
-        self.point = problem.at(x, first.products if first else NO_PRODUCTS)
-        require_finite(self.point.value)
-        self.x, self.loss, self.first = x, self.point.value, self.point.value
+        self.point = first_point(problem, x, first.products if first else NO_PRODUCTS)
+        self.x, self.loss, self.first = self.point.x, self.point.value, self.point.value
         self.pairs: deque[tuple[Array, Array, float]] = deque(maxlen=_MEMORY)
         self.spread = np.zeros(len(x))
         self.scaling, self.age, self.gains, self.sizes = 1.0, 0, list[float](), list[float]()
@@ -89,7 +136,7 @@ class Newton:
         self._adopt((first is None and preconditioner) or preconditioner_at(problem, self.point, floor), True)
 
     def solution(self, losses: list[float]) -> Solution:
-        outcome = Outcome("too_slow", "runaway") if self.unbounded else Outcome.of(self.converged)
+        outcome = Outcome("separable", "runaway") if self.unbounded else Outcome.of(self.converged)
         seen = self.preconditioner
         facts = {"moments": np.array([seen.means, seen.variances]), "singular": seen.nearly_singular}
         return Solution.of(self.problem, self.x, outcome, losses, "newton", **facts)
@@ -126,8 +173,10 @@ class Newton:
         self.gains.append(-slope / 2)
         size = float(np.abs(direction * self.spread).max())
         if self._is_done(size):
+            self.unbounded = self._still_moves(direction, size)
             self.x = np.clip(point.x + direction, *orthant) if orthant else point.x + direction
-            if problem.fits_scale and self.x[-1] <= 0:
+            # This step goes unseen, and from an exact fit it can throw Huber's scale anywhere.
+            if problem.fits_scale and not 0 < self.x[-1] < 2 * point.x[-1]:
                 self.x = point.x
             self.loss, self.converged = max(point.value + min(slope, 0) / 2, 0.0), True
             return True
@@ -138,7 +187,10 @@ class Newton:
         refresh = self.always or self._wants_hessian(size)
         found = line_search(problem, point, direction, slope, self.plan.products if refresh else NO_PRODUCTS, orthant)
         if found is None:
-            return self._recover()
+            stopped = self._recover()
+            self.unbounded = stopped and self._still_moves(direction, size)
+            return stopped
+        self.floor = relaxed(self.floor, direction, slope, found[1])
         self._move(*found, refresh)
         return False
 
@@ -167,16 +219,15 @@ class Newton:
         return float(min(max(self.gains[-1] / self.gains[-1 - back], _NOTHING) ** (0.5 / back), 1.0))
 
     def _worth(self) -> float:
-        """The objective's size. An exact fit has none, so it keeps a little of what it started with."""
-        loss = self.problem.loss
-        of_numbers = loss.degree or loss.has_log_link
-        return max(self.point.value, _EXACT_FIT * self.first if of_numbers else 0.0)
+        return worth(self.problem, self.point.value, self.first)
 
     def _is_done(self, size: float) -> bool:
         gain, value = self.gains[-1], self._worth()
         trusted = self.fresh or (self.rich and self.plan.whole)
         # Rounding sets a floor, most of all along collinear columns, where it alone drives the steps.
         if len(self.gains) > 1 and max(self.gains[-2 if self.fresh else -12 :]) <= ROUNDING * value:
+            return True
+        if is_exact(self.problem, self.point.value, len(self.gains)):
             return True
         is_enough = gain <= self.tolerance.gain * (1 if trusted else _DISTRUST) and (trusted or self.age)
         if is_enough or not gain > _NOTHING * value:
@@ -193,15 +244,29 @@ class Newton:
 
     def _runs_away(self, size: float) -> bool:
         """With no optimum, each step is as long as the last and gains a steady share of its gain, forever."""
-        if not self.problem.loss.separation or len(self.gains) < 8:
+        if not self.problem.may_run_away or len(self.gains) < 8:
             return False
-        if self.problem.penalty.shrinks or self.gains[-1] > _RUNAWAY * self.gains[0]:
+        first = min(self.gains[0], self.problem.at_constant)  # a poor start can promise far more than there is
+        if self.gains[-1] > _RUNAWAY * first:
             return False
         steady = all(0.2 < after / before < 0.6 for before, after in pairwise(self.gains[-6:]))
         if steady and self.fresh and size > 0.85 * self.sizes[-1]:
             return True
         # The objective also vanishes at an exact fit, but there the steps vanish with it.
-        return self.point.value < _EXACT_FIT * self.gains[0] and size > _LONG_STEP * self.sizes[0]
+        return self.point.value < _EXACT_FIT * first and size > _LONG_STEP * self.sizes[0]
+
+    def _still_moves(self, direction: Array, size: float) -> bool:
+        """Whether a step that gains nothing still carries some rows far. Along collinear columns it carries none."""
+        problem, gains = self.problem, self.gains[-1] > NEAR * self.loss + ROUNDING * self.first
+        if gains or size <= self.tolerance.weights or not problem.may_run_away:
+            return False
+        weights, design = problem.weights_of(direction), problem.design
+        weights = weights - weights[0] * (len(weights) > 1)  # only their differences move a softmax
+
+        def farthest(block: Block) -> float:
+            return float(np.abs(passes.predict(block.counted(), design, weights, check=False)).max(initial=0))
+
+        return problem.source.reduce(farthest, max) > _MOVED
 
     def _wants_hessian(self, size: float) -> bool:
         if not self.plan.products.head:
@@ -218,6 +283,7 @@ class Newton:
         """No gain along the direction: try once more from a fresh Hessian, then accept that this is the floor."""
         if self.fresh or (self.age == 0 and not self.pairs and self.point.products is self.plan.products):
             self.converged = self.gains[-1] <= max(NEAR * self.point.value, 100 * ROUNDING * self.first)
+            self.converged |= self.point.value <= rounding_floor(self.problem)
             return True
         self.point = self.problem.at(self.x, self.plan.products)
         self._adopt(preconditioner_at(self.problem, self.point, self.floor), True)

@@ -15,7 +15,7 @@ from steepest.solvers.collinear import DEPENDENT
 from steepest.solvers.preconditioner import HEAD_LIMIT
 from steepest.solvers.result import STEP_LIMIT, Solution, Tolerance, Watch
 from steepest.solvers.smooth import descend, hessian_floor, initialise
-from steepest.solvers.smoothing import smoothing_continuation, with_scale
+from steepest.solvers.smoothing import smoothing_continuation, widened_start, with_scale
 
 _FLAT_FLOOR = 1e-10  # curvature that keeps the Hessian of a patchy loss invertible where no row gives it any
 _WIDE = 50_000  # sparse columns from which the weights, not the rows, can be the cost of a step
@@ -34,6 +34,8 @@ def solve(
     if problem.fits_scale:
         return with_scale(problem, start, tolerance, limit, watch)
     floor = hessian_floor(problem, _FLAT_FLOOR) if problem.loss.is_patchy else 0.0
+    if problem.loss.is_robust and not problem.loss.scale:
+        start = widened_start(problem, start, floor)
     x, preconditioner = initialise(problem, start, floor)
     return descend(problem, x, tolerance, limit, preconditioner, floor, watch)
 

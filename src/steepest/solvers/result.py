@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol, get_args
 
 import numpy as np
 
@@ -10,15 +10,22 @@ from steepest.data import Design
 from steepest.native import Array
 from steepest.objective import Gram, Problem
 
-Status = Literal["converged", "too_slow", "oscillating", "diverged", "not_separable"]
+# The optimum; online steps; the weights that validated best; as near the optimum as the settings asked.
+_AsAsked = Literal["converged", "learning", "stopped_early", "approximate"]
+# From the best to the worst.
+Status = Literal[_AsAsked, "separable", "too_slow", "not_separable", "oscillating", "diverged"]
 # What the status rests on: the normal equation of the features or of the rows; a test of the optimum, or the limit
-# on steps before it passed; weights that grow forever; the loss beside the optimum's, at the automatic or a fixed
-# rate; the perceptron's mistakes; the validation loss; online steps.
-Basis = Literal["normal", "dual", "optimum", "runaway", "automatic", "fixed", "mistakes", "validation", "online"]
+# on steps before it passed; weights that grow forever; the loss beside the optimum's, at the automatic rate, after a
+# last step to that optimum, or at a fixed rate; the perceptron's mistakes; the validation loss; online steps.
+Basis = Literal[
+    "normal", "dual", "optimum", "runaway", "automatic", "finished", "fixed", "mistakes", "validation", "online"
+]
 # Told the unknowns, the steps so far and the loss: at the start and after each step. A true result stops the solver.
 Watch = Callable[[Array, int, float], bool]
 
 STEP_LIMIT = 2000  # far more than Newton's method needs unless rounding errors have won
+CONVERGED = 1e-3  # of the least objective: the most that any fit may exceed it by and have that status
+EXACT_FIT = 1e-7  # of a constant's objective: what stands in for a least objective that is next to zero
 TINY = 1e-300  # keeps a divisor from zero
 LEAST_SCALE = 1e-100  # of Huber's loss or of a smoothing: its square is still a float
 
@@ -121,6 +128,11 @@ class Solution:
     @property
     def converged(self) -> bool:
         return self.outcome.status == "converged"
+
+    @property
+    def fell_short(self) -> bool:
+        """Whether training did not end as it was asked to, which deserves a warning."""
+        return self.outcome.status not in get_args(_AsAsked)
 
     @property
     def loss(self) -> float:

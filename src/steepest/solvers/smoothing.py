@@ -12,31 +12,35 @@ import numpy as np
 
 from steepest.native import Array
 from steepest.objective import Problem
-from steepest.solvers.newton import PATCHY_HESSIAN
+from steepest.solvers.newton import PATCHY_HESSIAN, rounding_floor
 from steepest.solvers.preconditioner import richest_plan
 from steepest.solvers.result import LEAST_SCALE, STEP_LIMIT, History, Outcome, Solution, Tolerance, Watch
 from steepest.solvers.smooth import descend, first_guess, hessian_floor, initialise, mean_error
 
 _STAGES, _SHRINK = 16, 10  # widths, each a tenth of the last: together they span a float's digits
+_NARROWING = 3  # from one quadratic zone to the next, so that enough rows stay within it
 _STAGE_STEPS = 150  # Newton steps for one width, which takes about ten unless rounding errors have won
 _STAGE_GAIN = 0.02  # of the width per row: solving a stage more finely than the smoothing's own error gains nothing
 _FINEST_GAIN = 1e-11  # of the objective: about what rounding leaves of a sum over many rows
 _SETTLED = 2e-8  # of the objective: a stage that changes it less has found the limit
 _NARROW = 1e-2  # of the objective: under a wider smoothing, two stages can agree by chance
 _BIAS = 1e-6  # of the objective: the most that the rows within the width, one for each weight, may add to it
-_NEARLY_EXACT = 1e-6  # of the labels' spread: on so good a fit, rounding stops Newton's method
-_OF_SPREAD, _OF_MEAN = 1e-12, 1e-15  # of the labels': what rounding in a solve, and in a label, leaves of an exact fit
+# Widths by which smoothing can take a loss of the residual below zero. A margin's has no such limit: it is left to
+# stop there, or without a penalty its weights would grow forever.
+_DIP = 20
+_NEARLY_EXACT = 1e-10  # of the labels' spread: on so good a fit, rounding stops Newton's method
+_OF_SPREAD = 1e-12  # of the labels' spread: what rounding in a solve leaves of an exact fit
 _KINK_FLOOR = 1e-14  # curvature that keeps the Hessian invertible when no row is near the kink, per unit of width
 _JOINT_FLOOR, _FIXED_FLOOR = 1e-9, 1e-12  # the same for Huber's loss, per unit of a scale that moves or is fixed
 _COLLAPSED = 1e-5  # of the objective: a smaller scale may have fallen before the weights were right
 _BRACKETED = 1e-10  # of the objective: the gain left within the scale's bracket at which bisection ends
-_CLOSE_ENOUGH = 1e-7  # of the objective: the same gain at which it still counts as converged
+_CLOSE_ENOUGH = 1e-5  # of the objective: the same gain at which it still counts as converged
 
 
 def _label_sizes(problem: Problem) -> tuple[float, float]:
     """The labels' spread, and what rounding leaves of the errors of an exact fit."""
     spread = 1.0 if problem.loss.margin else mean_error(problem, problem.constant())
-    return spread, _OF_SPREAD * spread + (0 if problem.loss.margin else _OF_MEAN * abs(problem.label_means[0]))
+    return spread, _OF_SPREAD * spread + rounding_floor(problem)
 
 
 def smoothing_continuation(
@@ -48,12 +52,14 @@ def smoothing_continuation(
     spread, negligible = _label_sizes(problem)
     width = max(width, 1e3 * negligible, losses[0] if start is not None and not is_margin else 0)
     floor, best, before = hessian_floor(problem, _KINK_FLOOR / max(width, spread, LEAST_SCALE)), x, None
-    steps = _STAGE_STEPS if richest_plan(problem).whole else STEP_LIMIT
+    # Newton's decrement says what is left only within a smoothing's own error. L-BFGS has a test of its own.
+    steps, enough = (_STAGE_STEPS, 0.0) if richest_plan(problem).whole else (STEP_LIMIT, tolerance.gain / _SHRINK)
     if watch is not None:
         watch(x, 0, losses[0])
     for stage in range(1, min(limit, _STAGES) + 1):
-        gain = max(_STAGE_GAIN * width / rows, _FINEST_GAIN * losses[-1], negligible / 100, tolerance.gain / _SHRINK)
-        found = descend(problem.at_scale(max(width, LEAST_SCALE)), x, Tolerance(0.0, gain), steps, floor=floor)
+        gain = max(_STAGE_GAIN * width / rows, _FINEST_GAIN * losses[-1], negligible / 100, enough)
+        smoothed = replace(problem.at_scale(max(width, LEAST_SCALE)), offset=0.0 if is_margin else _DIP * width)
+        found = descend(smoothed, x, Tolerance(0.0, gain), steps, floor=floor)
         # The optimum moves along a line as the width shrinks, so the last two foretell the next, and the limit.
         x, limit_point = (_ahead(problem, found.x, before, share) for share in (1 / _SHRINK, 1 / (_SHRINK - 1)))
         before, width = found.x, width / _SHRINK
@@ -87,6 +93,23 @@ def _carried(stage: Solution, problem: Problem, x: Array, converged: bool, losse
     return Solution.of(problem, x, outcome, losses, stage.solver, moments=stage.moments, singular=stage.singular)
 
 
+def widened_start(problem: Problem, start: Array | None, floor: Array | float) -> Array | None:
+    """For a loss that is quadratic only within its parameter: the optimum for ever narrower ones, down to near that.
+
+    If the errors are far larger, it is all but a kink, and hardly a row gives Newton's method any curvature.
+    """
+    x, narrowest = problem.constant() if start is None else start, problem.loss.parameter
+    width = mean_error(problem, x)
+    if not 0 < _SHRINK * narrowest < width:
+        return start
+    while width > narrowest:
+        wider = replace(problem.loss, parameter=width)
+        stage = replace(problem, loss=wider, penalty=problem.penalty.times(width / narrowest))
+        near = Tolerance(0.0, _STAGE_GAIN * width**2 / problem.source.shape.rows)
+        x, width = descend(stage, x, near, _STAGE_STEPS, floor=floor).x, width / _NARROWING
+    return x
+
+
 def with_scale(
     problem: Problem, start: Array | None, tolerance: Tolerance, limit: int, watch: Watch | None
 ) -> Solution:
@@ -97,7 +120,8 @@ def with_scale(
     joint = descend(problem, x, tolerance, min(limit, patience), preconditioner, floor, watch)
     if joint.converged and joint.scale > _COLLAPSED * joint.loss or len(joint.history.loss) > limit:
         return joint
-    searched = _bisect_scale(problem, x, tolerance)
+    # A start's own scale may have collapsed, and no step can be taken at such a one.
+    searched = _bisect_scale(problem, np.append(x[:-1], max(x[-1], joint.loss)), tolerance)
     if searched.loss > joint.loss:
         return replace(joint, outcome=searched.outcome)
     if watch is not None:
@@ -108,19 +132,21 @@ def with_scale(
 def _bisect_scale(problem: Problem, x: Array, tolerance: Tolerance) -> Solution:
     """Huber's weights at one fixed scale after another. Their objective is convex in the scale."""
     spread, negligible = _label_sizes(problem)
-    weights, scale, low, high, bound = x[:-1], max(float(x[-1]), LEAST_SCALE), 0.0, math.inf, math.inf
+    weights, scale, low, high = x[:-1], max(float(x[-1]), LEAST_SCALE), 0.0, math.inf
+    best, lowest, bound = x, math.inf, 0.0  # the least objective lies between the last two
     floor, value = hessian_floor(problem, _FIXED_FLOOR / max(spread, scale))[:-1], 0.0
     for _ in range(100):
-        near = Tolerance(0.0, max(tolerance.gain, _BRACKETED * scale, _BRACKETED / 100 * value))
+        near = Tolerance(0.0, max(tolerance.gain / _SHRINK, _BRACKETED * scale, _FINEST_GAIN * value, negligible / 100))
         found = descend(problem.at_scale(scale), weights, near, _STAGE_STEPS, floor=floor)
         point = problem.at(np.append(weights := found.x, scale))
         gradient, value = point.gradient[-1], point.value
         low, high = (low, scale) if gradient > 0 else (scale, high)
         # By convexity, at most the gradient times the bracket is left to gain.
         left = abs(gradient) * (high - low) if gradient else 0.0
-        bound = min(bound, left) if found.converged else bound
+        bound = max(bound, value - left) if found.converged else bound
+        best, lowest = (point.x, value) if value <= lowest else (best, lowest)
         if left <= max(_BRACKETED * value, negligible, tolerance.gain):
             break
         scale = 3 * low if high == math.inf else (low + high) / 2 if low else high / 3
-    converged = min(bound, value) <= _CLOSE_ENOUGH * (value + spread / 100) + 100 * negligible
-    return _carried(found, problem, point.x, converged, [value])
+    converged = lowest - bound <= max(_CLOSE_ENOUGH * lowest + 100 * negligible, tolerance.gain)
+    return _carried(found, problem, best, converged, [lowest])

@@ -1,7 +1,6 @@
 """The leading eigenvalues of a covariance, largest first, with a row for each one's vector."""
 
 import math
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -17,7 +16,7 @@ _SUBSET_FROM = 400  # columns
 _RESIDUAL = 1e-8
 _LEAST_PASSES, _MOST_PASSES, _SMALL_GAIN = 6, 500, 2e-3
 _BASIS_BLOCKS = 10
-_BLAS_LOCK = threading.Lock()
+_BLAS_LOCK = pool.fork_safe_lock()
 
 
 def of_matrix(covariance: Array, count: int) -> Spectrum:

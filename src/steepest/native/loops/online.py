@@ -150,7 +150,7 @@ def follow(rows: Stream, part: SparseRows, state: OnlineState) -> float:
         rate = full / slowing
         # Penalties do not depend on the row, so neither does their rate.
         pressure = 0.5 * typical / features / slowing
-        pressure *= 1 / counters[1] if state.summed else 1.0
+        pressure *= (seen if state.per_row else 1.0) / counters[1] if state.summed else 1.0
         blend = 5 / (seen + 4)
         for output in range(outputs):
             gradient = tile.gradients[output * LANES]

@@ -6,7 +6,7 @@ from steepest.native.loops import simd
 from steepest.native.loops.lanes import LANES
 from steepest.native.loops.simd import at, given, helper
 from steepest.native.loops.sweep import stored_row
-from steepest.native.records import Floats, Integers, SparseRows, Tile
+from steepest.native.records import Floats, Indices, Integers, SparseRows, Tile
 
 
 def predict(part: SparseRows, weights: Floats, width: int, tile: Tile) -> float:
@@ -126,4 +126,14 @@ def gram(
                 for other in range(count):
                     if places[other] <= min(slot, size - 1):
                         out[places[other]] += factor * values[other]
+    return 0.0
+
+
+def has_repeats(starts: Integers, columns: Indices, rows: int, seen: Indices) -> float:
+    """Whether a row has two entries for one column. `seen` is a zero for each column."""
+    for row in range(rows):
+        for entry in range(starts[row], starts[row + 1]):
+            if seen[columns[entry]] == row + 1:
+                return 1.0
+            seen[columns[entry]] = row + 1
     return 0.0

@@ -61,6 +61,7 @@ class AdaptiveRule:
     penalty: Penalty  # for rows of a total weight of one
     intercept: bool
     summed: bool  # whether the penalty is set against the sum of the losses
+    per_row: bool  # whether each row then brings it anew
 
     def loop(self, rows: Stream, record: OnlineState) -> Kernel:
         return _FOLLOW
@@ -74,7 +75,7 @@ class AdaptiveRule:
         for name in _PER_TERM:
             parts[name] = np.concatenate([own := parts[name], np.zeros((*own.shape[:-1], padded - terms))], axis=-1)
         traits = loss.degree > 0, loss.has_log_link, loss.has_scale
-        flags = float(self.intercept), *traits, bool(penalties.any()), self.summed
+        flags = float(self.intercept), *traits, bool(penalties.any()), self.summed, self.per_row
         return OnlineState(*flags, penalties[0], penalties[1], **parts)
 
     def state(self, record: OnlineState, before: AdaptiveDescent) -> AdaptiveDescent:

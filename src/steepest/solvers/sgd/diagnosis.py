@@ -12,29 +12,75 @@ import numpy as np
 
 from steepest.caching import cached_property
 from steepest.native import Array, inner
-from steepest.objective import Problem
+from steepest.objective import HingeLoss, LogisticLoss, Loss, Problem, QuantileLoss
 from steepest.options.descent import GradientDescent
 from steepest.solvers import optimum
-from steepest.solvers.result import TINY, Imbalance, Outcome, Status, Tolerance
+from steepest.solvers.newton import rounding_floor
+from steepest.solvers.result import CONVERGED, EXACT_FIT, TINY, Imbalance, Outcome, Status, Tolerance
 from steepest.solvers.sgd.plain import PlainDescent
 
 ENOUGH = 0.99  # of what the optimum gains over a constant prediction
-JUDGING_STEPS = 200  # that the search for the optimum may take, when it only serves to judge a descent
+DOUBT = 0.2  # of the gap that is allowed: how well the least objective must be known
+_NEAR_WEIGHTS = 1e-5  # how near the optimal standardised weights that search must end, at least
+_STEPS_ROUNDING = 3e-13  # of a label: what the rounding of many small steps leaves in a prediction of it
+_ASKED_AGAIN = 1.5  # times the accuracy wanted: the least objective was far lower than thought, so its search goes on
+_FEW_MISTAKES = 0.1  # of the rows: a perceptron that ends with more is taken at its word that the classes overlap
+_SEPARATING_STEPS = 30  # in which logistic regression separates classes that a line can separate
+_STRETCH = 1e6  # after which a line that separates the classes leaves every row outside the margin
 _UNEVEN = 30.0  # columns that differ in size by this factor are to blame for a slow descent
 _PROBE = 1e-6  # a move in the raw predictions too short to change the Hessian, and long enough to outweigh rounding
 _SETTLED = 1e-5  # the change in the eigenvalue at which power iteration stops; three digits are shown
 _ACCURACY = 1e-3  # of the gain over a constant: how well the optimum must be known for a share with one decimal
+_AT_OPTIMUM = 1e-5  # of the least objective: a smaller gap is none, however little there was to gain
 _NO_GAIN = 1e-12  # of a constant's loss: an optimum that gains less is that constant
 
 
 def constant_loss(problem: Problem) -> float:
     """The objective of the best prediction that ignores the features."""
-    if problem.gram and problem.intercept:
-        return problem.at(problem.constant()).value
-    bare = Problem.featureless(problem.source, problem.loss)
-    if problem.loss.likelihood:
-        return bare.at(bare.constant()).value
-    return optimum.solve(bare, None, Tolerance(_ACCURACY / 10)).loss
+    if problem.loss.likelihood or not problem.intercept:
+        return problem.at_constant
+    return optimum.solve(Problem.featureless(problem.source, problem.loss), None, Tolerance(_ACCURACY / 10)).loss
+
+
+class Least:
+    """A problem's least objective, found no more closely than it takes to judge a descent by it."""
+
+    def __init__(self, problem: Problem, start: Array | None, loss: float, share: float) -> None:
+        """To within this `share` of itself, given a `loss` that has been reached."""
+        self.floor = EXACT_FIT * replace(problem, loss=_unscaled(problem.loss)).at_constant
+        self.rounding = rounding_floor(problem, _STEPS_ROUNDING)
+        # That the weights grow forever shows only in a whole run of steps.
+        self.value, start = loss, None if problem.may_run_away else start
+        # Under other losses one extreme row can fill the Hessian, and a step then promises far less than is left.
+        trusts_gain = problem.loss.smoothness in ("quadratic", "kinked")
+        while True:
+            self.doubt = share * self.size * trusts_gain
+            self.solution = optimum.solve(problem, start, Tolerance(min(share, _NEAR_WEIGHTS), self.doubt))
+            self.value = min(loss, self.solution.loss)
+            if self.doubt <= _ASKED_AGAIN * share * self.size or not self.solution.converged:
+                break
+
+    @property
+    def size(self) -> float:
+        return max(self.value, self.floor, self.rounding, TINY)
+
+    def gap(self, loss: float) -> float:
+        """How far a loss is above it, as a share of it."""
+        return max(loss - self.value - self.rounding, 0.0) / self.size
+
+    def confirms(self, loss: float) -> bool:
+        """Whether that loss has converged, even if the least one is as low as it may be."""
+        return self.solution.converged and self.gap(loss + self.doubt) <= CONVERGED
+
+    @property
+    def is_endless(self) -> bool:
+        """Whether there is none, since the weights can grow forever."""
+        return self.solution.status == "separable"
+
+
+def _unscaled(loss: Loss) -> Loss:
+    """With a scale that is to be fitted, the absolute error stands in."""
+    return QuantileLoss(0.5) if loss.has_scale and not loss.scale else loss
 
 
 class Diagnosis:
@@ -90,16 +136,32 @@ class Diagnosis:
     def diverged(self) -> Outcome:
         return Outcome("diverged", "fixed", stable_rate=self.stable_rate(), imbalance=self._imbalance())
 
+    def of_perceptron(self, mistakes: int, average: Array | None) -> Outcome:
+        """From the last epoch's mistakes, and the mean of the weights if that is the model."""
+        problem = self.problem.unpenalised()
+        if not mistakes:
+            errs = average is not None and problem.at(average).value
+            return Outcome("approximate" if errs else "converged", "mistakes")
+        if mistakes > max(_FEW_MISTAKES * problem.source.shape.rows, 2 * problem.count):
+            return Outcome("not_separable", "mistakes")
+        # A narrow margin takes the rule very long, and Newton's method a few steps.
+        smooth, hinge = (replace(problem, loss=kind(event=problem.loss.event)) for kind in (LogisticLoss, HingeLoss))
+        line = optimum.solve(smooth, None, Tolerance(gain=EXACT_FIT), _SEPARATING_STEPS).x
+        return Outcome("not_separable" if hinge.at(_STRETCH * line).value else "too_slow", "mistakes")
+
     def judge(self, losses: Sequence[float], x: Array, zigzags: bool) -> Outcome:
         problem, rate, batch = self.problem, float(self.settings.learning_rate), self.settings.batch_size
         constant, end = constant_loss(problem), losses[-1]
         start = x if end < constant and not problem.loss.scale else None
-        within = Tolerance(gain=_ACCURACY * max(constant - end, _ACCURACY * constant))
-        best = min(optimum.solve(problem, start, within, JUDGING_STEPS).loss, end, constant)
+        gained = max(constant - end, _ACCURACY * constant) / max(min(end, constant), TINY)
+        least = Least(problem, start, min(end, constant), min(_ACCURACY * gained, DOUBT * CONVERGED))
+        if least.is_endless and end < constant:
+            return least.solution.outcome
+        best = least.value
         gains = constant - best > _NO_GAIN * constant
         share = (constant - end) / (constant - best) if gains else float(end <= constant + _ACCURACY / 10 * losses[0])
-        if share >= ENOUGH:
-            return Outcome("converged", "fixed", best, share)
+        if share >= ENOUGH or least.gap(end) <= _AT_OPTIMUM:
+            return Outcome("converged" if least.confirms(end) else "approximate", "fixed", best, share)
         stable = self.stable_rate()
         if not problem.loss.bounded and end > losses[-2]:
             unstable = batch is None and stable is not None and rate > stable * (1 + _ACCURACY)

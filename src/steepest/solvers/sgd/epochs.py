@@ -9,25 +9,23 @@ from typing import Any
 import numpy as np
 
 from steepest import pool, progress
+from steepest.caching import cached_property
 from steepest.data import hold_out
 from steepest.errors import InputError
 from steepest.native import Array, inner
 from steepest.objective import Gram, Problem, require_finite
 from steepest.options.descent import GradientDescent
 from steepest.solvers import optimum
-from steepest.solvers.result import LEAST_SCALE, TINY, History, Outcome, Solution, Status, Tolerance, iterate
-from steepest.solvers.sgd import diagnosis
-from steepest.solvers.sgd.diagnosis import JUDGING_STEPS, Diagnosis
+from steepest.solvers.result import CONVERGED, LEAST_SCALE, TINY, History, Outcome, Solution, Status, Tolerance, iterate
+from steepest.solvers.sgd.diagnosis import DOUBT, Diagnosis, Least
 from steepest.solvers.sgd.plain import PlainDescent, PlainRule
 from steepest.solvers.sgd.svrg import ImplicitSVRG
 from steepest.solvers.smooth import mean_error, with_first_scale
 
 _SUMMARY_WIDTH = 160  # up to here, one Gram matrix costs less than a few passes for losses
-_CONVERGED = 1e-3  # how near the optimal loss the automatic rate must end, as a share of it
+_CRAWL = 5  # epochs: if so many do not halve what is left to gain, more are no way to reach the optimum
 _OVERLAP = 1 << 21  # cells from which an epoch outlasts handing it to another thread
 PATH_LIMIT = 64  # the most weights for which the history keeps their path
-_EXACT_FIT = 1e-11  # of the first loss: what stands in for an optimum that is zero
-_MARGIN_ACCURACY = 1e-4  # for each weight: how well a margin's optimum must be known, as a share of the gap allowed
 _FINEST_BATCH = 1e-9  # the least `tol` that batch descent can tell from rounding
 _RUNAWAY = 1e8  # times the starting loss
 
@@ -97,58 +95,66 @@ class _FixedRate:
 
 
 class _Automatic:
-    """A stepper around `ImplicitSVRG` that knows when it is close enough, and smooths a kinked loss ever less."""
+    """A stepper around `ImplicitSVRG` that knows when it is close enough, and smooths a kinked loss ever less.
+
+    Where the epochs only crawl, as they do at a kink, its last step is to the optimum that they were judged by.
+    """
 
     def __init__(self, problem: Problem, settings: GradientDescent, start: Array | None) -> None:
         self.problem, self.settings = problem, settings
-        self.tolerance = _CONVERGED if settings.tol is None else settings.tol
+        self.tolerance = CONVERGED if settings.tol is None else settings.tol
+        if self.tolerance <= CONVERGED:  # with room for the doubt about the least objective
+            self.tolerance = min(self.tolerance, CONVERGED / 2)
         x, self.width = with_first_scale(problem, problem.constant()) if start is None else start, 0.0
         if problem.loss.smoothness == "kinked":
             self.width = max(0.3 * (1.0 if problem.loss.margin else mean_error(problem, x)), LEAST_SCALE)
         smoothed = problem.at_scale(self.width) if self.width else problem
         self.inner = ImplicitSVRG(smoothed, x, settings.batch_size or 1, _seeds(settings))
-        self.x, self.loss = x, problem.at(x).value if self.width else self.inner.loss
-        self.first, self.left = self.loss, list[float]()
-        self.enough = 1 - diagnosis.ENOUGH if problem.loss.margin else _CONVERGED
-        self.best: float | None = None
+        self.x, self.loss = self.inner.x, problem.at(x).value if self.width else self.inner.loss
+        self.left, self.judged, self.finished = list[float](), False, False
 
-    def optimum(self) -> float:
-        if self.best is None:
-            within = 0.3 * self.tolerance * self.loss
-            if self.problem.loss.margin:  # their optimum is dear to find, and less is asked of them
-                within = max(within, min(_MARGIN_ACCURACY * self.problem.count, 0.1) * self.enough * self.first)
-            self.best = optimum.solve(self.problem, self.x.copy(), Tolerance(gain=within), JUDGING_STEPS).loss
-        return self.best
-
-    def gap(self) -> float:
-        """How far the loss is above the optimum's, as a share of it; for a margin, of the first loss."""
-        best = self.optimum()
-        # On separable classes a margin's optimum is next to zero, and chasing a share of it buys nothing.
-        least = self.first * (1.0 if self.problem.loss.margin else _EXACT_FIT)
-        return max(self.loss - best, 0.0) / max(best, least, TINY)
+    @cached_property
+    def least(self) -> Least:
+        return Least(self.problem, self.x.copy(), self.loss, DOUBT * self.tolerance)
 
     def step(self) -> bool:
-        inner, before = self.inner, self.inner.loss
+        inner, before, stops = self.inner, self.inner.loss, self.settings.tol is not None
         inner.step()
         gained = before - inner.loss
         loss = self.problem.at(inner.x).value if self.width else inner.loss
         if loss <= self.loss:
             self.x, self.loss = inner.x, loss
         # Sharpen the kink only once its smoothing, and not slow progress, is what keeps the loss up.
-        if self.width and gained < 0.05 * (loss - inner.loss) and inner.loss < self.optimum():
+        if self.width and gained < 0.05 * (loss - inner.loss) and inner.loss < self.least.value:
             self.width /= 3
             inner.change_problem(self.problem.at_scale(self.width))
-        slowing = gained <= 30 * self.tolerance * inner.loss or inner.epochs >= 6
-        if not (slowing or self.problem.gram or self.best is not None):
+        self.judged |= gained <= 30 * self.tolerance * inner.loss or inner.epochs >= 6 or bool(self.problem.gram)
+        if not self.judged:
             return False
-        if self.gap() <= self.tolerance:
-            return self.settings.tol is not None
-        left = self.loss - self.optimum()
+        if self.least.gap(self.loss) <= self.tolerance:
+            return stops
+        self.left.append(left := self.loss - self.least.value)
         if gained < left:
             inner.struggle()
-        self.left.append(left)
-        crawling = len(self.left) > 10 and left > 0.6 * self.left[-11] and self.gap() <= 0.9 * self.enough
-        return crawling and self.settings.tol is not None
+        if not self.finished and len(self.left) > _CRAWL and left > self.left[-1 - _CRAWL] / 2:
+            self._finish()
+        return self.finished and stops
+
+    def _finish(self) -> None:
+        end, self.finished = self.problem.at(self.least.solution.x), True
+        if not self.least.gap(end.value) <= self.tolerance:
+            # A rough search takes its last step unseen, and one extreme row can spoil that.
+            end = self.problem.at(optimum.solve(self.problem, None, Tolerance()).x)
+        if end.value < self.loss:
+            self.x, self.loss = end.x, end.value
+
+    def outcome(self) -> Outcome:
+        least = self.least
+        if least.is_endless:
+            return least.solution.outcome
+        near = least.solution.converged and least.gap(self.loss) <= self.tolerance
+        status: Status = "converged" if least.confirms(self.loss) else "approximate" if near else "too_slow"
+        return Outcome(status, "finished" if self.finished else "automatic", min(least.value, self.loss))
 
 
 def _seeds(settings: GradientDescent) -> np.random.Generator | None:
@@ -193,7 +199,7 @@ class _Run:
         found = replace(found, history=History(found.history.loss, path, counts, held_out), solver=self.settings.name)
         if self.best is None or found.status == "diverged":
             return found
-        outcome = Outcome("converged", "validation") if self.overfitting else found.outcome
+        outcome = found.outcome if found.fell_short and not self.overfitting else Outcome("stopped_early", "validation")
         return replace(
             found, design=self.problem.design, weights=self.problem.weights_of(self.best), outcome=outcome, states=[]
         )
@@ -205,21 +211,27 @@ def perceptron_settings(settings: GradientDescent) -> GradientDescent:
 
 
 @np.errstate(all="ignore")
-def at_fixed_rate(problem: Problem, given: GradientDescent, state: PlainDescent, label_shift: Array) -> Solution:
+def at_fixed_rate(
+    problem: Problem, given: GradientDescent, state: PlainDescent, label_shift: Array, pace: float
+) -> Solution:
+    """Each step is `pace` times as long as the rate alone would make it."""
     if problem.penalty.bounds is not None:
         raise InputError('A hand-set learning_rate is the plain rule, which has no positive=True; use "auto".')
     if problem.fits_scale:
         # The plain rule has no step for the scale, so it is given the one that belongs to the optimum.
         problem = problem.at_scale(optimum.solve(problem, None, Tolerance()).scale)
-    run = _Run(problem, settings := perceptron_settings(given), label_shift)
+    settings = perceptron_settings(given)
+    settings = settings if pace == 1 else replace(settings, learning_rate=pace * float(settings.learning_rate))
+    run = _Run(problem, settings, label_shift)
     stepper = _FixedRate(problem := run.problem, settings, state)
     losses, doctor = iterate(stepper, settings.epochs, run), Diagnosis(problem, settings, stepper.best)
     if stepper.mistakes:
-        outcome = Outcome("not_separable" if stepper.mistakes[-1] else "converged", "mistakes")
+        outcome = doctor.of_perceptron(stepper.mistakes[-1], stepper.x if given.average else None)
     else:
         outcome = doctor.diverged() if stepper.diverged else doctor.judge(losses, stepper.x, stepper.zigzags)
+    outcome = outcome._replace(stable_rate=outcome.stable_rate and outcome.stable_rate / pace)
     state = stepper.best if outcome.status == "diverged" else stepper.state
-    if outcome.status == "converged" and not given.average:
+    if stepper.mistakes[-1:] == [0] and not given.average:
         state.lag[:] = 0  # a perceptron that separates the classes has no need of its average
     design, history = problem.design.shifted_to(state.centres), History(np.minimum(losses, np.finfo(float).max))
     found = Solution(design, state.model(settings.average), outcome, history, "", problem.loss.scale, states=[state])
@@ -235,8 +247,6 @@ def at_automatic_rate(problem: Problem, start: Array | None, settings: GradientD
         return run.finish(optimum.identified(problem, optimum.solve(problem, start, tolerance, settings.epochs, run)))
     stepper = _Automatic(problem, settings, start)
     losses = iterate(stepper, settings.epochs, run)
-    status: Status = "converged" if stepper.gap() <= max(stepper.tolerance, stepper.enough) else "too_slow"
-    outcome = Outcome(status, "automatic", min(stepper.optimum(), stepper.loss))
     sums, squares = stepper.inner.first_moments / max(stepper.inner.first_moments[0, 0], TINY)
     moments = np.array([sums, np.maximum(squares - sums**2, 0)])
-    return run.finish(Solution.of(problem, stepper.x, outcome, losses, "", moments=moments))
+    return run.finish(Solution.of(problem, stepper.x, stepper.outcome(), losses, "", moments=moments))

@@ -13,6 +13,7 @@ import numpy as np
 from steepest.data import Block
 from steepest.native import Array, Cholesky, DescentState, inner, times
 from steepest.objective import Loss, Point, Problem, Products, Sums, from_kernel, require_finite, streams, to_kernel
+from steepest.solvers.newton import first_point
 from steepest.solvers.preconditioner import LEAST_VARIANCE, inverted
 from steepest.solvers.result import TINY
 
@@ -87,7 +88,7 @@ class ImplicitSVRG:
         if problem.design.sparse:
             self.frequencies = np.maximum(problem.source.reduce(_appearances), 1) / self.rows
         self._choose_products()
-        self.point = self._at(x)
+        self.point = self._at(first_point(problem, x, Products()).x if problem.loss.has_log_link and x[1:].any() else x)
         require_finite(self.point.value, self.point.sums.moments)
         self.first_moments = self._moments()
 
