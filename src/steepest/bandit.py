@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from steepest.data import MOST_ROWS
+from steepest.errors import require
 from steepest.native import Arms, Array, Cholesky, Kernel
 
 _CHOOSE, _LEARN, _REFACTOR = Kernel("bandit.choose"), Kernel("bandit.learn"), Kernel("bandit.refactor")
@@ -30,6 +32,8 @@ class Experience:
         shapes = self.weights.shape, self.means.shape, self.scatters.shape
         if shapes != ((count,), (count, size), (count, size, size)):
             raise ValueError("the sums do not match the actions and features")
+        require(min(self.choices, self.seed, self.weights.min()) >= 0, "a count or the seed is negative")
+        require(self.choices <= MOST_ROWS, "the count of choices is impossible")
         for name in ("weights", "means", "scatters", "ridge", "memories"):  # the loops write to them
             setattr(self, name, np.require(getattr(self, name), np.float64, ["C", "W"]))
 

@@ -2,11 +2,20 @@
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_equal
 from scipy import sparse
-from sklearn import linear_model
-from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, ShuffleSplit, TimeSeriesSplit, cross_val_score
-from sklearn.pipeline import make_pipeline
+from sklearn import config_context, linear_model
+from sklearn.metrics import mean_squared_error
+from sklearn.model_selection import (
+    GridSearchCV,
+    GroupKFold,
+    KFold,
+    ShuffleSplit,
+    StratifiedGroupKFold,
+    TimeSeriesSplit,
+    cross_val_score,
+)
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.semi_supervised import SelfTrainingClassifier
 
 import steepest
@@ -99,3 +108,56 @@ def test_classifiers_work_in_self_training():
     model = SelfTrainingClassifier(steepest.LogisticRegression()).fit(X, np.where(np.arange(400) < 60, y, -1))
     assert model.score(X, y) > 0.85
     assert (model.transduction_ >= 0).sum() > 300
+
+
+SEARCHES = [steepest.RidgeCV, steepest.LassoCV, steepest.ElasticNetCV, steepest.LogisticRegressionCV]
+
+
+def grouped(search):
+    X, y = table()
+    return X, y > np.median(y) if search is steepest.LogisticRegressionCV else y, np.arange(len(y)) % 6
+
+
+def judged(model):
+    return next(getattr(model, name) for name in ("best_score_", "mse_path_", "scores_") if hasattr(model, name))
+
+
+@pytest.mark.parametrize("search", SEARCHES)
+@pytest.mark.parametrize("routing", [False, True])
+@pytest.mark.parametrize("cv", [None, 3, GroupKFold(3)], ids=str)
+def test_groups_stay_whole(search, routing, cv):
+    X, y, groups = grouped(search)
+    splitter = StratifiedGroupKFold if y.dtype == bool else GroupKFold
+    splits = list((cv if hasattr(cv, "split") else splitter(cv or 5)).split(X, y, groups))
+    wanted, pipeline = judged(search(cv=splits).fit(X, y)), Pipeline([("model", search(cv=cv))])
+    with config_context(enable_metadata_routing=routing):
+        assert_equal(judged(search(cv=cv).fit(X, y, groups=groups)), wanted)
+        assert_equal(judged(pipeline.fit(X, y, **{"groups" if routing else "model__groups": groups})[0]), wanted)
+
+
+def test_nested_searches_are_routed_their_groups():
+    X, y, groups = grouped(steepest.LassoCV)
+    inner, outer = steepest.LassoCV(cv=GroupKFold(2)), GroupKFold(3)
+    wanted = [inner.fit(X[a], y[a], groups=groups[a]).score(X[b], y[b]) for a, b in outer.split(X, y, groups)]
+    with config_context(enable_metadata_routing=True):
+        assert_allclose(cross_val_score(inner, X, y, cv=outer, params={"groups": groups}), wanted)
+        assert np.isfinite(
+            cross_val_score(steepest.LassoCV(cv=KFold()), X, y, cv=outer, params={"groups": groups})
+        ).all()
+
+
+WRONG = {
+    "cv": ["five", 2.5, True, 1, [], [1, 2], [([0], [500])], KFold, object(), GroupKFold(2)],
+    "alphas": ["many", "1", {"a": 1}, [[1, 2], [3]], [], [1, None], [1j], object()],
+    "Cs": ["many", 0, -1, [0], {1}],
+    "scoring": [3, "wrong", ["r2"], {"a": "r2"}, mean_squared_error, False],
+}
+
+
+@pytest.mark.parametrize("search", SEARCHES)
+def test_a_wrong_type_is_refused_by_name(search):
+    X, y, _ = grouped(search)
+    for name in WRONG.keys() & search().get_params():
+        for value in WRONG[name]:
+            with pytest.raises(steepest.InputError, match=f"^{name} "):
+                search(**{name: value}).fit(X, y)

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from scipy import sparse
+from scipy import sparse, stats
 from sklearn.preprocessing import PolynomialFeatures
 from truth import NIST_DEGREES, digits, exact_ridge, nist, weights_of
 
@@ -194,3 +194,16 @@ def test_a_float32_column_does_not_coarsen_the_others(rows):
     frame = pd.DataFrame({"a": np.float32(X[:, 0]), "time": 1.7e9 + 10 * X[:, 1], "step": steps})
     y = 2.0 * frame.a.astype(float) + 0.5 * (frame.time - 1.7e9) + (steps - 4e6)
     assert_allclose(LinearRegression().fit(frame, y).coef_, [2, 0.5, 1], rtol=1e-10)
+
+
+@pytest.mark.parametrize("degree", [1, 2])
+@pytest.mark.parametrize("fitted_on", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("asked_of", [np.asarray, sparse.csr_array])
+def test_intervals_for_dense_and_sparse_rows(degree, fitted_on, asked_of):
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(20, 1, (40, 1)), rng.normal(size=40)
+    A = (x - 20) ** np.arange(degree + 1)
+    hat, freedom = A @ np.linalg.pinv(A), 39 - degree
+    margin = stats.t.ppf(0.975, freedom) * np.sqrt(((y - hat @ y) ** 2).sum() / freedom * (1 + hat.diagonal()))
+    found = LinearRegression(degree=degree).fit(fitted_on(x), y).predict_interval(asked_of(x))
+    assert_allclose(found, np.c_[hat @ y - margin, hat @ y + margin], atol=1e-6)

@@ -1,4 +1,7 @@
 import pickle
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -135,3 +138,50 @@ def test_a_log_link_learns_online_in_any_units_and_from_any_first_labels(unit, f
     y = np.r_[first, np.random.default_rng(1).poisson(np.exp(y[3:] / 3))] * unit
     model = steepest.PoissonRegressor(alpha=0)
     assert clone(model).partial_fit(X, y).score(X, y) > model.fit(X, y).score(X, y) - 0.01
+
+
+@pytest.fixture
+def restless_threads():
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(1e-6)
+    yield
+    sys.setswitchinterval(usual)
+
+
+@pytest.mark.parametrize("model", [steepest.Ridge(), SGDRegressor(), SGDRegressor(degree=2)], ids=repr)
+def test_threads_that_predict_see_every_row_that_was_learned(model, restless_threads):
+    X, y = stream(600)
+    shared, alone = clone(model), clone(model)
+    with ThreadPoolExecutor(4) as threads:
+        for rows in np.split(np.arange(600), 30):
+            for own, row in product((shared, alone), rows):
+                own.learn_one(X[row], y[row])
+            jobs = [threads.submit(*job) for job in [(shared.predict_one, X[0]), (shared.predict, X[:1])] * 2]
+            assert_allclose(np.hstack([job.result() for job in jobs]), alone.predict(X[:1])[0], rtol=1e-10)
+
+
+def test_threads_may_learn_while_others_predict(restless_threads):
+    (X, y), model = stream(2000), steepest.LinearRegression()
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(lambda row: model.learn_one(X[row], y[row]).predict_one(X[0]), range(len(X))))
+    assert_allclose(model.coef_, np.linalg.lstsq(np.c_[X, np.ones(len(X))], y)[0][:-1])
+
+
+@pytest.mark.filterwarnings("error::steepest.TrainingWarning")
+@pytest.mark.parametrize("model", LEARNERS, ids=repr)
+def test_online_steps_claim_no_optimum(model, tmp_path):
+    (X, y), model = stream(40), clone(model)
+    y, extras = (y > 3, {"classes": [False, True]}) if is_classifier(model) else (y, {})
+    status = "converged" if isinstance(model, steepest.LinearRegression) else "learning"
+    assert model.learn_one(X[0], y[0], **extras).status_ == status
+    assert model.partial_fit(X, y).status_ == status
+    model.save(tmp_path / "model.json")
+    assert steepest.load(tmp_path / "model.json").status_ == status
+
+
+@pytest.mark.filterwarnings("error::steepest.TrainingWarning")
+def test_an_update_by_online_steps_is_no_failure():
+    X, y = stream(300)
+    rows = pd.DataFrame(X).add_prefix("x").assign(y=y)
+    model = steepest.fit(rows[:200], label="y", model="huber", improve=False).update(rows[200:])
+    assert model.status == "learning"

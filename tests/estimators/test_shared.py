@@ -179,3 +179,49 @@ def test_a_parameter_of_the_wrong_type_is_named(name):
     for parameter in wrong.keys() & make(name).get_params():
         with pytest.raises(InputError, match=parameter):
             make(name).set_params(**{parameter: wrong[parameter]}).fit(*table(name))
+
+
+def jumbled(X, repeats):
+    """A sparse X with each row's entries backwards, and with `repeats`, each in two parts."""
+    rows, columns = np.nonzero(X[:, ::-1])
+    columns, parts = X.shape[1] - 1 - columns, np.array([0.25, 0.75] if repeats else [1.0])
+    starts = np.searchsorted(rows, np.arange(len(X) + 1)) * len(parts)
+    return sparse.csr_array((np.outer(X[rows, columns], parts).ravel(), columns.repeat(len(parts)), starts), X.shape)
+
+
+@every
+@pytest.mark.parametrize("form", ["unsorted", "repeated", "repeated by column"])
+def test_sparse_entries_may_come_in_any_order_and_add_up(name, form):
+    (X, y), model = table(name), make(name)
+    X = np.maximum(X, 0)
+    changes = {"with_mean": False, "degree": 2}
+    model.set_params(**{key: value for key, value in changes.items() if key in model.get_params()})
+    given = jumbled(X.T, True).T if "column" in form else jumbled(X, form == "repeated")
+    before, tidy = (given.indices.copy(), given.data.copy()), sparse.csr_array(X)
+    assert_array_equal(given.toarray(), X)
+    assert_allclose(output(clone(model).fit(given, y), given), output(model.fit(tidy, y), tidy), atol=1e-8)
+    assert_array_equal((given.indices, given.data), before)
+
+
+@every
+@pytest.mark.parametrize("names", [["a", "b", 0, 1.5, ("c", 1)], [0, 1, 2, 3, 4], [7, 5, 3, 2, 1]], ids=str)
+def test_names_of_any_type_match(name, names, tmp_path):
+    X, y = table(name)
+    frame = pd.DataFrame(X, columns=names)
+    (model := make(name).fit(frame, y)).save(tmp_path / "model.json")
+    assert not hasattr(model, "feature_names_in_")
+    for own in (model, steepest.load(tmp_path / "model.json")):
+        assert_allclose(output(own, frame.iloc[:, ::-1]), output(model, X), atol=1e-10)
+    assert_allclose(output(model, pd.DataFrame(X)), output(model, X), atol=1e-10)
+
+
+def test_a_row_matches_by_names_of_any_type():
+    rows = [{"size": size, 0: other, 1: town} for size in (1.0, 2, 4) for other in (0.0, 3) for town in "ab"]
+    labels = [2 * row["size"] - row[0] + 5 * (row[1] == "a") for row in rows]
+    fitted, stream = steepest.LinearRegression().fit(pd.DataFrame(rows), labels), steepest.LinearRegression()
+    for row, label in zip(rows, labels, strict=True):
+        stream.learn_one(row, label)
+    row = {1: "a", 0: 1.0, "size": 10.0}
+    assert_allclose([model.predict_one(own) for model in (fitted, stream) for own in (row, pd.Series(row))], 24)
+    with pytest.raises(InputError, match="lacks the column 'size'"):
+        fitted.predict(pd.DataFrame([row]).rename(columns={"size": "area"}))

@@ -1,5 +1,8 @@
 """Dask arrays and frames give the models that the same rows give in memory."""
 
+import subprocess
+import sys
+
 import dask
 import dask.array as da
 import dask.dataframe as dd
@@ -207,3 +210,68 @@ def test_other_solvers_score_as_in_memory(anywhere, estimator, kind):
     y = LABELS[kind]
     wanted = clone(estimator).fit(X, y).score(X, y)
     assert clone(estimator).fit(chunked(X, (1400, 0, 1600)), y).score(X, y) == pytest.approx(wanted, abs=0.02)
+
+
+def keyed_rows(rows=6000):
+    rng = np.random.default_rng(1)
+    frame = pd.DataFrame({"key": rng.integers(0, 90, rows), "a": rng.normal(size=rows), "b": rng.normal(size=rows)})
+    y = 3 * frame.a - frame.b + frame.key / 30 + rng.normal(size=rows)
+    return frame.assign(y=y, count=np.exp(y / 5).round(), high=y > 1, weight=np.exp(frame.a), group=frame.key % 7)
+
+
+SHUFFLES = {
+    "set_index": lambda table: table.set_index("key"),
+    "shuffle": lambda table: table.shuffle("key"),
+    "sort_values": lambda table: table.sort_values("key"),
+    "merge": lambda table: table.merge(dd.from_pandas(pd.DataFrame({"key": range(90)}), 6), on="key", broadcast=False),
+}
+
+
+@pytest.mark.parametrize("shuffle", SHUFFLES)
+def test_shuffled_rows_keep_their_labels_weights_and_groups(anywhere, shuffle):
+    frame, names = keyed_rows(), ["a", "b"]
+    table = SHUFFLES[shuffle](dd.from_pandas(frame, 6))
+    for model, label, extras in [
+        (st.LinearRegression(), "y", {}),
+        (st.PoissonRegressor(alpha=0.01), "count", {}),
+        (st.LogisticRegression(), "high", {}),
+        (st.RidgeCV(scoring="neg_mean_absolute_error"), "y", {"groups": "group"}),
+        (st.LogisticRegressionCV(Cs=2, cv=2, scoring="roc_auc"), "high", {"groups": "group"}),
+    ]:
+        answers = []
+        for rows in (frame, table):
+            given = {name: rows[column] for name, column in extras.items()}
+            model.fit(rows[names], rows[label], rows.weight, **given)
+            score = model.score(rows[names], rows[label], rows.weight)
+            answers.append([*model.coef_.ravel(), score, getattr(model, "best_score_", 0)])
+        assert_allclose(*answers, rtol=1e-5)
+    scaler = st.StandardScaler().fit(table[names], sample_weight=table.weight)
+    assert_allclose(scaler.mean_, np.average(frame[names], axis=0, weights=frame.weight))
+
+
+def test_rows_that_were_shuffled_apart_are_not_paired(anywhere):
+    frame = keyed_rows()
+    table = dd.from_pandas(frame, 6).set_index("key")
+    for X, y in [(table[["a", "b"]], table.y.compute()), (table[["a", "b"]].values, table.y.values)]:
+        with pytest.raises(InputError, match="same shuffle"):
+            st.LinearRegression().fit(X, y)
+    wanted, kept, both = np.polyfit(frame.a, frame.y, 1)[:1], table.persist(), table[["a", "y"]].values
+    settled = dd.from_pandas(frame, 6).set_index("b")
+    for X, y in [(kept[["a"]].values, kept.y.values), (both[:, :1], both[:, 1]), (settled[["a"]], settled.y.compute())]:
+        assert_allclose(st.LinearRegression().fit(X, y).coef_, wanted)
+    plain = dd.from_pandas(frame, 6)
+    assert_allclose(st.LinearRegression().fit(plain[["a"]] / plain.key.nunique(), plain.y).coef_, 90 * wanted)
+
+
+def test_collections_need_no_distributed():
+    script = """
+import sys
+sys.modules["distributed"] = None
+import dask.array as da, dask.dataframe as dd, numpy as np, pandas as pd, steepest
+X = da.from_array(np.random.default_rng(0).normal(size=(90, 2)), chunks=30)
+assert np.allclose(steepest.LinearRegression().fit(X, X @ np.array([2.0, 5])).coef_, [2, 5])
+table = dd.from_pandas(pd.DataFrame({"a": X[:, 0], "y": 4 * X[:, 0]}), 3)
+assert np.isclose(steepest.fit(table, label="y", improve=False).coefficients["a"], 4)
+assert np.isclose(steepest.LinearRegression().fit(table[["a"]], table.y).score(table[["a"]], table.y), 1)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -102,6 +102,11 @@ def test_libsvm(tmp_path):
     assert read_table(saved(tmp_path, "1 10:30\n2 11:45\n")).reading("2").form == "time"
 
 
+def test_libsvm_pairs_may_be_unsorted_and_add_up(tmp_path):
+    table = read_table(saved(tmp_path, "1 2:1 1:4 2:0.5\n0 1:3\n"))
+    assert columns_of(table) == {"1": [1, 0], "2": [4, 3], "3": [1.5, 0]}
+
+
 def test_frames_of_every_type():
     moment = dt.datetime(1970, 1, 2, 6)
     frame = pd.DataFrame(

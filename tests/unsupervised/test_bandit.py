@@ -1,4 +1,5 @@
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -116,3 +117,12 @@ def test_a_saved_bandit_goes_on_exactly_and_bad_input_changes_nothing(tmp_path):
 def test_bad_settings_are_refused(settings):
     with pytest.raises(InputError):
         LinearBandit(**{"actions": [0, 1], **settings}).choose([1.0])
+
+
+def test_threads_may_share_a_bandit():
+    contexts = np.random.default_rng(0).normal(size=(1500, 60))
+    bandit = LinearBandit(["up", "down"], exploration=0)
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(lambda x: bandit.learn(x, "up", x[0]).learn(x, "down", -x[0]), contexts))
+        clear = contexts[np.abs(contexts[:, 0]) > 0.2]
+        assert list(threads.map(bandit.choose, clear)) == np.where(clear[:, 0] > 0, "up", "down").tolist()

@@ -70,6 +70,8 @@ class Served:
     def _matched(self, table: Table) -> Sequence[str]:
         """The table's name for each of the estimator's columns."""
         columns: Columns = self.estimator._columns
+        if columns.keys and table.has_header and all(map(table.finder.get, columns.keys)):
+            return [table.find(key) for key in columns.keys]
         if columns.names is None and len(table.names) != columns.count:
             raise InputError(
                 f"{table.name} has {len(table.names)} columns. This {self.name} was fitted without names, so it "

@@ -1,11 +1,13 @@
 """Dask collections and schedulers as sources. Dask is imported only once one of them has been seen."""
 
 import logging
+import os
 import sys
 import warnings
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import accumulate
 from typing import Any
@@ -19,6 +21,8 @@ from steepest.options.declaration import spelt
 
 CONNECT_SECONDS = 10
 _MEMORY_SHARE = 0.25  # of this machine's, for parts that are kept with no cluster
+_UNORDERED = ("DiskShuffle", "P2PShuffle", "HashJoinP2P")  # among the steps of a frame
+_BARRIERS = ("barrier-", "shuffle-barrier-")  # the tasks that they leave in an array's graph
 
 
 def is_dask(values: Any) -> bool:
@@ -29,12 +33,26 @@ def in_partition(message: str, place: int) -> str:
     return f"{message} This is in partition {place}, whose rows count from 0."
 
 
+def _note_clients() -> None:
+    """In a forked child, the parent's clients have lost the thread that talks to their scheduler."""
+    _inherited.extend(getattr(getattr(sys.modules.get("distributed"), "Client", None), "_instances", ()))
+
+
+_inherited: list[Any] = []
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_note_clients)
+
+
 def _client() -> Any:
     """The client that Dask's own `compute` would use, if any."""
     from dask.base import get_scheduler
 
     owner = getattr(get_scheduler(), "__self__", None)
-    return owner if hasattr(owner, "who_has") else None
+    if not hasattr(owner, "who_has"):
+        return None
+    if owner in _inherited:
+        raise InputError("This process was forked from the one that made the Dask client. Connect a new Client here.")
+    return owner
 
 
 def by_rows(collection: Any) -> Any:
@@ -43,8 +61,47 @@ def by_rows(collection: Any) -> Any:
 
 
 def partitions(collection: Any) -> list[Any]:
-    """Each partition, delayed."""
-    return list(np.ravel(delayed) if isinstance(delayed := by_rows(collection).to_delayed(), np.ndarray) else delayed)
+    """Each partition, delayed. Optimising would give X and y a shuffle each, in place of the one that they share."""
+    delayed = by_rows(collection).to_delayed(optimize_graph=not shuffles(collection))
+    return list(np.ravel(delayed) if isinstance(delayed, np.ndarray) else delayed)
+
+
+def shuffles(values: Any) -> set[str]:
+    """The steps on the way to a collection that leave its rows in the order in which they happened to arrive."""
+    if not is_dask(values):
+        return set()
+    if hasattr(type(values), "numblocks"):
+        names = (key[0] if isinstance(key, tuple) else key for key in values.__dask_graph__())
+        return {name for name in names if isinstance(name, str) and name.startswith(_BARRIERS)}
+    found, seen, waiting = set(), set(), [values.expr.lower_completely()]
+    while waiting:
+        if (step := waiting.pop())._name not in seen:
+            seen.add(step._name)
+            found |= {step._name} if type(step).__name__ in _UNORDERED else set()
+            # One partition beside many is a total or a small table, which sets no row's place.
+            inputs = step.dependencies()
+            waiting += [own for own in inputs if own.npartitions > 1] or inputs
+    return found
+
+
+def compute(*values: Any) -> tuple[Any, ...]:
+    """As Dask's own, but without its shared threads, which a forked process would wait for in vain."""
+    import dask
+    from dask.system import CPU_COUNT
+
+    if _client() is not None:
+        return tuple(dask.compute(*values))
+    with ThreadPoolExecutor(CPU_COUNT) as threads:
+        return tuple(dask.compute(*values, scheduler=threads if CPU_COUNT > 1 else "sync"))
+
+
+def _memory() -> int:
+    """In bytes. Only `distributed` knows of a container's limit."""
+    with suppress(ImportError):
+        from distributed.system import MEMORY_LIMIT
+
+        return int(MEMORY_LIMIT)
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else spill.BUDGET
 
 
 def known_lengths(collection: Any) -> list[int] | None:
@@ -56,7 +113,7 @@ def lengths(collection: Any) -> list[int]:
     import dask
 
     length = dask.delayed(lambda part: int(part.shape[0]))
-    return known_lengths(collection) or list(dask.compute(*map(length, partitions(collection))))
+    return known_lengths(collection) or list(compute(*map(length, partitions(collection))))
 
 
 def recut(values: Any, sizes: Sequence[int], name: str) -> list[Any]:
@@ -90,14 +147,10 @@ def computed(work: Callable[..., Any], *arguments: Sequence[Any]) -> Source[Any]
 
     client = _client()
     if client is None:
-        from dask.system import CPU_COUNT
-        from distributed.system import MEMORY_LIMIT
-
-        budget, file = _MEMORY_SHARE * MEMORY_LIMIT, spill.SpillFile()
+        budget, file = _MEMORY_SHARE * _memory(), spill.SpillFile()
         task = dask.delayed(lambda *own: spill.store(work(*own), file, budget), pure=False)
         tasks = [task(place, *own) for place, own in enumerate(zip(*arguments, strict=True))]
-        stored = dask.compute(*tasks, scheduler="threads" if CPU_COUNT > 1 else "sync")
-        return spill.SpillSource(stored, (spill.Stored.load,), budget)
+        return spill.SpillSource(compute(*tasks), (spill.Stored.load,), budget)
     from steepest.data.cluster import ClusterSource, kept_result
 
     task = dask.delayed(partial(kept_result, work))

@@ -9,7 +9,7 @@ import numpy as np
 
 from steepest.bandit import Bandit, Experience
 from steepest.errors import InputError
-from steepest.estimators.base import Estimator, parameters, seed_of
+from steepest.estimators.base import LEARNING, Estimator, parameters, seed_of
 from steepest.native import Array
 from steepest.options.declaration import NOT_NEGATIVE, Limits
 from steepest.tables.arrays import Columns, first_fault, numbers
@@ -141,8 +141,9 @@ class LinearBandit(Estimator):
         >>> bandit.choose({"heat": 28})
         'juice'
         """
-        row, added = self._row(context)
-        place = self._ready(row, added).choose(row)
+        with LEARNING:
+            row, added = self._row(context)
+            place = self._ready(row, added).choose(row)
         return self._actions[place]
 
     def learn(self, context: Any, action: Any, reward: float) -> Self:
@@ -169,16 +170,17 @@ class LinearBandit(Estimator):
         >>> bandit.coef_.round(1).tolist()
         [[-1.0], [1.0]]
         """
-        places = self._places if self.__sklearn_is_fitted__() else self._checked_actions()
+        places = self.__dict__.get("_places") or self._checked_actions()
         try:
             place = places[action]
         except (KeyError, TypeError):
             raise InputError(f"Unknown action {action!r}: the actions are {list(places)[:20]}.") from None
         if not (type(reward) is float or isinstance(reward, Real | np.bool_)) or not math.fabs(reward) <= _LARGEST:
             raise InputError(f"The reward must be a finite number of at most {_LARGEST:g}, not {reward!r}.")
-        row, added = self._row(context)
-        row[-1] = reward
-        self._ready(row, added).learn(row, place)
+        with LEARNING:
+            row, added = self._row(context)
+            row[-1] = reward
+            self._ready(row, added).learn(row, place)
         return self
 
     def expected_rewards(self, context: Any) -> dict[Any, float]:
@@ -202,8 +204,9 @@ class LinearBandit(Estimator):
         >>> round(bandit.expected_rewards({"heat": 20})["juice"])
         20
         """
-        count = len(self._fitted().ridge)
-        return dict(zip(self._places, self._bandit.expected(self._row(context)[0][:count]).tolist(), strict=True))
+        with LEARNING:
+            count = len(self._fitted().ridge)
+            return dict(zip(self._places, self._bandit.expected(self._row(context)[0][:count]).tolist(), strict=True))
 
     @property
     def coef_(self) -> Array:

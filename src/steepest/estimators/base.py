@@ -24,6 +24,8 @@ from steepest.tables.arrays import Columns
 from steepest.unsupervised.scaling import float_type
 
 Class = TypeVar("Class", bound=type)
+# Held while lone rows change a model in place, and while it is read. All share it, so that each can still be copied.
+LEARNING = pool.fork_safe_lock()
 _OWN_HELP: dict[type, str] = {}
 
 
@@ -124,6 +126,10 @@ class Estimator(BaseEstimator):
             self.__dict__.pop("feature_names_in_", None)
         else:
             self.feature_names_in_: Array = np.array(columns.names, object)
+
+    def _restore(self, columns: Columns, state: Any) -> None:
+        """Adopt what a file held. Checks that are too dear for every fit go here."""
+        self._adopt(columns, state)
 
     def _rows(self, X: Any, sample_weight: Any = None, columns: Columns | None = None) -> tuple[Columns, Source[Block]]:
         """Unlabelled rows, wherever they live. With `columns`, the rows must have those."""

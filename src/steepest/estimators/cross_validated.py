@@ -1,15 +1,18 @@
 """Estimators that choose their penalty by cross-validation. They take scikit-learn's `cv` and `scoring`."""
 
-from collections.abc import Callable
+import copy
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import KW_ONLY
+from inspect import isfunction
 from itertools import accumulate, pairwise
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.metrics import get_scorer
-from sklearn.model_selection import check_cv
+from sklearn.metrics import get_scorer, get_scorer_names
+from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, StratifiedKFold
 from sklearn.utils import _safe_indexing
 
 from steepest.data import Block, given_folds
@@ -17,14 +20,18 @@ from steepest.data.dask import is_dask
 from steepest.errors import InputError
 from steepest.estimators.base import parameters
 from steepest.estimators.families import Regressor
-from steepest.estimators.inputs import here
+from steepest.estimators.inputs import here, read_rows
 from steepest.estimators.linear import Labels, LinearEstimator, LinearState
 from steepest.estimators.logistic import Logistic, alpha_of, l1_share
 from steepest.estimators.regressors import Solved
 from steepest.linear import LeaveOneOut, LinearModel, PenaltySearch, Setup, train, validation_loss
 from steepest.native import Array
 from steepest.options.declaration import COUNT, POSITIVE
+from steepest.solvers import TINY
 from steepest.tables.arrays import is_sparse
+
+_FOLDS = 5
+_BAD_CV = "cv must be a number of folds, a splitter, or pairs of training and held-out rows, not {!r:.80}."
 
 
 def _found(name: str) -> Any:
@@ -40,18 +47,50 @@ def _found(name: str) -> Any:
 
 
 def _positive_numbers(name: str, values: Any, low: float = 0.0) -> Array:
-    numbers = np.atleast_1d(np.asarray(values, np.float64))
-    if numbers.ndim > 1 or not len(numbers) or not (numbers >= low).all():
-        raise InputError(f"{name} must be one or more positive numbers, not {values!r}.")
-    return numbers
+    with suppress(TypeError, ValueError):
+        given = np.atleast_1d(values)
+        if given.dtype.kind in "fiuO" and given.ndim == 1 and len(given) and (given.astype(np.float64) >= low).all():
+            return given.astype(np.float64)
+    raise InputError(f"{name} must be one or more positive numbers, not {values!r}.")
+
+
+def _scorer(scoring: Any) -> Any:
+    is_metric = getattr(scoring, "__module__", "").startswith("sklearn.metrics.") and isfunction(scoring)
+    if is_metric or not (callable(scoring) or (isinstance(scoring, str) and scoring in get_scorer_names())):
+        raise InputError(
+            "scoring must be one of sklearn.metrics.get_scorer_names(), a metric wrapped by make_scorer, or a function "
+            f"of (model, X, y), not {scoring!r}."
+        )
+    return get_scorer(scoring)
+
+
+def _sides(splits: Iterable[Any], rows: int, cv: Any) -> list[Array]:
+    """The training rows and then the held-out rows of each split."""
+    places, sides = np.arange(rows), list[Array]()
+    for split in splits:
+        try:
+            training, held_out = (np.sort(places[side], axis=0) for side in split)
+        except (IndexError, TypeError, ValueError) as error:
+            raise InputError(_BAD_CV.format(cv)) from error
+        sides += training, held_out
+    if not sides or not all(side.ndim == 1 and len(side) for side in sides):
+        raise InputError(_BAD_CV.format(cv))
+    return sides
 
 
 class _SearchRows:
     """One call of `fit`: its rows, and their folds."""
 
     def __init__(self, estimator: "_CrossValidated", X: Any, y: Any, sample_weight: Any, groups: Any) -> None:
-        self.estimator, self.X, self.y, self.sample_weight, self.groups = estimator, X, y, sample_weight, groups
-        self.columns, self.rows, self.labels = estimator._training_rows(X, y, sample_weight)
+        self.estimator, self.X = estimator, X
+        if (scoring := vars(estimator).get("scoring")) is not None:
+            _scorer(scoring)
+        keeps = "scoring" in vars(estimator) or groups is not None  # only a scorer and a splitter need them here
+        read = read_rows(estimator._training_reader()._replace(keeps_given=keeps), X, y, sample_weight, groups)
+        self.columns, (self.y, self.sample_weight, self.groups) = read.columns, read.given or (None,) * 3
+        self.rows, self.labels = estimator._labelled(read.source, read.classes, None, False)
+        if groups is not None and np.shape(self.groups) != (rows := self.rows.shape.rows,):
+            raise InputError(f"groups has shape {np.shape(self.groups)}, but X has {rows} rows.")
         self.spec = estimator._spec(len(self.labels.classes)).with_alpha(1.0)
 
     def targets(self) -> Block:
@@ -60,29 +99,49 @@ class _SearchRows:
 
     def search(self, cv: Any) -> PenaltySearch:
         """On the folds that scikit-learn's `cv` stands for."""
-        total, count, classes = self.rows.shape.rows, 5 if cv is None else cv, bool(self.labels.classes)
+        total, classes = self.rows.shape.rows, bool(self.labels.classes)
         self.sides: list[Any]
-        if isinstance(count, Integral) and not classes and self.groups is None:
+        count = self._count(cv) if cv is None or isinstance(cv, Integral) else 0
+        if count and not classes and self.groups is None:
             # Those of an unshuffled KFold, as slices that cost nothing to make.
-            if not 2 <= (count := int(count)) <= total:
-                raise InputError(f"cv must be from 2 folds up to the number of rows (n_samples={total}), not {count}.")
             cuts = accumulate((total // count + (fold < total % count) for fold in range(count)), initial=0)
             self.sides = [side for a, b in pairwise(cuts) for side in ([range(a), range(b, total)], [range(a, b)])]
             partition = True
         else:
-            splitter = check_cv(cv, y := self.targets().labels, classifier=classes)
-            pairs = splitter.split(np.empty((total, 0)), y, here(self.groups))
-            self.sides = [np.sort(np.arange(total)[side]) for pair in pairs for side in pair]
+            self.sides = _sides(self._splits(count or cv), total, cv)
             sets = [self.sides[1::2], *zip(self.sides[::2], self.sides[1::2], strict=True)]
             partition = all((np.bincount(np.concatenate(own), minlength=total) == 1).all() for own in sets)
         self.folds = given_folds(self.rows, self.sides)
         return PenaltySearch(self.spec, self.rows, self.folds, partition)
 
+    def _count(self, cv: Any) -> int:
+        """Of the folds, where `cv` gives no more than that."""
+        most, what = self.rows.shape.rows, "rows (n_samples={})"
+        if self.groups is not None:
+            most, what = len(set(np.asarray(self.groups).tolist())), "groups ({})"
+        count = int(cv) if cv is not None else _FOLDS if self.groups is None else min(_FOLDS, most)
+        if not 2 <= count <= most:
+            raise InputError(f"cv must be from 2 folds up to the number of {what.format(most)}, not {count}.")
+        return count
+
+    def _splits(self, cv: Any) -> Iterable[Any]:
+        if isinstance(cv, int):  # of classes or of groups
+            grouped = StratifiedGroupKFold if self.labels.classes else GroupKFold
+            cv = (StratifiedKFold if self.groups is None else grouped)(cv)
+        if isinstance(cv, str | bytes | type) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
+            raise InputError(_BAD_CV.format(cv))
+        if not hasattr(cv, "split"):
+            return cast(Iterable[Any], cv)
+        try:
+            return list(cv.split(np.empty((self.rows.shape.rows, 0)), self.targets().labels, self.groups))
+        except (TypeError, ValueError) as error:
+            raise InputError(f"cv cannot split these rows and groups: {error}") from error
+
     def judge(self, scoring: Any) -> Callable[[LinearModel, int], float]:
         """Minus a scorer's score on a fold's held-out rows."""
-        scorer, candidate, X = get_scorer(scoring), type(self.estimator)(), self.X
+        scorer, candidate, X = _scorer(scoring), type(self.estimator)(), self.X
         X = X.tocsr() if is_sparse(X) else X if hasattr(X, "shape") else np.asarray(X)
-        y, all_weights = np.asarray(here(self.y)), here(self.sample_weight)
+        y, all_weights = np.asarray(self.y), self.sample_weight
 
         def judge(model: LinearModel, fold: int) -> float:
             rows = np.ravel(self.sides[2 * fold + 1])
@@ -100,8 +159,28 @@ class _CrossValidated(LinearEstimator):
     Parameters
     ----------
     cv : int, splitter or iterable of splits, optional
-        As in scikit-learn; 5 folds by default.
+        As in scikit-learn; 5 folds by default. With `groups`, a number of folds keeps each group whole.
     """
+
+    def get_metadata_routing(self) -> Any:
+        """What scikit-learn's routing sends to each method. `fit` asks for `groups` unless its splitter does not.
+
+        Returns
+        -------
+        MetadataRequest
+
+        Examples
+        --------
+        >>> steepest.RidgeCV().get_metadata_routing().fit.requests["groups"]
+        True
+        """
+        request, cv = copy.deepcopy(super().get_metadata_routing()), vars(self)["cv"]
+        if request.fit.requests.get("groups") is None:
+            wish = cv is None or isinstance(cv, Integral)
+            if hasattr(cv, "get_metadata_routing") and not isinstance(cv, type):
+                wish = cv.get_metadata_routing().split.requests.get("groups") or False
+            request.fit.add_request(param="groups", alias=wish)
+        return request
 
     def _search(self, job: _SearchRows) -> tuple[LinearModel, dict[str, Any]]:
         raise NotImplementedError
@@ -118,7 +197,7 @@ class _CrossValidated(LinearEstimator):
         sample_weight : array of shape (rows,), optional
             A weight of k counts as k copies of a row.
         groups : array of shape (rows,), optional
-            For a splitter that keeps groups whole.
+            Rows of one group stay in one fold, unless `cv` is a splitter that ignores groups.
 
         Returns
         -------
@@ -203,7 +282,7 @@ class RidgeCV(Solved, _CrossValidated, Regressor):
     def _search(self, job: _SearchRows) -> tuple[LinearModel, dict[str, Any]]:
         alphas, found = _positive_numbers("alphas", self.alphas, 1e-300 if self.cv is None else 0), {}
         leaving = LeaveOneOut(Setup(job.spec, job.rows))
-        if self.cv is not None or not leaving.is_affordable:
+        if self.cv is not None or job.groups is not None or not leaving.is_affordable:
             folds = job.search(self.cv)
             if self.scoring is None and folds.summaries:
                 scores = folds.r2_scores(alphas).mean(axis=1)
@@ -223,7 +302,7 @@ class RidgeCV(Solved, _CrossValidated, Regressor):
         if self.scoring is None:
             results = (results.T**2 * block.row_weights).T
             return -results.reshape(-1, errors.shape[1]).mean(axis=0), results
-        results, scorer = block.y.reshape(results.shape[:-1])[..., None] - results, get_scorer(self.scoring)
+        results, scorer = block.y.reshape(results.shape[:-1])[..., None] - results, _scorer(self.scoring)
         weights = {} if block.weights is None else {"sample_weight": block.weights}
         scores = [scorer(_Given(), own, block.y, **weights) for own in np.moveaxis(results, -1, 0)]
         return np.array(scores), results
@@ -288,7 +367,7 @@ class LassoCV(Solved, _CrossValidated, Regressor):
             if given:
                 alphas = np.sort(_positive_numbers("alphas", self.alphas))[::-1]
             else:
-                COUNT.check("alphas", count := self.n_alphas or self.alphas or 100)
+                COUNT.check("alphas", count := self.n_alphas or (100 if self.alphas is None else self.alphas))
                 POSITIVE.check("eps", self.eps)
                 alphas = folds.strongest_alpha(ratio) * np.geomspace(1, self.eps, count)
             grids.append(alphas)
@@ -375,7 +454,8 @@ class LogisticRegressionCV(_CrossValidated, Logistic):
     Cs_, l1_ratios_ = _found("Cs"), _found("l1_ratios")
 
     def _search(self, job: _SearchRows) -> tuple[LinearModel, dict[str, Any]]:
-        Cs = np.logspace(-4, 4, self.Cs) if isinstance(self.Cs, Integral) else _positive_numbers("Cs", self.Cs)
+        is_count = isinstance(self.Cs, Integral)
+        Cs = np.logspace(-4, 4, COUNT.check("Cs", self.Cs)) if is_count else _positive_numbers("Cs", self.Cs, TINY)
         given = _positive_numbers("l1_ratios", 0.0 if self.l1_ratios is None else self.l1_ratios)
         ratios = list(dict.fromkeys(l1_share(self.penalty, ratio) for ratio in given.tolist()))
         folds, order = job.search(self.cv), np.argsort(Cs, kind="stable")
@@ -445,6 +525,6 @@ class LogisticRegressionCV(_CrossValidated, Logistic):
         >>> steepest.LogisticRegressionCV(Cs=[1], cv=4, scoring="roc_auc").fit(X, y).score(X, y)
         1.0
         """
-        X = self._rows(X, None, self._columns)[1] if is_dask(X) else X
-        weights = {} if sample_weight is None else {"sample_weight": here(sample_weight)}
-        return float(get_scorer(self.scoring or "accuracy")(self, X, here(y), **weights))
+        with self._scoring(X, y, sample_weight) as (X, y, sample_weight):
+            weights = {} if sample_weight is None else {"sample_weight": sample_weight}
+            return float(_scorer(self.scoring or "accuracy")(self, X, y, **weights))

@@ -14,8 +14,8 @@ from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.metaestimators import available_if
 
 from steepest.data import LARGEST, Block, Source, balanced_weights, codes_of, label_totals, weigh_classes
-from steepest.errors import InputError, require
-from steepest.estimators.inputs import LabelReader, here
+from steepest.errors import InputError
+from steepest.estimators.inputs import LabelReader
 from steepest.estimators.linear import Labels, LinearEstimator, LinearState
 from steepest.linear import ModelSpec
 from steepest.native import Array
@@ -193,7 +193,8 @@ class Regressor(RegressorMixin, LinearEstimator):
         >>> round(steepest.Ridge(alpha=5).fit(X, y).score(X, y), 2)
         0.75
         """
-        return float(r2_score(here(y), here(self.predict(X)), sample_weight=here(sample_weight)))
+        with self._scoring(X, y, sample_weight) as (X, y, weights):
+            return float(r2_score(y, self.predict(X), sample_weight=weights))
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Go on from what was learned. Least squares does so exactly; other models take online steps.
@@ -290,7 +291,6 @@ class Classifier(ClassifierMixin, LinearEstimator):
     classes_: Array
 
     def _adopt(self, columns: Any, state: LinearState) -> None:
-        require(len(state.labels.classes) == state.model.spec.classes, "the classes do not match the weights")
         super()._adopt(columns, state)
         self.classes_ = np.array(state.labels.classes, state.labels.type)
         self._class_codes = {value: code for code, value in enumerate(state.labels.classes)}
@@ -463,7 +463,8 @@ class Classifier(ClassifierMixin, LinearEstimator):
         >>> model.score(X, y)
         1.0
         """
-        return float(accuracy_score(here(y), here(self.predict(X)), sample_weight=here(sample_weight)))
+        with self._scoring(X, y, sample_weight) as (X, y, weights):
+            return float(accuracy_score(y, self.predict(X), sample_weight=weights))
 
     def predict_one(self, x: Any) -> Any:
         """The class of one row.

@@ -10,17 +10,17 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 from sklearn.preprocessing import PolynomialFeatures
 
-from steepest.data import Block, MemorySource, Source, codes_of
+from steepest.data import Block, MemorySource, Source, codes_of, count_terms
 from steepest.data import dask as collections
 from steepest.data.dask import is_dask
 from steepest.errors import InputError, NotFiniteError
 from steepest.native import Array
 from steepest.options.declaration import COUNT
-from steepest.tables.arrays import Columns, Level, is_sparse, weights_of
+from steepest.tables.arrays import Columns, Level, canonical, is_sparse, weights_of
 
 # From y and the number of rows to labels for the kernels, and the classes that they count, if any.
 LabelReader = Callable[[Any, int], tuple[Array, Array | None]]
-_SPARSE_TERM_LIMIT = 50_000_000
+SPARSE_TERM_LIMIT = 50_000_000
 
 
 class Partition(NamedTuple):
@@ -29,6 +29,14 @@ class Partition(NamedTuple):
     columns: Columns
     block: Block
     classes: Array | None
+    given: tuple[Any, ...] = ()  # what came beside X, as it came
+
+
+class Inputs(NamedTuple):
+    columns: Columns
+    source: Source[Block]
+    classes: Array | None  # that y holds
+    given: tuple[Any, ...]  # if the reader keeps them: y, the weights and the groups, here, in the source's order
 
 
 class Reader(NamedTuple):
@@ -38,6 +46,7 @@ class Reader(NamedTuple):
     columns: Columns | None = None  # those of a fitted estimator
     degree: int = 1
     labels: LabelReader | None = None
+    keeps_given: bool = False
 
     def features(self, X: Any) -> tuple[Columns, Block]:
         columns = self.columns
@@ -49,14 +58,15 @@ class Reader(NamedTuple):
             if (fault := columns.fault(block)) is not None:
                 raise InputError(fault)
             COUNT.check("degree", self.degree)
-            block = Columns.of(sparse_expansion(X.shape[1], 1, self.degree).transform(X.tocsr()))[1]
+            block = Columns.of(sparse_expansion(X.shape[1], 1, self.degree).transform(canonical(X.tocsr())))[1]
         return columns, block
 
-    def part(self, X: Any, y: Any, sample_weight: Any) -> Partition:
+    def part(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Partition:
         columns, block = self.features(X)
         weights = weights_of(sample_weight, len(block))
         labels, classes = self.labels(y, len(block)) if self.labels else (None, None)
-        return Partition(columns, replace(block, labels=labels, weights=weights), classes)
+        given = (y, sample_weight, groups) if self.keeps_given else ()
+        return Partition(columns, replace(block, labels=labels, weights=weights), classes, given)
 
     def apply(self, work: Callable[[Block], Any], X: Any) -> Any:
         columns, block = self.features(X)
@@ -70,20 +80,16 @@ def here(values: Any) -> Any:
     """A Dask collection in this process's memory. Anything else as it is."""
     if values is None or type(values) is np.ndarray:
         return values
-    return values.compute() if is_dask(values) else values
+    return collections.compute(values)[0] if is_dask(values) else values
 
 
 def sparse_expansion(
     columns: int, lowest: int, highest: int, interaction_only: bool = False, bias: bool = False
 ) -> Any:
     """A sparse matrix's polynomial is sparse too, and scikit-learn makes it as one."""
+    count_terms(columns, highest, interaction_only, SPARSE_TERM_LIMIT)
     expansion = PolynomialFeatures((lowest, highest), interaction_only=interaction_only, include_bias=bias)
-    if (count := expansion.fit(np.zeros((1, columns))).n_output_features_) > _SPARSE_TERM_LIMIT:
-        raise InputError(
-            f"A degree of {highest} on {columns:,} sparse columns makes {count:,} terms, "
-            f"too many for memory; the limit is {_SPARSE_TERM_LIMIT:,}."
-        )
-    return expansion
+    return expansion.fit(np.zeros((1, columns)))
 
 
 class _Misaligned(Exception):
@@ -98,11 +104,13 @@ def _naming(place: int) -> Iterator[None]:
         raise InputError(collections.in_partition(str(error), place)) from None
 
 
-def _read(reader: Reader, place: int, X: Any, y: Any, weights: Any) -> Partition | _Misaligned | None:
-    if any(np.ndim(values) and len(values) != X.shape[0] for values in (y, weights)):
+def _read(reader: Reader, doubt: str, place: int, X: Any, *others: Any) -> Partition | _Misaligned | None:
+    if doubt and not X.index.is_unique:
+        raise InputError(doubt)
+    if any(np.ndim(values) and len(values) != X.shape[0] for values in others):
         return _Misaligned()
     with _naming(place):
-        return reader.part(X, y, weights) if X.shape[0] else None
+        return reader.part(X, *others) if X.shape[0] else None
 
 
 @dataclass(frozen=True)
@@ -139,13 +147,15 @@ class _Layout:
         return replace(block, labels=codes_of(part.classes.tolist(), self.classes.tolist())[block.labels])
 
 
-def read_rows(reader: Reader, X: Any, y: Any, weights: Any) -> tuple[Columns, Source[Block], Array | None]:
-    """The columns, the rows and the classes that y holds."""
+def read_rows(reader: Reader, X: Any, y: Any, weights: Any, groups: Any = None) -> Inputs:
+    """All that goes with a Dask X is computed with it, once: a second computation may order the rows differently."""
     if not collections.is_dask(X):
-        columns, block, classes = reader.part(X, here(y), here(weights))
-        return columns, MemorySource.of(block), classes
+        columns, block, classes, given = reader.part(X, here(y), here(weights), here(groups))
+        return Inputs(columns, MemorySource.of(block), classes, given)
+    others = {"y": y, "sample_weight": weights, "groups": groups}
+    read = partial(_read, reader, _doubt_of_order(_matrix(X), others))
     for measure in (False, True):
-        parts = _parts(reader, _matrix(X), {"y": y, "sample_weight": weights}, measure)
+        parts = _parts(read, X, others, measure)
         found = parts.gather(_Layout.of)
         if not any(isinstance(layout, _Misaligned) for layout in found):
             break
@@ -155,9 +165,26 @@ def read_rows(reader: Reader, X: Any, y: Any, weights: Any) -> tuple[Columns, So
     if not layouts:
         raise InputError("Found 0 sample(s) while a minimum of 1 is required.")
     layout = sum(layouts[1:], layouts[0])
+    pieces = parts.reduce(lambda part: [] if part is None else [part.given]) if reader.keeps_given else []
+    given = tuple(np.concatenate(own) if np.ndim(own[0]) else own[0] for own in zip(*pieces, strict=True))
     if layout.uniform and len(layouts) == len(found):
-        return layout.columns, parts.map(operator.attrgetter("block")), layout.classes
-    return layout.columns, parts.map(layout.block).keep(), layout.classes
+        return Inputs(layout.columns, parts.map(operator.attrgetter("block")), layout.classes, given)
+    return Inputs(layout.columns, parts.map(layout.block).keep(), layout.classes, given)
+
+
+def _doubt_of_order(X: Any, others: dict[str, Any]) -> str:
+    """Refuse to pair rows that were shuffled apart. A sorted index may settle their order: then, why it must."""
+    own = collections.shuffles(X)
+    for name, values in others.items():
+        if values is not None and not np.isscalar(values) and (theirs := collections.shuffles(values)) != own:
+            doubt = (
+                f"X and {name} do not come from the same shuffle, and Dask may order a shuffle's rows differently each "
+                "time. Pass columns of one frame, or take them both from the frame's persist()."
+            )
+            if not getattr(X, "known_divisions", False) or (theirs and not getattr(values, "known_divisions", False)):
+                raise InputError(doubt)
+            return doubt
+    return ""
 
 
 def _seems_aligned(values: Any, sizes: list[int] | None, count: int) -> bool:
@@ -165,7 +192,7 @@ def _seems_aligned(values: Any, sizes: list[int] | None, count: int) -> bool:
     return known == sizes if known and sizes else collections.by_rows(values).npartitions == count
 
 
-def _parts(reader: Reader, X: Any, others: dict[str, Any], measure: bool) -> Source[Any]:
+def _parts(read: Callable[..., Any], X: Any, others: dict[str, Any], measure: bool) -> Source[Any]:
     """Counting a frame's rows means computing it, so partitions that seem to match are first taken to."""
     own = collections.partitions(X)
     sizes, arguments = collections.known_lengths(X), []
@@ -180,7 +207,7 @@ def _parts(reader: Reader, X: Any, others: dict[str, Any], measure: bool) -> Sou
             continue
         sizes = sizes or collections.lengths(X)
         arguments.append(collections.recut(values, sizes, name))
-    return collections.computed(partial(_read, reader), own, *arguments)
+    return collections.computed(read, own, *arguments)
 
 
 def with_new_levels(columns: Columns, X: Any) -> Columns:

@@ -1,19 +1,22 @@
 """scikit-learn's interface over a linear model, for regressors and classifiers alike."""
 
+import math
 import re
 import warnings
-from collections.abc import Callable
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn.base import is_classifier
 
 from steepest import progress
-from steepest.data import LARGEST, Block, MemorySource, Source
-from steepest.errors import InputError
-from steepest.estimators.base import Estimator, FitWarning, seed_of
-from steepest.estimators.inputs import LabelReader, Reader, read_rows, with_new_levels
+from steepest.data import LARGEST, MOST_ROWS, Block, MemorySource, Source, count_terms
+from steepest.data.dask import is_dask
+from steepest.errors import InputError, require
+from steepest.estimators.base import LEARNING, Estimator, FitWarning, seed_of
+from steepest.estimators.inputs import SPARSE_TERM_LIMIT, LabelReader, Reader, here, read_rows, with_new_levels
 from steepest.estimators.rows import RowReader, first_columns
 from steepest.linear import LinearModel, ModelSpec, OnlineLearner, diagnosis, inference, recorded, train, untrained
 from steepest.native import Array
@@ -28,6 +31,7 @@ _SCIKIT_LEARN_SOLVERS = re.compile(
     "svd|cholesky|lsqr|sparse_cg|saga?|lbfgs|liblinear|newton-(cg|cholesky)|"
     "highs(-ds|-ipm)?|interior-point|revised simplex"
 )
+_LONGEST_CLASS = 1 << 16  # bytes in the type of a class's name
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +48,31 @@ class LinearState:
     model: LinearModel
     labels: Labels
     search: dict[str, Array] = field(default_factory=dict)  # what a cross-validated estimator found
+
+    def check(self, columns: Columns) -> None:
+        """Refuse counts and classes that no fit to these columns could give, as in a damaged file."""
+        model, classes, kind = self.model, self.labels.classes, np.dtype(self.labels.type)
+        require(columns.count and self._is_for(columns), "the weights do not match the columns")
+        counts = model.rows, *(() if model.summary is None else (model.summary.rows,))
+        require(all(0 <= count <= MOST_ROWS for count in counts), "a count of rows is impossible")
+        require(
+            all(0 <= own < math.inf for own in (model.total_weight, *(model.pearson or ())[1:])),
+            "the rows' total weight is impossible",
+        )
+        features = (feature for group in model.collinear for feature in group)
+        require(all(0 <= own < model.design.width - 1 for own in features), "a collinear term is not among the terms")
+        require(len(set(classes)) == len(classes) == model.spec.classes != 1, "the classes do not match the weights")
+        is_typed = kind.itemsize <= _LONGEST_CLASS and np.array(classes, kind).tolist() == classes
+        require(is_typed, "the classes are not of their type")
+
+    def _is_for(self, columns: Columns) -> bool:
+        design, degree, numeric = self.model.design, self.model.spec.degree, len(columns.numeric)
+        terms = numeric if degree == 1 else count_terms(numeric, degree, False, SPARSE_TERM_LIMIT)
+        if (design.dense, design.sparse) not in [(terms, sum(columns.level_counts)), (0, terms) * columns.sparse]:
+            return False
+        if design.terms is None:
+            return degree == 1 or not design.dense
+        return (len(design.terms), *design.terms.inputs) == (terms, numeric, 0)
 
 
 def _decided(model: LinearModel, columns: int, block: Block) -> Array:
@@ -71,8 +100,9 @@ class LinearEstimator(Estimator):
     terms_ : ndarray of shape (terms,)
         What each coefficient multiplies: the numeric columns or their polynomial, then each `column=level`.
     status_ : str
-        "converged", "too_slow", "oscillating", "diverged" or "not_separable". All but the first give a
-        `TrainingWarning`.
+        "converged" is within 0.1% of the least objective. "learning" follows online steps, "stopped_early" a choice
+        by validation, and "approximate" a hand-set rate or a loose `tol`. "separable", "too_slow", "not_separable",
+        "oscillating" and "diverged" give a `TrainingWarning`.
     diagnosis_ : str
         One sentence on how training went, and what to do.
     history_ : History
@@ -158,36 +188,61 @@ class LinearEstimator(Estimator):
         self, X: Any, y: Any, sample_weight: Any, columns: Columns | None = None, known: Labels | None = None,
         online: bool = False,
     ) -> tuple[Columns, Source[Block], Labels]:  # fmt: skip
+        columns, rows, found, _ = read_rows(self._training_reader(columns), X, y, sample_weight)
+        return columns, *self._labelled(rows, found, known, online)
+
+    def _training_reader(self, columns: Columns | None = None) -> Reader:
         degree = self._state.model.spec.degree if columns is not None else self.__dict__.get("degree", 1)
-        reader = Reader(type(self).__name__, columns, degree, self._label_reader())
-        columns, rows, found = read_rows(reader, X, y, sample_weight)
-        rows, labels = self._labelled(rows, found, known, online)
-        return columns, rows, labels
+        return Reader(type(self).__name__, columns, degree, self._label_reader())
+
+    @contextmanager
+    def _scoring(self, X: Any, y: Any, sample_weight: Any) -> Iterator[tuple[Any, Any, Any]]:
+        """X as `predict` takes it, with its labels and weights here and in the order of its predictions."""
+        if not is_dask(X):
+            yield X, here(y), here(sample_weight)
+            return
+        degree = self._fitted().model.spec.degree
+        rows = read_rows(Reader(type(self).__name__, self._columns, degree, keeps_given=True), X, y, sample_weight)
+        with self._working(rows.columns, rows.source):
+            yield rows.source, rows.given[0], rows.given[1]
 
     def _finish(self, columns: Columns, state: LinearState) -> Self:
         self._adopt(columns, state)
-        if not state.model.converged:
+        if state.model.fell_short:
             warnings.warn(self.diagnosis_, FitWarning, stacklevel=3)
         return self
 
     def _adopt(self, columns: Columns, state: LinearState) -> None:
-        super()._adopt(columns, state)
-        self._learner, self._reader, self._editable = None, None, state.model.in_data_units.copy()
+        with LEARNING:
+            super()._adopt(columns, state)
+            self._learner, self._reader, self._editable = None, None, state.model.in_data_units.copy()
 
     def _fitted(self) -> LinearState:
         """The state, with rows from `learn_one` and the user's own changes to `coef_` taken in."""
         state: LinearState = super()._fitted()
-        if self._editable.tobytes() != state.model.in_data_units.tobytes():
-            self._state, self._learner = replace(state, model=state.model.with_coefficients(self._editable)), None
-        elif self._learner is not None and (model := self._learner.model) is not state.model:
-            self._state, self._editable = replace(state, model=model), model.in_data_units.copy()
-        return self._state
+        if self._learner is None and not self._is_edited(state):
+            return state
+        with LEARNING:
+            if self._is_edited(state := self._state):
+                self._state, self._learner = replace(state, model=state.model.with_coefficients(self._editable)), None
+            elif self._learner is not None and (model := self._learner.model) is not state.model:
+                self._state, self._editable = replace(state, model=model), model.in_data_units.copy()
+            return self._state
+
+    def _is_edited(self, state: LinearState) -> bool:
+        return self._editable.tobytes() != state.model.in_data_units.tobytes()
 
     def _settle(self) -> None:
         """Take in all that the learner has, so that it can go. A new one follows the parameters as they are then."""
-        if self.__sklearn_is_fitted__():
-            self._fitted()
-            self._learner = self._reader = None
+        with LEARNING:
+            if self.__sklearn_is_fitted__():
+                self._fitted()
+                self._learner = self._reader = None
+
+    def _restore(self, columns: Columns, state: LinearState) -> None:
+        state.check(columns)
+        require(bool(state.labels.classes) == is_classifier(self), "only a classifier has classes, and it must")
+        self._adopt(columns, state)
 
     def _saved_state(self) -> LinearState:
         state = self._fitted()
@@ -275,19 +330,20 @@ class LinearEstimator(Estimator):
     def _learn_one(self, x: Any, y: Any, weight: float, known: Labels | None) -> Self:
         if not 0 <= weight < LARGEST:
             raise InputError(f"sample_weight must be finite and zero or more, not {weight!r}.")
-        if "_columns" not in self.__dict__:
-            return self._learn_first(x, y, weight, known)
-        reader, learner = self._reader or self._row_reader(), self._learner
-        values, (label, factor), columns = reader.numbers(x), self._label_of(y), reader.columns
-        codes = reader.codes(x) if columns.levels else ()
-        if learner is None or -1 in codes:
-            columns = columns.with_levels({place: [level] for place, level in reader.levels(x).items()})
-            learner = self._new_learner(columns, len(values), sum(columns.level_counts), 1)
-            self._adopt(columns, replace(self._state, model=learner.model))
-            self._learner, codes = learner, self._row_reader().codes(x)
-        if not learner.learn_row(values, codes, label, weight * factor):
-            self._settle()
-            warnings.warn(self.diagnosis_, FitWarning, stacklevel=3)
+        with LEARNING:
+            if "_columns" not in self.__dict__:
+                return self._learn_first(x, y, weight, known)
+            reader, learner = self._reader or self._row_reader(), self._learner
+            values, (label, factor), columns = reader.numbers(x), self._label_of(y), reader.columns
+            codes = reader.codes(x) if columns.levels else ()
+            if learner is None or -1 in codes:
+                columns = columns.with_levels({place: [level] for place, level in reader.levels(x).items()})
+                learner = self._new_learner(columns, len(values), sum(columns.level_counts), 1)
+                self._adopt(replace(columns, sparse=False), replace(self._state, model=learner.model))
+                self._learner, codes = learner, self._row_reader().codes(x)
+            if not learner.learn_row(values, codes, label, weight * factor):
+                self._settle()
+                warnings.warn(self.diagnosis_, FitWarning, stacklevel=3)
         return self
 
     def _learn_first(self, x: Any, y: Any, weight: float, known: Labels | None) -> Self:
@@ -296,17 +352,19 @@ class LinearEstimator(Estimator):
         return self._learn_rows(columns, *self._labelled(MemorySource.of(block), found, known, True), batch_size=1)
 
     def _predict_one(self, x: Any) -> Array:
-        reader, raw = self._row_reader(), None
-        if (learner := self._learner) is not None:
-            raw = learner.decide_row(reader.numbers(x), reader.codes(x) if reader.columns.levels else ())
-        if raw is None:
-            raw = _decided(self._fitted().model, reader.columns.count, reader.block(x))
-        return self._state.model.spec.predictions(raw)
+        with LEARNING:
+            reader, raw = self._row_reader(), None
+            if (learner := self._learner) is not None:
+                raw = learner.decide_row(reader.numbers(x), reader.codes(x) if reader.columns.levels else ())
+            model = (self._fitted() if raw is None else self._state).model
+        return model.spec.predictions(_decided(model, reader.columns.count, reader.block(x)) if raw is None else raw)
 
     def _decision(self, X: Any, finish: Callable[[ModelSpec, Array], Array]) -> Any:
         """`finish(spec, raw predictions)`, as the kind of array that X is."""
-        model, count = self._fitted().model, self._columns.count
-        return self._map_rows(X, lambda rows: finish(model.spec, _decided(model, count, rows)), None, model.spec.degree)
+        with LEARNING:  # a new level changes both
+            model, columns = self._fitted().model, self._columns
+        count, degree = columns.count, model.spec.degree
+        return self._map_rows(X, lambda rows: finish(model.spec, _decided(model, count, rows)), columns, degree)
 
     def _names_to_blame(self) -> list[str]:
         """The features' names, if the diagnosis has a use for them: there may be millions."""
@@ -398,7 +456,7 @@ class LinearEstimator(Estimator):
 
     @property
     def status_(self) -> str:
-        """How training ended: "converged", or what went wrong."""
+        """How training ended, in a word. The class's help lists them."""
         return self._fitted().model.status
 
     @property

@@ -7,13 +7,13 @@ from typing import Any, Self
 import numpy as np
 
 from steepest.data import Block, Design, Terms, polynomial_terms
-from steepest.errors import InputError
+from steepest.errors import InputError, require
 from steepest.estimators.base import Transformer, parameters
 from steepest.estimators.inputs import sparse_expansion
 from steepest.native import Array
 from steepest.objective import passes, require_finite
 from steepest.options.declaration import Limits
-from steepest.tables.arrays import is_sparse
+from steepest.tables.arrays import Columns, canonical, is_sparse
 from steepest.unsupervised.scaling import Ranges, float_type
 
 
@@ -24,6 +24,9 @@ class Expansion:
     highest: int
     interaction_only: bool
     bias: bool
+
+    def __post_init__(self) -> None:
+        require(0 <= self.lowest <= self.highest, "the degrees do not rise from zero or more")
 
     def for_sparse(self) -> Any:
         return sparse_expansion(self.columns, self.lowest, self.highest, self.interaction_only, self.bias)
@@ -87,6 +90,12 @@ class PolynomialFeatures(Transformer):
         limits = Limits("a whole number from 0, or a rising pair of them", 0, whole=True)
         return limits.check("degree", pair[0]), limits._replace(low=pair[0]).check("degree", pair[1])
 
+    def _adopt(self, columns: Columns, state: Expansion) -> None:
+        require(state.columns == columns.count and not columns.levels, "the terms do not match the columns")
+        if not state.count(columns.sparse):
+            raise InputError(f"A degree of {self.degree} makes no terms here, and include_bias is False.")
+        super()._adopt(columns, state)
+
     def fit(self, X: Any, y: Any = None) -> Self:
         """Count the columns, and check them.
 
@@ -112,8 +121,6 @@ class PolynomialFeatures(Transformer):
         self._require_numbers(columns)
         switches = self._switch("interaction_only"), self._switch("include_bias")
         expansion = Expansion(columns.count, *self._degrees(), *switches)
-        if not expansion.count(columns.sparse):
-            raise InputError(f"A degree of {self.degree} makes no terms here, and include_bias is False.")
         with self._working(columns, rows):
             Ranges.of(rows)  # refuses what is not finite
         self._adopt(columns, expansion)
@@ -140,7 +147,7 @@ class PolynomialFeatures(Transformer):
         if not is_sparse(X):
             return self._map_rows(X, partial(_expanded, expansion=expansion, order=self.order))
         self._map_rows(X, lambda block: require_finite(block.csr and block.csr.values))
-        return expansion.for_sparse().transform(X)
+        return expansion.for_sparse().transform(canonical(X))
 
     @property
     def n_output_features_(self) -> int:

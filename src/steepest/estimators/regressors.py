@@ -6,14 +6,19 @@ from typing import Any, Self
 
 import numpy as np
 
+from steepest.data import Block, Design
 from steepest.data.dask import is_dask
 from steepest.errors import InputError
 from steepest.estimators.base import parameters
 from steepest.estimators.families import Regressor
 from steepest.estimators.inputs import here
-from steepest.linear import inference
-from steepest.objective import LOSSES
+from steepest.linear import LinearModel, inference
+from steepest.native import Array
+from steepest.objective import LOSSES, passes
 from steepest.options.descent import GradientDescent
+from steepest.tables.arrays import Columns
+
+_DENSE_CELLS = 1 << 24  # of sparse rows, made dense at a time
 
 
 @parameters
@@ -40,6 +45,15 @@ class Solved:
     warm_start: bool = False
     random_state: Any = None
     n_jobs: int | None = None
+
+
+def _intervals(model: LinearModel, columns: Columns, level: float, block: Block) -> Array:
+    """A dense model's sums keep their digits only about its own shifts, so sparse rows are made dense for it."""
+    if block.csr is None or columns.sparse:
+        model = model.for_rows(block.dense_width, block.sparse_width, columns.count, learning=True)
+        return inference.prediction_interval(model, block, level)
+    dense = (passes.densified(rows, Design.of(rows)) for rows in block.stretches(_DENSE_CELLS // columns.count))
+    return np.concatenate([inference.prediction_interval(model, rows, level) for rows in dense])
 
 
 @parameters
@@ -79,9 +93,9 @@ class _LeastSquares(Solved, Regressor):
         >>> steepest.LinearRegression().fit(X, y).predict_interval([[2]]).round(1)
         array([[4.4, 5.6]])
         """
-        model = self._fitted().model
-        work = partial(inference.prediction_interval, model, level=level)
-        return self._map_rows(X, work, degree=model.spec.degree)
+        model, columns = self._fitted().model, self._columns
+        work = partial(_intervals, model, columns, level)
+        return self._map_rows(X, work, degree=model.spec.degree if columns.sparse else 1)
 
 
 @parameters
@@ -287,8 +301,9 @@ class _Generalised(Solved, Regressor):
         >>> round(steepest.PoissonRegressor(alpha=0).fit(X, y).score(X, y), 6)
         1.0
         """
-        loss, raw = self._fitted().model.spec.loss, here(self._decision(X, lambda _, raw: raw))
-        labels, weights = self._label_reader()(here(y), len(raw))[0].astype(np.float64), here(sample_weight)
+        with self._scoring(X, y, sample_weight) as (X, y, weights):
+            loss, raw = self._fitted().model.spec.loss, self._decision(X, lambda _, raw: raw)
+        labels = self._label_reader()(y, len(raw))[0].astype(np.float64)
         constant = loss.link.forward(np.full_like(raw, np.average(labels, weights=weights)))
         left, whole = (np.average(loss.at(own, labels)[0][:, 0], weights=weights) for own in (raw, constant))
         return float(1 - left / whole) if np.ptp(labels) else np.nan

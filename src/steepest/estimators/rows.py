@@ -15,7 +15,7 @@ from steepest.tables.arrays import Columns, first_fault
 class RowReader:
     def __init__(self, columns: Columns) -> None:
         self.columns = columns
-        self._keys = keys = columns.names or range(columns.count)
+        self._keys = keys = columns.names or columns.keys or range(columns.count)
         numeric = [keys[place] for place in columns.numeric]
         self._numbers = itemgetter(*numeric) if len(numeric) > 1 else lambda row: [row[key] for key in numeric]
 
@@ -23,7 +23,7 @@ class RowReader:
         """The row's numeric values, all finite."""
         columns = self.columns
         try:
-            if type(x) is not dict:
+            if type(x) is not dict or columns.keys:
                 x = as_row(x, columns)
             values = x.tolist() if type(x) is np.ndarray else self._numbers(x)
             if len(x) == columns.count and math.hypot(*values) < LARGEST:
@@ -66,13 +66,17 @@ class RowReader:
 
 def as_row(x: Any, columns: Columns | None) -> Any:
     """A dict, or a 1-D array."""
+    if hasattr(x, "to_dict") and hasattr(x, "index") and (columns is None or _has_names(x, columns)):
+        x = x.to_dict()
     if isinstance(x, Mapping):
-        return x
-    if hasattr(x, "to_dict") and hasattr(x, "index") and (columns is None or columns.names is not None):
-        return x.to_dict()
+        return {str(key): value for key, value in x.items()} if columns is not None and columns.keys else x
     if columns is not None and columns.levels:
-        return dict(zip(columns.names or range(columns.count), x, strict=False))
+        return dict(zip(columns.names or columns.keys or range(columns.count), x, strict=False))
     return np.asarray(x)
+
+
+def _has_names(series: Any, columns: Columns) -> bool:
+    return columns.names is not None or columns.places_among(list(series.index)) is not None
 
 
 def first_columns(x: Any) -> Columns:
@@ -82,6 +86,5 @@ def first_columns(x: Any) -> Columns:
         raise InputError("The row has no columns.")
     if not isinstance(x, Mapping):
         return Columns(x.size)
-    if not all(isinstance(key, str) for key in x):
-        return Columns(len(x))
-    return Columns(len(x), list(x), {place: [own] for place, own in enumerate(x.values()) if isinstance(own, str)})
+    names: list[Any] = sorted(x) if x.keys() == set(range(len(x))) else list(x)
+    return Columns.named(names, {place: [x[name]] for place, name in enumerate(names) if isinstance(x[name], str)})

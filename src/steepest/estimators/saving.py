@@ -54,5 +54,7 @@ def restore(content: Any) -> Any:
     if not hasattr(cls := name in public.__all__ and getattr(public, name), "_state_type"):
         raise ValueError(f"there is no estimator called {name!r}")
     estimator = cast(Any, cls)(**{key: _revived(value) for key, value in content["parameters"].items()})
-    estimator._adopt(file.decode(content["columns"], Columns), file.decode(content["state"], estimator._state_type))
+    estimator._restore(
+        file.decode(content["columns"], Columns).check(), file.decode(content["state"], estimator._state_type)
+    )
     return estimator

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from steepest.data import Block
+from steepest.data import CSR, Block
 from steepest.errors import InputError, require
 from steepest.estimators.base import Transformer, parameters
 from steepest.native import Array
@@ -44,9 +44,10 @@ class _Scaler(Transformer):
         if not is_sparse(X):
             return self._map_rows(X, partial(rescale, rule=rule, bounds=bounds))
         rows = X.tocsr()
-        values = self._map_rows(rows, partial(_scaled_entries, rule=rule, bounds=bounds))
+        starts, columns, values, _ = self._map_rows(rows, partial(_scaled_entries, rule=rule, bounds=bounds))
         kind = np.float32 if X.dtype == np.float32 else np.float64
-        scaled = type(rows)((values.astype(kind, copy=False), rows.indices.copy(), rows.indptr.copy()), X.shape)
+        places = columns.astype(rows.indices.dtype), starts.astype(rows.indptr.dtype)
+        scaled = type(rows)((values.astype(kind, copy=False), *places), X.shape)
         return scaled.tocsc() if X.format == "csc" else scaled
 
     def transform(self, X: Any, copy: bool | None = None) -> Any:
@@ -114,7 +115,7 @@ class _Scaler(Transformer):
         return np.array(self._input_names(input_features), object)
 
 
-def _scaled_entries(block: Block, rule: Array, bounds: tuple[float, float]) -> Array:
+def _scaled_entries(block: Block, rule: Array, bounds: tuple[float, float]) -> CSR:
     assert block.csr
     factors = rule[2] / rule[1]
     if (moved := rule[3] != rule[0] * factors).any():
@@ -125,7 +126,7 @@ def _scaled_entries(block: Block, rule: Array, bounds: tuple[float, float]) -> A
     require_finite(block.csr.values)
     values: Array = factors.take(block.csr.columns)
     values *= block.csr.values
-    return values if bounds == UNBOUNDED else values.clip(*bounds, out=values)
+    return block.csr._replace(values=values if bounds == UNBOUNDED else values.clip(*bounds, out=values))
 
 
 @parameters

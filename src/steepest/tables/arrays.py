@@ -10,11 +10,13 @@ import numpy as np
 
 from steepest.caching import cached_property
 from steepest.data import CSR, LARGEST, Block, codes_of
-from steepest.errors import InputError
+from steepest.errors import InputError, require
 from steepest.native import KINDS, Array
+from steepest.tables.forks import has_lost_polars, require_polars
 
 _FRAMES = {"pandas": ("DataFrame",), "polars": ("DataFrame", "LazyFrame"), "pyarrow": ("Table", "RecordBatch")}
 _SHORT = 4096  # rows: up to here, one copy is cheaper than a view of each column
+_MOST_COLUMNS = 2**31 - 1  # their places are int32
 Level = str | int | float | bool
 
 
@@ -36,22 +38,17 @@ def is_frame(X: Any) -> bool:
     return _library(X) is not None
 
 
-def read_frame(X: Any, wanted: list[str] | None = None) -> tuple[list[str] | None, Any]:
-    """The names, if they are all text; and a matrix, or a list of columns: the `wanted` ones, if there are names."""
+def read_frame(X: Any, known: "Columns | None" = None) -> tuple[list[Any], Any]:
+    """A frame's names; and a matrix, or a list of columns: the `known` ones, if they can be found by name."""
     library = _library(X)
-    X = X.collect() if library == "polars" and hasattr(X, "collect") else X
+    if library == "polars" and hasattr(X, "collect"):
+        require_polars("Collecting a lazy frame")
+        X = X.collect()
     names = X.columns.tolist() if library == "pandas" else X.columns if library == "polars" else X.column_names
     if not names:
         raise InputError(f"Found 0 feature(s) (shape={X.shape}) while a minimum of 1 is required.")
-    if not all(isinstance(name, str) for name in names):
-        names = None
-    elif len(set(names)) < len(names):
-        raise InputError(f"X has two columns named {next(n for n in names if names.count(n) > 1)!r}.")
-    elif wanted is not None and names != wanted:
-        present = set(names)
-        if missing := [name for name in wanted if name not in present]:
-            raise InputError(f"X lacks the column {missing[0]!r}, which the model was fitted on; it has {names[:20]}.")
-        X, names = X[wanted] if library == "pandas" else X.select(wanted), wanted
+    if known is not None and (places := known.places_among(names)) is not None:
+        X = X.iloc[:, places] if library == "pandas" else X.select([names[place] for place in places])
     if library == "pandas":
         return names, _pandas_contents(X)
     return names, _polars_contents(X) if library == "polars" else [_arrow_column(c) for c in X.columns]
@@ -59,7 +56,7 @@ def read_frame(X: Any, wanted: list[str] | None = None) -> tuple[list[str] | Non
 
 def _polars_contents(frame: Any) -> Any:
     polars = sys.modules["polars"]
-    if frame.height <= _SHORT:
+    if frame.height <= _SHORT and not has_lost_polars():
         kinds = set(map(type, frame.dtypes))
         if kinds <= {polars.Float64, polars.Int64, polars.Int32} or kinds == {polars.Float32}:
             return frame.to_numpy()
@@ -109,6 +106,7 @@ def _polars_column(column: Any) -> Any:
         return column.cast(polars.Float64).to_numpy()
     if kind not in (polars.String, polars.Categorical, polars.Enum):
         raise InputError(f"Column {column.name!r} holds {kind} values, neither numbers nor text.")
+    require_polars(f"Reading the text in column {column.name!r}")
     levels = column.unique().drop_nulls().cast(polars.String)
     codes = column.cast(polars.Enum(levels)).to_physical().cast(polars.Int32).fill_null(-1)
     return Coded(codes.to_numpy(), levels.to_list())
@@ -157,11 +155,27 @@ def _matrix_block(X: Any) -> Block:
     if isinstance(matrix, np.ndarray):
         return Block(len(matrix), matrix)
     rows = matrix.tocsr()
-    if rows.shape[1] >= 2**31:
-        raise InputError(f"X has {rows.shape[1]:,} columns; the limit is 2,147,483,647.")
+    if rows.shape[1] > _MOST_COLUMNS:
+        raise InputError(f"X has {rows.shape[1]:,} columns; the limit is {_MOST_COLUMNS:,}.")
     parts = zip((rows.indptr, rows.indices, numbers(rows.data, "X")), (np.int64, np.int32, np.float64), strict=True)
     starts, columns, values = (np.ascontiguousarray(part, kind) for part, kind in parts)
-    return Block(rows.shape[0], csr=CSR(starts, columns, values, rows.shape[1]))
+    csr = CSR(starts, columns, values, rows.shape[1])
+    return Block(rows.shape[0], csr=csr if rows.has_canonical_format else csr.without_repeats())
+
+
+def canonical(X: Any) -> Any:
+    """A sparse matrix whose indices rise, as scikit-learn's loops assume. The one given is left as it is."""
+    if X.format not in ("csr", "csc"):
+        return X.tocsr()
+    if not X.has_canonical_format:
+        (X := X.copy()).sum_duplicates()
+    return X
+
+
+def _distinct(names: list[str]) -> list[str]:
+    if len(set(names)) < len(names):
+        raise InputError(f"X has two columns named {next(n for n in names if names.count(n) > 1)!r}.")
+    return names
 
 
 def _in_order(levels: Sequence[Level]) -> list[Level]:
@@ -176,6 +190,41 @@ class Columns:
     names: list[str] | None = None
     levels: dict[int, list[Level]] = field(default_factory=dict)  # of the columns that are categories
     sparse: bool = False
+    keys: list[str] | None = None  # in place of names that are not all text, which scikit-learn's are: each as text
+
+    def check(self) -> "Columns":
+        """Refuse what no rows could have, as in a damaged file."""
+        require(0 <= self.count <= _MOST_COLUMNS, f"there cannot be {self.count} columns")
+        for own in (self.names, self.keys):
+            require(own is None or len(own) == len(set(own)) == self.count, "each column needs a name of its own")
+        places = [-1, *self.levels, self.count]
+        require(places == sorted(set(places)), "the categories are not among the columns, in order")
+        require(all(0 < len(own) == len(set(own)) for own in self.levels.values()), "a level is missing or repeated")
+        require(not (self.sparse and self.levels), "a sparse matrix has no categories")
+        return self
+
+    @staticmethod
+    def named(names: list[Any], levels: dict[int, list[Level]]) -> "Columns":
+        if all(isinstance(name, str) for name in names):
+            return Columns(len(names), _distinct(names), levels)
+        keys = list(map(str, names))
+        return Columns(len(names), None, levels, keys=keys if len(set(keys)) == len(keys) else None)
+
+    def places_among(self, names: list[Any]) -> list[int] | None:
+        """Where each column lies among these. None means that they are to be taken as they come."""
+        wanted = self.names or self.keys
+        if wanted is None or names == wanted or (own := list(map(str, names))) == wanted:
+            return None
+        places = {name: place for place, name in enumerate(own)}
+        if missing := [name for name in wanted if name not in places]:
+            # A frame's default names are no more than positions, as are any but text that match nothing.
+            is_default = list(map(str, range(self.count))) in (own, self.keys)
+            is_text = all(isinstance(name, str) for name in names) and self.names is not None
+            if not is_text and (is_default or len(missing) == self.count):
+                return None
+            raise InputError(f"X lacks the column {missing[0]!r}, which the model was fitted on; it has {names[:20]}.")
+        _distinct(own)
+        return [places[name] for name in wanted]
 
     @staticmethod
     def of(X: Any) -> "tuple[Columns, Block]":
@@ -184,16 +233,16 @@ class Columns:
             return Columns(block.dense_width + block.sparse_width, sparse=block.csr is not None), block
         names, contents = read_frame(X)
         if isinstance(contents, np.ndarray):
-            return Columns(len(names or contents.T), names), _matrix_block(contents)
+            return Columns.named(names, {}), _matrix_block(contents)
         levels = {place: _in_order(own.levels) for place, own in enumerate(contents) if isinstance(own, Coded)}
-        columns = Columns(len(contents), names, levels)
+        columns = Columns.named(names, levels)
         return columns, columns._from_columns(contents)
 
     def block(self, X: Any, owner: str) -> Block:
         """New rows. A frame's columns match by name, and a level that was never seen adds nothing."""
         contents = X
         if is_frame(X):
-            contents = read_frame(X, self.names)[1]
+            contents = read_frame(X, self)[1]
         if isinstance(contents, list) and contents is not X:
             self._require_count(len(contents), owner)
             return self._from_columns(contents)
@@ -210,7 +259,7 @@ class Columns:
         """With the levels that these rows bring added at the end of their categories."""
         if not self.levels or not is_frame(X):
             return self
-        found = read_frame(X, self.names)[1]
+        found = read_frame(X, self)[1]
         return self.with_levels({place: own.levels for place, own in enumerate(found) if isinstance(own, Coded)})
 
     def with_levels(self, found: dict[int, Sequence[Level]]) -> "Columns":
@@ -222,7 +271,7 @@ class Columns:
 
     def joined(self, other: "Columns") -> "Columns":
         """The columns of two parts of one table, with the levels of both."""
-        if (self.count, self.names, self.sparse) != (other.count, other.names, other.sparse):
+        if replace(other, levels=self.levels) != self:
             raise InputError("The partitions of X do not all have the same columns.")
         if mixed := self.levels.keys() ^ other.levels.keys():
             raise InputError(f"Column {self.name(min(mixed))!r} holds text in some partitions only.")

@@ -59,7 +59,7 @@ class PairsPiece(Lines):
                 f"{self.place(line)}: {shown(tokens[entry])} is not an index "
                 f"(at most {MAX_INDEX:,}), a colon and a finite number."
             )
-        sparse = CSR(starts, indices.astype(np.int32), values, int(indices.max(initial=0)) + 1)
+        sparse = CSR(starts, indices.astype(np.int32), values, int(indices.max(initial=0)) + 1).without_repeats()
         columns = columns_of(labels.to_frame(), [LABEL], [] if LABEL in as_words else [0], ".")
         return Batch(len(rows), columns, self.span.name, "line", len(lines), places, sparse)
 

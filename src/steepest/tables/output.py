@@ -7,6 +7,7 @@ import polars as pl
 
 from steepest.native import Array
 from steepest.tables import numbers
+from steepest.tables.forks import require_polars
 from steepest.tables.names import distinct
 
 Cells = Array | pl.Series
@@ -17,6 +18,7 @@ def write_csv(stream: BinaryIO, names: Sequence[str], parts: Iterable[Sequence[C
 
     Floats keep every digit, and NaN is an empty cell. For a path, use `steepest.files.replacing`.
     """
+    require_polars("Writing a table")
     header = _as_text(pl.Series(distinct(names, "The output"), dtype=pl.String))
     stream.write(_encoded([header.slice(place, 1) for place in range(len(header))]))
     rows = 0

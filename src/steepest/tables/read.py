@@ -16,7 +16,7 @@ from steepest.data.dask import is_dask, numbered_partitions
 from steepest.data.spill import SpillSource
 from steepest.errors import InputError
 from steepest.options.declaration import spelt
-from steepest.tables import formats, frames, libsvm
+from steepest.tables import forks, formats, frames, libsvm
 from steepest.tables.batch import Batch
 from steepest.tables.names import Finder, check_width, fold, is_unnamed
 from steepest.tables.profile import Profile
@@ -53,6 +53,7 @@ def read_table(table: Any, options: ReadOptions | None = None, spread: Spread | 
     >>> table.names, table.rows
     (('Size', 'Rent'), 2)
     """
+    forks.require_polars("Reading a table to fit, test, update or write")
     options = options or ReadOptions()
     progress.announce("Reading")
     table = numbered_partitions(table) if is_dask(table) else table

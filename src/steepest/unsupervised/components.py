@@ -7,8 +7,8 @@ from numbers import Integral, Real
 
 import numpy as np
 
-from steepest.data import Block, Design, Source
-from steepest.errors import InputError
+from steepest.data import MOST_ROWS, Block, Design, Source
+from steepest.errors import InputError, require
 from steepest.native import Array, Kernel
 from steepest.objective import Moments, Sweep, centred_design, passes, require_finite
 from steepest.unsupervised import eigen
@@ -39,6 +39,7 @@ class Components:
         square = self.covariance is None or self.covariance.shape == (features, features)
         if self.variances.ndim != 1 or self.vectors.shape != (len(self.variances), features) or not square:
             raise ValueError("the components do not match the features")
+        require(0 < len(self.variances) <= features and 0 < self.rows <= MOST_ROWS, "a count is impossible")
 
     @property
     def total_variance(self) -> float:

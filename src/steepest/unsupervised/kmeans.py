@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from steepest.caching import cached_property
-from steepest.data import Block, Design, MemorySource, Source
-from steepest.errors import InputError
+from steepest.data import MOST_ROWS, Block, Design, MemorySource, Source
+from steepest.errors import InputError, require
 from steepest.native import Array
 from steepest.objective import Moments, centred_design, passes, require_finite
 from steepest.text import counted
@@ -40,6 +40,7 @@ class Clusters:
             raise ValueError("the centres and their weights do not match")
         if self.origins is not None and self.origins.shape != self.centres.shape[1:]:
             raise ValueError("the centres and their origins do not match")
+        require(0 <= self.iterations <= MOST_ROWS and self.weights.min() >= 0, "a count is impossible")
 
     def _beside(self, block: Block) -> tuple[Block, Design, Array]:
         """Rows and centres whose distances keep their digits."""

@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from steepest import pool
-from steepest.data import CSR, Block, Design, Source
+from steepest.data import CSR, MOST_ROWS, Block, Design, Source
+from steepest.errors import require
 from steepest.native import Array, Kernel, address
 from steepest.objective import Moments, passes, require_finite, spread_or_one
 
@@ -28,6 +29,7 @@ class Ranges:
     def __post_init__(self) -> None:
         if not self.lowest.shape == self.highest.shape == (self.lowest.size,):
             raise ValueError("the lowest and highest values do not match")
+        require(0 < self.rows <= MOST_ROWS, "the count of rows is impossible")
 
     @staticmethod
     def of(source: Source[Block]) -> "Ranges":

@@ -2,16 +2,18 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 from msgspec import structs
 
-from steepest.data import Independence
+from steepest.data import Independence, MemorySource
 from steepest.errors import InputError
 from steepest.options.commands import FormatOptions
 from steepest.options.declaration import spelt
+from steepest.tables import forks
 from steepest.tables.batch import Batch
 from steepest.tables.read import Spread, read_table
 from steepest.tables.reading import Reading, ReadOptions
@@ -44,6 +46,8 @@ def read_new(
     """
     if labelled and cleaning.label is None:
         raise InputError("This model has no label to test or learn from.")
+    if forks.has_lost_polars() and not (labelled or keep or spread or isinstance(source, str) and source == "-"):
+        return forks.in_helper(_read_to_send, cleaning, source, options)
     readings, pairs = _readings(cleaning), any(isinstance(rule, Pairs) for rule in cleaning.rules)
     # Without a header, it is not known which column is which until they have been counted.
     kinds = {name: _KINDS[reading.form] for name, reading in readings.items() if cleaning.has_header}
@@ -71,6 +75,12 @@ def read_new(
         raise InputError(f"No row of {table.name} has a label in column {shown(cleaning.label.name)}{classes}.")
     warnings = (*table.notes, *_rescalings(adapted), *map(_sentence, checks, checks.values()))
     return Cleaned(table, parts, kept, rows, checks, warnings, independence)
+
+
+def _read_to_send(cleaning: Cleaning, source: Any, options: FormatOptions) -> Cleaned:
+    """With the cleaned rows in memory, and without the cells that they were made of."""
+    new = read_new(cleaning, source, options)
+    return replace(new, table=replace(new.table, batches=MemorySource([])), parts=MemorySource(list(new.parts)))
 
 
 def _readings(cleaning: Cleaning) -> dict[str, Reading]:
