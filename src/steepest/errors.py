@@ -19,7 +19,7 @@ class NotFiniteError(InputError):
 
 
 class TrainingWarning(UserWarning):
-    """A fit ended with a status other than "converged". The message is its diagnosis.
+    """A fit did not end as it was asked to, as its status says. The message is its diagnosis.
 
     Examples
     --------

@@ -110,7 +110,7 @@ def test_collinear_terms_are_named_and_get_no_p_value(run, houses, label):
 
 def test_levels_that_repeat_one_another_get_no_p_value(run):
     path = shared("messy/WA_Fn-UseC_-Telco-Customer-Churn.csv")
-    run("fit", path, "--label Churn --alpha 0 --no-improve --out m.json")
+    run("fit", path, "--label Churn --ignore TotalCharges --alpha 0 --no-improve --out m.json")
     summary = run("show m.json --json").json["summary"]
     assert {term["p_value"] for name, term in summary.items() if "=No internet service" in name} == {None}
     assert summary["tenure"]["p_value"] < 1e-4

@@ -77,7 +77,7 @@ def fit(options: FitOptions) -> Model:
         model.report(options.report)
     if options.out is not None and model.status != "diverged":
         model.save(options.out)
-    if model.status != "converged":
+    if model.fitted.linear.fell_short:
         warn([model.diagnosis], TrainingWarning)
     return model
 

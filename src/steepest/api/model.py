@@ -362,7 +362,7 @@ class Model(OnTables):
         with self._labelled(table, options) as new:
             progress.announce("Training")
             self.fitted = training.update(self.fitted, new)
-        if self.status != "converged":
+        if self.fitted.linear.fell_short:
             warn([self.diagnosis], TrainingWarning)
         return self
 

@@ -117,7 +117,7 @@ def _training(fitted: Fitted) -> list[str]:
     lines = paragraph(wording.task_sentence(fitted)) + paragraph(wording.model_sentence(fitted))
     lines += paragraph(wording.solver_sentence(fitted))
     if linear.status != "converged":
-        lines += paragraph(f"Status: {linear.status.replace('_', ' ')}. {fitted.diagnosis}", "red")
+        lines += paragraph(f"Status: {linear.status.replace('_', ' ')}. {fitted.diagnosis}", "red" * linear.fell_short)
     elif linear.solver != "exact":
         lines += paragraph(fitted.diagnosis)
     if linear.spec.descent is not None and not fitted.updates:

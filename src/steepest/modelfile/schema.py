@@ -29,7 +29,7 @@ KEYS = {
     "PlainDescent": "centres units weights velocity lag counters",
     "AdaptiveDescent": "counters means variances streaks intercepts dense average scattered=sparse largest appearances",
     # Estimators
-    "Columns": "count names levels sparse",
+    "Columns": "count names levels sparse keys",
     "LinearState": "model labels search",
     "Labels": "classes type matrix",
     "Moments": "weight origins offsets variances",
