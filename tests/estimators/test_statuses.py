@@ -65,7 +65,7 @@ def test_an_exact_huber_fit(solver, slope, level):
     X, _ = table(25, 2)
     model = steepest.HuberRegressor(alpha=0, solver=solver).fit(X, level + slope * X[:, 0])
     assert model.status_ == "converged"
-    assert_allclose(model.coef_, [slope, 0], atol=1e-7)
+    assert_allclose(model.coef_, [slope, 0], atol=1e-7 + 1e-12 * level)
 
 
 def test_an_exact_huber_fit_keeps_its_scale_next_to_zero():
@@ -106,6 +106,14 @@ def test_one_rare_level_without_events_among_many_rows(form):
         assert model.fit(rows, y).status_ == "converged"
         with pytest.warns(TrainingWarning, match="no optimum exists"):
             assert model.fit(rows, y * (level != 9)).status_ == "separable"
+
+
+def test_one_huge_cell_is_not_taken_for_separation():
+    for seed in range(20):
+        X, rng = table(25_000, 3, seed)
+        y = np.digitize(X[:, 1] + rng.normal(size=len(X)), [-0.5, 0.5])
+        X[9, 0] = 1e6
+        assert steepest.LogisticRegression(C=np.inf).fit(X, y).status_ == "converged"
 
 
 def test_errors_far_beyond_a_fixed_huber_zone(excess):

@@ -27,6 +27,7 @@ _RESOLUTION = 1e-14  # of a label: what rounding leaves in a prediction of it
 _LEAST_ERROR = 100 * LEAST_SCALE  # where every label is zero, the scale's own floor is what is left
 _FEW_STEPS = 8  # that most fits end within
 _MOVED = 0.1  # in a raw prediction: steps that grow forever are about 1, and those that end at an optimum next to 0
+_SHRINKING = 0.1  # of the last step: one so much shorter is closing in on an optimum
 _RELAXATION = 100  # by which a floor that is in the way falls at each step
 _SLOWEST = 1e-3  # e-folds in each step: a floor, which keeps the estimate of the steps left finite
 # These are shares of the objective.
@@ -258,7 +259,8 @@ class Newton:
     def _still_moves(self, direction: Array, size: float) -> bool:
         """Whether a step that gains nothing still carries some rows far. Along collinear columns it carries none."""
         problem, gains = self.problem, self.gains[-1] > NEAR * self.loss + ROUNDING * self.first
-        if gains or size <= self.tolerance.weights or not problem.may_run_away:
+        settles = size <= max([self.tolerance.weights, *(_SHRINKING * last for last in self.sizes[-1:])])
+        if gains or settles or not problem.may_run_away:
             return False
         weights, design = problem.weights_of(direction), problem.design
         weights = weights - weights[0] * (len(weights) > 1)  # only their differences move a softmax
