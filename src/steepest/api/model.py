@@ -379,7 +379,7 @@ class Model(OnTables):
         with self._labelled(table, options) as new, _updating:
             progress.announce("Training")
             self.fitted, self._is_updated = training.update(self.fitted, new), True
-        if self.status != "converged":
+        if self.fitted.linear.fell_short:
             warn([self.diagnosis], TrainingWarning)
         return self
 

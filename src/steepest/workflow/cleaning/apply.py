@@ -9,10 +9,11 @@ from typing import Any, TypeVar
 import numpy as np
 from msgspec import structs
 
-from steepest.data import Independence, Joined
+from steepest.data import Independence, Joined, MemorySource
 from steepest.errors import InputError
 from steepest.options.commands import FormatOptions
 from steepest.options.declaration import spelt
+from steepest.tables import forks
 from steepest.tables.batch import Batch, Numbers
 from steepest.tables.read import Spread, read_table
 from steepest.tables.reading import Reading, ReadOptions
@@ -45,6 +46,8 @@ def read_new(
     """
     if labelled and cleaning.label is None:
         raise InputError("This model has no label to test or learn from.")
+    if forks.has_lost_polars() and not (labelled or keep or spread or isinstance(source, str) and source == "-"):
+        return forks.in_helper(_read_to_send, cleaning, source, options)
     readings, pairs = _readings(cleaning), any(isinstance(rule, Pairs) for rule in cleaning.rules)
     # Without a header, it is not known which column is which until they have been counted.
     kinds = {name: _KINDS[reading.form] for name, reading in readings.items() if cleaning.has_header}
@@ -92,6 +95,12 @@ def followed_by(table: Table, cleaning: Cleaning, new: Table) -> Table:
         return replace(batch, columns=columns, index=batches + batch.index, first_row=rows + batch.first_row)
 
     return replace(table, rows=rows + new.rows, batches=Joined(table.batches, new.batches.map(restated).keep()))
+
+
+def _read_to_send(cleaning: Cleaning, source: Any, options: FormatOptions) -> Cleaned:
+    """With the cleaned rows in memory, and without the cells that they were made of."""
+    new = read_new(cleaning, source, options)
+    return replace(new, table=replace(new.table, batches=MemorySource([])), parts=MemorySource(list(new.parts)))
 
 
 def _readings(cleaning: Cleaning) -> dict[str, Reading]:
