@@ -14,6 +14,7 @@ from scipy import sparse
 import steepest
 from benchmarks.optima import Objective
 
+BY_HAND = 1e-2  # what it promises at a hand-set rate that has 99.9% of the optimum's gain over a constant
 WITHIN = 1e-3  # of the least objective: what "converged" promises
 AT_OPTIMUM = 1e-6  # of the least objective: so near it, no fit may warn
 EXACT = 1e-9  # of a constant's objective: allowed on top, since no share of an exact fit's zero is within reach
@@ -163,6 +164,11 @@ def problem(seed):
     return shape, model, X, y, weights
 
 
+def is_by_hand(model):
+    own = model.get_params()
+    return own.get("learning_rate", "auto") != "auto" or isinstance(own.get("solver"), steepest.GradientDescent)
+
+
 def trial(seed):
     shape, model, X, y, weights = problem(seed)
     with warnings.catch_warnings(record=True) as caught:
@@ -182,11 +188,11 @@ def trial(seed):
     least, degree = objective.least(), 2 if "squared" in objective.loss or "fixed" in objective.loss else 1
     slack = EXACT * objective.constant() + (ROUNDING * (np.abs(y).max() or 1)) ** degree
     excess = np.sign(value - least) * max(abs(value - least) - slack, 0) / max(least, slack)
-    own = model.get_params()
-    by_hand = own.get("learning_rate", "auto") != "auto" or isinstance(own.get("solver"), steepest.GradientDescent)
+    own, by_hand = model.get_params(), is_by_hand(model)
+    has_come_far = value - least <= WITHIN * (objective.constant() - least) + slack and excess <= BY_HAND
     if excess < -WITHIN / 10 and least > EXACT * (np.abs(y).max() or 1) ** degree:
         fault = "the reference is not the least"
-    elif status == "converged" and not excess <= WITHIN:
+    elif status == "converged" and not excess <= WITHIN and not (by_hand and has_come_far):
         fault = "converged short of the optimum"
     elif warned and value <= least * (1 + AT_OPTIMUM) + slack / 100:
         fault = "warned at the optimum"
@@ -207,8 +213,13 @@ def main():
             print(f"{seed} {found.shape} {model}: {found.fault} ({found.status}, {found.excess:.2g})", flush=True)
     print("Statuses:", dict(Counter(each.status for each in trials).most_common()))
     print("Faults:", dict(Counter(each.fault for each in trials if each.fault)) or "none")
-    worst = np.nanmax([each.excess for each in trials if each.status == "converged"])
-    print(f'The worst "converged" fit is {worst:.3%} above its least objective.')
+    for by_hand, rate in ((False, "no"), (True, "a")):
+        own = np.array(
+            [each.excess for each in trials if each.status == "converged" and is_by_hand(each.model) == by_hand]
+        )
+        beyond = f"{np.count_nonzero(own > WITHIN)} are over 0.1% above the least objective"
+        worst = np.nanmax(own, initial=0)
+        print(f'Of {len(own)} "converged" fits with {rate} hand-set rate, {beyond}; the worst is {worst:.3%}.')
     return any(each.fault for each in trials)
 
 

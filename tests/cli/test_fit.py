@@ -151,7 +151,7 @@ def test_a_run_that_diverges_explains_itself_and_keeps_the_old_model(run, houses
     [
         ("--model adaline --learning-rate 0.1 --epochs 15", "diverged"),
         ("--model adaline --learning-rate 0.0001 --epochs 15", "too_slow"),
-        ("--model adaline --learning-rate 0.5 --epochs 30 --scale standard", "converged"),
+        ("--model adaline --learning-rate 0.5 --epochs 20 --scale standard", "converged"),
         ("--model perceptron --learning-rate 0.1 --epochs 10", "converged"),
     ],
 )

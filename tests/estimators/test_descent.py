@@ -116,8 +116,8 @@ def test_adaline_on_iris():
     with pytest.warns(TrainingWarning, match="% of what the optimum gains"):
         assert Adaline(0.0001, 15).fit(X, y).status_ == "too_slow"
     standardised = (X - X.mean(axis=0)) / X.std(axis=0)
-    model = Adaline(0.5, 30).fit(standardised, y)
-    assert (model.status_, len(model.history_.loss), model.score(standardised, y)) == ("converged", 31, 1)
+    model = Adaline(0.5, 20).fit(standardised, y)
+    assert (model.status_, len(model.history_.loss), model.score(standardised, y)) == ("converged", 21, 1)
 
 
 @quietly

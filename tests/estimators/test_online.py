@@ -181,7 +181,7 @@ def test_online_steps_claim_no_optimum(model, tmp_path):
 
 @pytest.mark.filterwarnings("error::steepest.TrainingWarning")
 def test_an_update_by_online_steps_is_no_failure():
-    X, y = stream(300)
-    rows = pd.DataFrame(X).add_prefix("x").assign(y=y)
-    model = steepest.fit(rows[:200], label="y", model="huber", improve=False).update(rows[200:])
+    X, _ = stream(300)
+    rows = pd.DataFrame(X).add_prefix("x").assign(y=X[:, 0] > X[:, 0].mean())
+    model = steepest.fit(rows[:200], label="y", model="perceptron", improve=False).update(rows[200:])
     assert model.status == "learning"

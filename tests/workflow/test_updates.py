@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
+from sklearn import metrics
 
 import steepest
 from benchmarks import updates
@@ -117,3 +118,23 @@ def test_an_update_never_overwrites_another(tmp_path):
     second.save(tmp_path / "other.json")
     untouched.save(path)  # going back to an earlier model is the user's own choice
     assert sorted(own.name for own in tmp_path.iterdir()) == ["m.json", "other.json"]
+
+
+@pytest.mark.parametrize(
+    ("name", "make"),
+    [
+        ("logistic", steepest.LogisticRegression),
+        ("softmax", steepest.LogisticRegression),
+        ("poisson", steepest.PoissonRegressor),
+    ],
+)
+def test_an_estimator_goes_on_from_a_fit_as_well(name, make):
+    rows = table(name, 6000)
+    model, once = (make().fit(own.drop("y"), own["y"]) for own in (rows[:2000], rows))
+    for part in rows[2000:].sort("y").iter_slices(1000):
+        model.partial_fit(part.drop("y"), part["y"])
+    assert model.status_ == "converged"
+    fresh, loss = table(name, 5000, seed=1), metrics.mean_poisson_deviance if name == "poisson" else metrics.log_loss
+    predict = "predict" if name == "poisson" else "predict_proba"
+    ours, best = (loss(fresh["y"], getattr(own, predict)(fresh.drop("y"))) for own in (model, once))
+    assert ours < 1.01 * best

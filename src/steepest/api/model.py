@@ -1,14 +1,13 @@
 """The model that `steepest.fit` returns."""
 
 import os
-import threading
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
-from steepest import progress
+from steepest import pool, progress
 from steepest.api import record
 from steepest.api.record import Result
 from steepest.api.session import OnTables, Output, is_same, warn, write_rows
@@ -29,7 +28,7 @@ from steepest.workflow.fitted import Fitted, Predicting
 from steepest.workflow.testing.metrics import METRICS
 
 _TERMS_SHOWN = 10  # in a notebook
-_updating = threading.Lock()  # so that no thread starts from a model that another is about to replace
+_updating = pool.fork_safe_lock()  # so that no thread starts from a model that another is about to replace
 
 
 class Model(OnTables):
@@ -50,7 +49,7 @@ class Model(OnTables):
     verdict : str
         Whether it beats the baseline, overfits or underfits, in a sentence or two.
     status : str
-        "converged", "too_slow", "oscillating", "diverged" or "not_separable".
+        "converged", or how else training ended, as for an estimator's `status_`.
     diagnosis : str
         One sentence on how training went, and what to do.
     history : History
@@ -82,7 +81,7 @@ class Model(OnTables):
 
     @property
     def status(self) -> str:
-        """One of "converged", "too_slow", "oscillating", "diverged" and "not_separable"."""
+        """How training ended: "converged", or one of an estimator's other statuses."""
         return self.fitted.linear.status
 
     @property

@@ -19,7 +19,7 @@ from steepest.estimators import saving
 from steepest.estimators.inputs import Reader, lazily, read_rows
 from steepest.files import PathLike
 from steepest.native import Array
-from steepest.options.declaration import SEED
+from steepest.options.declaration import SEED, switch
 from steepest.tables.arrays import Columns
 from steepest.unsupervised.scaling import float_type
 
@@ -115,9 +115,7 @@ class Estimator(BaseEstimator):
         return self._fitted()
 
     def _switch(self, name: str, usual: bool = False) -> bool:
-        if not isinstance(value := self.__dict__.get(name, usual), bool | np.bool_):
-            raise InputError(f"{name} must be True or False, not {value!r}.")
-        return bool(value)
+        return switch(name, self.__dict__.get(name, usual))
 
     def _adopt(self, columns: Columns, state: Any) -> None:
         """The only place where a fit changes the estimator, so that a failed one leaves it as it was."""

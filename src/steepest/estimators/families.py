@@ -197,7 +197,7 @@ class Regressor(RegressorMixin, LinearEstimator):
             return float(r2_score(y, self.predict(X), sample_weight=weights))
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Go on from what was learned. Least squares does so exactly; other models take online steps.
+        """Go on from what was learned. Least squares does so exactly, other fits nearly so, and streams by steps.
 
         Parameters
         ----------
@@ -340,7 +340,7 @@ class Classifier(ClassifierMixin, LinearEstimator):
         return told
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """Go on from what was learned, by online steps.
+        """Go on from what was learned: after `fit` nearly as one fit to all the rows would, and else by online steps.
 
         Parameters
         ----------

@@ -18,7 +18,18 @@ from steepest.errors import InputError, require
 from steepest.estimators.base import LEARNING, Estimator, FitWarning, seed_of
 from steepest.estimators.inputs import SPARSE_TERM_LIMIT, LabelReader, Reader, here, read_rows, with_new_levels
 from steepest.estimators.rows import RowReader, first_columns
-from steepest.linear import LinearModel, ModelSpec, OnlineLearner, diagnosis, inference, recorded, train, untrained
+from steepest.linear import (
+    LinearModel,
+    ModelSpec,
+    OnlineLearner,
+    can_resume,
+    diagnosis,
+    inference,
+    recorded,
+    resumed,
+    train,
+    untrained,
+)
 from steepest.native import Array
 from steepest.objective import LOSSES, Loss
 from steepest.options.commands import MODELS
@@ -28,6 +39,7 @@ from steepest.solvers import History
 from steepest.tables.arrays import Columns, Level
 from steepest.text import counted
 
+_BATCH = 32  # rows: fewer are a stream, on which a solve for each call would be too slow
 _SCIKIT_LEARN_SOLVERS = re.compile(
     "svd|cholesky|lsqr|sparse_cg|saga?|lbfgs|liblinear|newton-(cg|cholesky)|"
     "highs(-ds|-ipm)?|interior-point|revised simplex"
@@ -304,7 +316,10 @@ class LinearEstimator(Estimator):
                 columns = replace(columns, sparse=not shape.dense_width and not columns.levels)
             else:
                 learner = OnlineLearner(untrained(self._spec(len(labels.classes)), rows))
-            model = learner.learn(rows, batch_size)
+            # Online steps would follow the order of a batch, where a fit to the optimum can go on to the next one.
+            model, is_batch = learner.model, shape.rows >= _BATCH or bool(learner.model.earlier)
+            resumes = is_batch and model.spec.descent is None and model.solver != "online" and can_resume(model)
+            model = resumed(model, rows) if resumes else learner.learn(rows, batch_size)
         return self._finish(columns, LinearState(model, labels, search))
 
     def _new_learner(self, columns: Columns, dense: int, sparse: int, targets: int) -> OnlineLearner:

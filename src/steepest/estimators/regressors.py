@@ -15,6 +15,7 @@ from steepest.estimators.inputs import here
 from steepest.linear import LinearModel, inference
 from steepest.native import Array
 from steepest.objective import LOSSES, passes
+from steepest.options.declaration import switch
 from steepest.options.descent import GradientDescent
 from steepest.tables.arrays import Columns
 
@@ -47,13 +48,13 @@ class Solved:
     n_jobs: int | None = None
 
 
-def _intervals(model: LinearModel, columns: Columns, level: float, block: Block) -> Array:
+def _intervals(model: LinearModel, columns: Columns, level: float, counts: bool, block: Block) -> Array:
     """A dense model's sums keep their digits only about its own shifts, so sparse rows are made dense for it."""
     if block.csr is None or columns.sparse:
         model = model.for_rows(block.dense_width, block.sparse_width, columns.count, learning=True)
-        return inference.prediction_interval(model, block, level)
+        return inference.prediction_interval(model, block, level, counts)
     dense = (passes.densified(rows, Design.of(rows)) for rows in block.stretches(_DENSE_CELLS // columns.count))
-    return np.concatenate([inference.prediction_interval(model, rows, level) for rows in dense])
+    return np.concatenate([inference.prediction_interval(model, rows, level, counts) for rows in dense])
 
 
 @parameters
@@ -72,7 +73,7 @@ class _LeastSquares(Solved, Regressor):
     positive: bool = False
     copy_X: bool = True
 
-    def predict_interval(self, X: Any, level: float = 0.95) -> Any:
+    def predict_interval(self, X: Any, level: float = 0.95, counts: bool = False) -> Any:
         """Bounds that each row's label falls between, for an unpenalised fit with normal errors.
 
         Parameters
@@ -81,6 +82,8 @@ class _LeastSquares(Solved, Regressor):
             With the columns of the fit. A frame's match by name.
         level : float, default 0.95
             The chance that it does.
+        counts : bool, default False
+            Whether the weights of the fit count identical rows. If not, a new row is taken to have their mean.
 
         Returns
         -------
@@ -94,7 +97,7 @@ class _LeastSquares(Solved, Regressor):
         array([[4.4, 5.6]])
         """
         model, columns = self._fitted().model, self._columns
-        work = partial(_intervals, model, columns, level)
+        work = partial(_intervals, model, columns, level, switch("counts", counts))
         return self._map_rows(X, work, degree=model.spec.degree if columns.sparse else 1)
 
 

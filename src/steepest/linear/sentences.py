@@ -119,6 +119,8 @@ def reason(model: LinearModel) -> str:
     outcome, spec, features = model.outcome, model.spec, model.design.width - 1
     if outcome.recorded:
         return outcome.recorded[1]
+    if outcome.resumed and model.earlier:
+        return "a summary of the earlier rows stood in for them"
     if outcome.resumed:
         return "the saved sums of products let least squares go on exactly"
     if outcome.basis == "online":

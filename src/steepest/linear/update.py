@@ -20,7 +20,7 @@ _MEAN_ROWS, _ROWS_PER_MEAN = 16, 20  # for each output, and in each
 _ANONYMOUS = 5  # no row makes up more than one part in so many of a mean, which would then give it away
 _AVERAGED_ROWS = 2000
 _BANDWIDTH = 0.3  # of the median error: the width over which a kink is smoothed, to measure its curvature
-_FAINT = 1e-6  # of one row's curvature
+_FAINT = 1e-3  # of one row's curvature
 _FAINTER, _HELD = 10, 0.1  # a standardised weight that moves so far under a penalty so much weaker has no optimum
 _FLAT = 1e-100  # stands for no curvature
 _CELLS_AT_ONCE = 1 << 25
@@ -83,7 +83,7 @@ def in_fixed_order(source: Source[Block], design: Design) -> Iterator[Source[Blo
 
 def _solved(problem: Problem, start: Array) -> Solution:
     """With no optimum, the weights stop where a faint penalty holds them, or each update would drive them on."""
-    if not problem.loss.separation or problem.penalty.shrinks:
+    if not problem.may_run_away:
         return optimum.solve(problem, start, Tolerance())
     faint = _FAINT * problem.loss.usual_hessian(float(problem.label_means[0])) / problem.source.shape.rows
     sizes = np.r_[0, problem.moments()[1, 1 : 1 + problem.design.dense], np.ones(problem.design.sparse)]
@@ -93,7 +93,7 @@ def _solved(problem: Problem, start: Array) -> Solution:
     held = optimum.solve(replace(problem, penalty=penalty), start, Tolerance())
     freer = optimum.solve(replace(problem, penalty=penalty.times(1 / _FAINTER)), held.x, Tolerance())
     is_held = (np.abs(held.weights - freer.weights) * np.sqrt(sizes)).max() > _HELD
-    return replace(held, outcome=Outcome("too_slow", "runaway")) if is_held else held
+    return replace(held, outcome=Outcome("separable", "runaway")) if is_held else freer
 
 
 def _problems(model: LinearModel, source: Source[Block]) -> Iterator[tuple[Problem, Array]]:

@@ -136,6 +136,6 @@ class Problem:
     @cached_property
     def at_constant(self) -> float:
         """The objective there, from the labels alone. For a likelihood, no constant does better."""
-        if self.gram:
+        if self.gram or self.prior:
             return self.at(self.constant()).value
         return Problem.featureless(self.source, self.loss).at(self.weights_of(self.constant())[:, 0].copy()).value

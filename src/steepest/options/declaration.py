@@ -230,6 +230,6 @@ def takes(
 
 def switch(name: str, value: Any) -> bool:
     """A setting that is True or False, checked."""
-    if not isinstance(value := value.item() if hasattr(value, "item") else value, bool):
+    if type(value).__name__ != "bool":  # NumPy's too
         raise InputError(f"{name} must be True or False, not {value!r}.")
-    return value
+    return bool(value)

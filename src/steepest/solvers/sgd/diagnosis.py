@@ -20,6 +20,7 @@ from steepest.solvers.result import CONVERGED, EXACT_FIT, TINY, Imbalance, Outco
 from steepest.solvers.sgd.plain import PlainDescent
 
 ENOUGH = 0.99  # of what the optimum gains over a constant prediction
+_BY_HAND = 0.01  # of the least objective: what a fixed rate may leave, once it has all but 0.1% of that gain
 DOUBT = 0.2  # of the gap that is allowed: how well the least objective must be known
 _NEAR_WEIGHTS = 1e-5  # how near the optimal standardised weights that search must end, at least
 _STEPS_ROUNDING = 3e-13  # of a label: what the rounding of many small steps leaves in a prediction of it
@@ -68,9 +69,9 @@ class Least:
         """How far a loss is above it, as a share of it."""
         return max(loss - self.value - self.rounding, 0.0) / self.size
 
-    def confirms(self, loss: float) -> bool:
+    def confirms(self, loss: float, within: float = CONVERGED) -> bool:
         """Whether that loss has converged, even if the least one is as low as it may be."""
-        return self.solution.converged and self.gap(loss + self.doubt) <= CONVERGED
+        return self.solution.converged and self.gap(loss + self.doubt) <= within
 
     @property
     def is_endless(self) -> bool:
@@ -161,7 +162,9 @@ class Diagnosis:
         gains = constant - best > _NO_GAIN * constant
         share = (constant - end) / (constant - best) if gains else float(end <= constant + _ACCURACY / 10 * losses[0])
         if share >= ENOUGH or least.gap(end) <= _AT_OPTIMUM:
-            return Outcome("converged" if least.confirms(end) else "approximate", "fixed", best, share)
+            # A run that is set by hand ends where its user said, so it is measured by the way that it has come too.
+            arrived = least.confirms(end) or (share >= 1 - CONVERGED and least.confirms(end, _BY_HAND))
+            return Outcome("converged" if arrived else "approximate", "fixed", best, share)
         stable = self.stable_rate()
         if not problem.loss.bounded and end > losses[-2]:
             unstable = batch is None and stable is not None and rate > stable * (1 + _ACCURACY)
