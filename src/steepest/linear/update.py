@@ -141,9 +141,14 @@ def _imagined(new: Problem, x: Array, model: LinearModel) -> EarlierRows:
     size = design.width - like.rest.shape[2]
     head = sums[0, :size, None] * means[:size] + np.diag((sums[1] - sums[0] * means)[:size])
     heads = head[None] if like.rest.size else np.kron(np.eye(loss.outputs), head)[None]
+    if loss.has_log_link:  # the new rows' labels may be far from the usual ones
+        factor = usual * model.total_weight / like.heads[0, 0]
     factor *= 1 - doubt
+    rows = like.means and like.means._replace(weights=factor * like.means.weights)
     parts = factor * like.heads + triangles(heads), factor * like.rest + sums[:, None, size:]
-    return _balanced(EarlierRows(model.loss * model.total_weight, x, *parts, like.scale), new, x, model, always=True)
+    return _balanced(
+        EarlierRows(model.loss * model.total_weight, x, *parts, like.scale, rows), new, x, model, always=True
+    )
 
 
 def _measured(problem: Problem, x: Array) -> EarlierRows:
