@@ -136,7 +136,7 @@ class CholeskyPreconditioner(Preconditioner):
         diagonal += problem.x_penalty.l2 + floor
         if not problem.intercept:
             diagonal[: problem.count : width] = 0
-        elif problem.loss.outputs > 1:
+        elif problem.loss.outputs > 1 and not problem.prior:
             # Raising every class's intercept alike changes nothing; this pins that direction.
             matrix[::width, ::width] += diagonal[0]
         self._factor = Cholesky(matrix, 0.0)
