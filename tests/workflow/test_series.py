@@ -209,3 +209,28 @@ def test_a_series_must_beat_its_latest_level_too():
     model = steepest.fit({"day": START + steps, "x": 1.0 * (steps > 500), "y": y}, label="y")
     assert model.scores["rmse"] < model.scores.baseline["rmse"] / 20
     assert "model beats" not in model.verdict and "latest training rows" in model.verdict
+
+
+@pytest.mark.parametrize("turn", [500, 700])
+def test_a_turn_that_only_the_latest_fold_can_learn_is_kept(turn):
+    steps = np.arange(1100)
+    line = 200 + steps / 10 - 0.3 * np.maximum(steps - turn, 0)
+    table = pl.DataFrame({"day": START + steps, "y": line + np.random.default_rng(0).normal(0, 3, 1100)})
+    assert_allclose(steepest.fit(table[:1000], label="y").predict(table[1000:]), line[1000:], atol=8)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_clean_trend_beats_the_baseline_and_its_time_is_no_leak(seed):
+    random, steps = np.random.default_rng(seed), np.arange(500)
+    table = {"day": START + steps, "x": random.normal(size=500), "y": 0.3 * steps + random.normal(0, 3, 500)}
+    model = steepest.fit(table, label="y")
+    assert "model beats" in model.verdict and not model.to_dict()["warnings"]
+
+
+def test_months_that_lie_within_one_block_of_time_get_honest_p_values():
+    found, steps = [], np.arange(600)
+    for seed in range(20):
+        y = steps / 50 + np.random.default_rng(seed).normal(size=600)
+        summary = steepest.fit({"day": START + steps, "y": y}, label="y", improve=False).summary()
+        found += [p for term, p in zip(summary.term, summary.p_value, strict=True) if "month" in term]
+    assert len(found) == 220 and np.mean(np.array(found) < 0.05) < 0.08

@@ -138,3 +138,19 @@ def test_an_estimator_goes_on_from_a_fit_as_well(name, make):
     predict = "predict" if name == "poisson" else "predict_proba"
     ours, best = (loss(fresh["y"], getattr(own, predict)(fresh.drop("y"))) for own in (model, once))
     assert ours < 1.01 * best
+
+
+def test_many_small_updates_stay_at_the_optimum():
+    rows = table("poisson", 3000)
+    model = fit("poisson", rows[:200])
+    assert {model.update(part).status for part in rows[200:].iter_slices(50)} == {"converged"}
+    assert model.coefficients == pytest.approx(fit("poisson", rows).coefficients, abs=0.01)
+
+
+@pytest.mark.parametrize("descending", [False, True])
+def test_a_high_quantile_survives_files_that_are_sorted_by_the_label(descending):
+    rows = table("quantile", 1500)
+    model, once = fit("quantile", rows[:200], quantile=0.9), fit("quantile", rows, quantile=0.9)
+    for part in rows[200:].sort("y", descending=descending).iter_slices(100):
+        model.update(part)
+    assert model.test(rows)["pinball"] < 1.02 * once.test(rows)["pinball"]

@@ -68,8 +68,8 @@ def test_the_default_penalty_ignores_the_unit_too(improve):
 @pytest.mark.parametrize("kind", KINDS)
 def test_counts_in_a_table_are_rows(kind):
     (x, y, w), options = drawn(kind, 40), PLAIN | KINDS[kind][0] | {"test_size": 0}
-    x = np.sign(x)  # so that the repeated rows are not taken for copies
     table, repeated = frame(x, y, w), frame(x, y, w)[np.repeat(np.arange(40), w)]
+    # A trace of noise keeps the repeated rows from being taken for copies.
     repeated = repeated.with_columns(pl.col("column_1") + 1e-9 * np.arange(len(repeated))).drop("w")
     counted, whole = steepest.fit(table, weight="w", counts=True, **options), steepest.fit(repeated, **options)
     assert_allclose(counted.summary().std_error, whole.summary().std_error, rtol=1e-5)
@@ -154,3 +154,18 @@ def test_class_weights_and_unknown_kinds_are_refused():
         steepest.LinearRegression().fit(x, y).summary(x, y, robust="cluster")
     with pytest.raises(steepest.InputError, match="robust must be True or False, not 'HC3'"):
         steepest.fit(frame(x, y, w), alpha=0, **PLAIN).summary(frame(x, y, w), robust="HC3")
+
+
+@pytest.mark.parametrize("size", [1, 1000])
+def test_a_table_of_frequencies_is_split_as_the_rows_that_it_counts(size):
+    shares = {"a": 0.65, "b": 0.6, "c": 0.35, "d": 0.1}
+    cells = [
+        (own, y, round(1000 * size * (share if y else 1 - share))) for own, share in shares.items() for y in (0, 1)
+    ]
+    table = pl.DataFrame(cells, schema=["school", "y", "n"], orient="row")
+    model = steepest.fit(table, label="y", weight="n", counts=True)
+    assert model.predict_proba({"school": list(shares)})[:, 1] == pytest.approx(list(shares.values()), abs=0.03)
+    assert "model beats" in model.verdict and model.scores["accuracy"] == pytest.approx(0.7, abs=0.04)
+    assert model.scores.confusion.sum() == pytest.approx(800 * size, rel=0.01)
+    whole = steepest.fit(table, label="y", weight="n", counts=True, alpha=0, test_size=0, improve=False)
+    assert_allclose(whole.summary(table, robust=True).std_error, whole.summary().std_error, rtol=1e-4)

@@ -183,11 +183,6 @@ class Model(OnTables):
         if table is None:
             raise InputError("No model keeps its rows, so robust errors need them: summary(table, robust=True).")
         with self._labelled(table, options) as new:
-            if new.rows.test != self.fitted.linear.rows:
-                raise InputError(
-                    f"Robust errors need just the {self.fitted.linear.rows:,} training rows, but "
-                    f"{new.table.name} has {new.rows.test:,}. Fit with test_size=0 or refit=True."
-                )
             return self.fitted.summary(level, new.labelled, counts)
 
     def predict(self, table: Any, threshold: float | None = None, **options: Any) -> Array:

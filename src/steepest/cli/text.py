@@ -151,7 +151,7 @@ def _confusion(classes: Sequence[str], weights: Array) -> list[str]:
 
 def _improving(fitted: Fitted) -> list[str]:
     found = fitted.improvement
-    lines = paragraph(wording.improve_sentence(found))
+    lines = paragraph(wording.improve_sentence(fitted))
     if found is None or not found.steps:
         return lines
     rows = [

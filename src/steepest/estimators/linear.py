@@ -441,7 +441,9 @@ class LinearEstimator(Estimator):
                 raise InputError("No model keeps its rows, so robust errors need them: summary(X, y, robust=True).")
             rows = self._training_rows(X, y, sample_weight, self._columns, state.labels)[1]
             with self._working(self._columns, rows):
-                scatter = inference.Scatter.of_rows(state.model, inference.as_trained(state.model, rows), counts)
+                scatter = inference.Scatter.of_rows(
+                    state.model, inference.as_trained(state.model, rows, counts), counts
+                )
         categories = list(self._columns.levels.values())
         return inference.summarise(state.model, self._feature_names(), categories, level, scatter, counts)
 

@@ -209,11 +209,14 @@ def _scored(block: Block, model: LinearModel) -> Block:
     return (block := block.compact()).weighted(_scores(model, model.decision(block), block.y))
 
 
-def as_trained(model: LinearModel, source: Source[Block]) -> Source[Block]:
+def as_trained(model: LinearModel, source: Source[Block], counts: bool) -> Source[Block]:
     """Rows that are said to be the model's training rows, with their weights in its unit. Any others are refused."""
     shape, products = source.shape, cast(Array, model.products)[: model.design.width, : model.design.width]
-    if shape.rows != model.rows:
-        raise InputError(f"Robust errors need just the {model.rows:,} training rows, but these are {shape.rows:,}.")
+    if shape.rows != model.rows and not (counts and shape.weight == model.total_weight):
+        raise InputError(
+            f"Robust errors need just the {model.rows:,} training rows, but these are {shape.rows:,}. "
+            "If some were held out, fit with test_size=0 or refit=True."
+        )
     if shape.weight != model.total_weight:
         source = source.map(partial(Block.weighted, factors=model.total_weight / max(shape.weight, TINY)))
     found, sizes = _informed(model, source), np.sqrt(products.diagonal())
@@ -321,6 +324,8 @@ def summarise(
             freedom = _freedom(model, scatter.clusters, 1)
             variances *= scatter.clusters / freedom
         if scatter.blocks is not None:
+            # A month or a level that lies within a block or two has scores that cancel there.
+            variances = np.maximum(variances, classic)
             # A fit to a wandering column hides how its scores persist, but blocks widen its error, and the residuals
             # show it.
             hidden = np.minimum(serial_inflation(scatter.blocks[:, 0]), variances * inverted(classic))

@@ -17,9 +17,10 @@ from steepest.solvers import LEAST_SCALE, History, Outcome, Solution, Tolerance,
 WHOLE_LIMIT = 1000  # weights up to which the earlier rows' whole Hessian is kept
 _CURVATURE_ROWS, _ROWS_PER_WEIGHT = 50_000, 200  # that measure it: it weighs old against new, and needs no more digits
 _MEAN_ROWS, _ROWS_PER_MEAN = 16, 20  # for each output, and in each
+_FOR_ROBUST = 8  # times as many are kept over updates, since such a loss curves only near each row's own label
 _ANONYMOUS = 5  # no row makes up more than one part in so many of a mean, which would then give it away
 _AVERAGED_ROWS = 2000
-_BANDWIDTH = 0.3  # of the median error: the width over which a kink is smoothed, to measure its curvature
+_BANDWIDTH = 0.1  # of the median error: the width over which a kink is smoothed, to measure its curvature
 _FAINT = 1e-3  # of one row's curvature
 _FAINTER, _HELD = 10, 0.1  # a standardised weight that moves so far under a penalty so much weaker has no optimum
 _FLAT = 1e-100  # stands for no curvature
@@ -180,7 +181,13 @@ def _mean_rows(problem: Problem, x: Array, total: float) -> MeanRows | None:
     weights = rows.row_weights * (total / rows.row_weights.sum())
     # A class shifts the loss of its row by a straight line, which the expansion makes up for.
     labels = np.zeros(len(rows)) if problem.loss.probabilistic else rows.y.astype(np.float64).ravel()
-    means = _pooled(MeanRows(features, labels, weights), problem.loss, x, len(rows) // _ROWS_PER_MEAN, _ANONYMOUS)
+    means = _pooled(
+        MeanRows(features, labels, weights),
+        problem.loss,
+        x,
+        min(len(rows) // _ROWS_PER_MEAN, _MEAN_ROWS * problem.loss.outputs),
+        _ANONYMOUS,
+    )
     return means if len(means.labels) else None
 
 
@@ -190,7 +197,7 @@ def _pooled(rows: MeanRows, loss: Loss, x: Array, most: int, fewest: int = 0) ->
     keys = raw[:, 0] - rows.labels * loss.is_robust
     if loss.outputs > 1:  # the likeliest class, then its probability
         keys = raw.argmax(axis=1) + 1 / loss.probabilities(raw).sum(axis=1)
-    order, count = np.argsort(keys, kind="stable"), min(most, _MEAN_ROWS * loss.outputs)
+    order, count = np.argsort(keys, kind="stable"), most
 
     def curvatures(own: MeanRows) -> Array:
         """Weighted by these, a mean row curves no more than its rows did. A robust loss has none on its outliers."""
@@ -211,12 +218,14 @@ def _merged(prior: Prior, new: Problem, x: Array) -> EarlierRows:
     """The earlier rows and the new ones, at the weights that both led to."""
     old, own = prior.earlier, _measured(new, x)
     value, gradient = prior.at(x)
-    heads, means = old.heads if old.rest.size else triangles(prior.hessian(x)[None]), old.means or own.means
+    heads, means = prior.heads_at(x), old.means or own.means
     if old.means and prior.rows:
-        means = _pooled(prior.rows, new.loss, x, len(old.means.labels))
+        count = len(old.means.labels)
+        means = _pooled(prior.rows, new.loss, x, count) if len(prior.rows.labels) > count else old.means
     if old.means and means and own.means:
-        both = MeanRows(*map(np.concatenate, zip(means, own.means, strict=True)))
-        means = _pooled(both, new.loss, x, len(both.labels))
+        means = MeanRows(*map(np.concatenate, zip(means, own.means, strict=True)))
+        if len(means.labels) > (most := _MEAN_ROWS * new.loss.outputs * (_FOR_ROBUST if new.loss.is_robust else 1)):
+            means = _pooled(means, new.loss, x, most)
     return EarlierRows(
         value + own.value, gradient + own.gradient, heads + own.heads, old.rest + own.rest, old.scale, means
     )

@@ -118,14 +118,14 @@ class Prior:
         self._spreads = np.maximum(squares - sums * self._offsets, 0)
 
     def _left_by(self, rows: MeanRows) -> Array:
-        """A root of the curvature that these rows do not account for, less any that is negative."""
+        """A root of the curvature that these rows do not account for, less any that is negative or mere rounding."""
         whole = self.earlier.matrices[0]
         units = np.outer(sizes := np.sqrt(np.maximum(whole.diagonal(), 0)), sizes)
         left = np.divide(
             whole - rows.hessian(self._loss, self._centre), units, out=np.zeros_like(units), where=units > 0
         )
         values, vectors = np.linalg.eigh(left)
-        return np.asarray((vectors * np.sqrt(np.maximum(values, 0))) @ vectors.T * sizes)
+        return np.asarray((vectors * np.sqrt(values * (values > _PINNED))) @ vectors.T * sizes)
 
     def at(self, x: Array) -> tuple[float, Array]:
         """The value and the gradient."""
@@ -149,6 +149,13 @@ class Prior:
         matrix = self._heads[outputs[:, None], places[:, None], places] * np.outer(factors, factors)
         spreads = np.pad(self._spreads, ((0, 0), (size, 0))).ravel()[unknowns]
         return np.asarray(matrix * (outputs[:, None] == outputs) + np.diag(spreads))
+
+    def heads_at(self, x: Array) -> Array:
+        """The earlier rows' own, without what keeps this convex and pinned, which would add up over many updates."""
+        if self.rows is None:
+            return self.earlier.heads
+        change = self.rows.hessian(self._loss, x) - self.rows.hessian(self._loss, self._centre)
+        return self.earlier.heads + triangles(change[None])
 
     @property
     def diagonal(self) -> Array:

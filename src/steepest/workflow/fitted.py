@@ -156,8 +156,9 @@ class Fitted:
         """With the training rows, the errors are robust, as clustered ones always are. `counts` overrules the fit's."""
         if (reason := self.why_no_inference) is not None:
             raise InputError(f"No standard errors or p-values: {reason}.")
-        independence, scatter, rows = self.origin.independence, self.scatter, rows and as_trained(self.linear, rows)
+        independence, scatter = self.origin.independence, self.scatter
         counts = independence.counts if counts is None else counts
+        rows = rows and as_trained(self.linear, rows, counts)
         if not (scatter and scatter.clusters) and (rows or counts != independence.counts):
             scatter = Scatter.of_rows(self.linear, rows, counts) if rows else None
         found = summarise(

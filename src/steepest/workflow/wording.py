@@ -12,7 +12,6 @@ from steepest.options.declaration import spelt
 from steepest.text import Grid, called, counted, listed, number, shown
 from steepest.workflow.cleaning import Label, Rows
 from steepest.workflow.fitted import Fitted, Update
-from steepest.workflow.improve import Improvement
 from steepest.workflow.self_train import SelfTraining
 from steepest.workflow.testing import Assessment, Scores
 from steepest.workflow.testing.metrics import METRICS
@@ -187,12 +186,14 @@ def worst_slips(classes: Sequence[str], confusion: Array, most: int) -> list[tup
     return [(classes[at // len(wrong)], classes[at % len(wrong)], wrong.flat[at]) for at in worst]
 
 
-def improve_sentence(found: Improvement | None) -> str:
-    if found is None:
+def improve_sentence(fitted: Fitted) -> str:
+    if (found := fitted.improvement) is None:
         return "Skipped."
     if not found.steps:
         return "There was nothing to try: the rows are too few, or the options settle the model."
     opening = f"Cross-validation on {counted(found.rows, 'training row')}"
+    if fitted.refitted:
+        opening = f"For the saved model, cross-validation on {counted(found.rows, 'row')}"
     if not found.changed:
         return f"{opening} found no gain beyond noise."
     return f"{opening} took the {found.measure} from {number(found.start_loss)} to {number(found.loss)}."

@@ -22,10 +22,10 @@ _MOST_SUMMED = 200  # columns among which a sum is sought
 Names = tuple[str, ...]
 
 
-def leaking_columns(cleaning: Cleaning, parts: Source[Part], rows: int) -> tuple[Names, Names]:
+def leaking_columns(cleaning: Cleaning, parts: Source[Part], rows: int, time: str | None) -> tuple[Names, Names]:
     """Those that do so alone, the plainest first, and if none does, those that do as a sum.
 
-    They are judged on evenly spaced training rows among so many.
+    They are judged on evenly spaced training rows among so many. A series' `time` is always known.
     """
 
     def spaced(part: Part) -> Block:
@@ -49,8 +49,13 @@ def leaking_columns(cleaning: Cleaning, parts: Source[Part], rows: int) -> tuple
         shares += [_separation(codes, labels) for codes in sample.codes]
     columns = [feature.column for feature in cleaning.dense] + [levels.column for levels in cleaning.categories]
     ranked = sorted(zip(columns, shares, strict=True), key=lambda pair: -pair[1])
-    alone = tuple(dict.fromkeys(column for column, share in ranked if share >= _EXPLAINED))
-    if alone or cleaning.label.classes or not 2 <= len(dense) <= min(_MOST_SUMMED, len(sample) - _LEAST_ROWS // 2):
+    alone = tuple(dict.fromkeys(column for column, share in ranked if share >= _EXPLAINED and column != time))
+    if (
+        ranked
+        and ranked[0][1] >= _EXPLAINED
+        or cleaning.label.classes
+        or not 2 <= len(dense) <= min(_MOST_SUMMED, len(sample) - _LEAST_ROWS // 2)
+    ):
         return alone, ()
     return (), tuple(dict.fromkeys(columns[place] for place in _summed(dense, labels, len(cleaning.used))))
 

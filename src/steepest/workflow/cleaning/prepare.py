@@ -26,7 +26,7 @@ from steepest.workflow.cleaning.label import UNLABELLED, Label, learn_label
 from steepest.workflow.cleaning.learn import ColumnSpec, Placed, is_named_like_identifier, learn, learn_pairs
 from steepest.workflow.cleaning.rules import read_numbers
 from steepest.workflow.cleaning.series import time_column
-from steepest.workflow.cleaning.sides import TargetsOf, UnitsOf, divide
+from steepest.workflow.cleaning.sides import TargetsOf, UnitsOf, divide, one_by_one
 
 USUAL_TEST_SIZE = 0.2
 
@@ -122,6 +122,8 @@ def prepare(table: Table, options: CleanOptions, keep: Sequence[str] = ()) -> Pr
     specs = _column_specs(table, options, label, weight, told.column if told.kind == "groups" else None)
     features = [(own.name, own.reading) for own in specs if not own.reason and not is_named_like_identifier(own.name)]
     share, by = USUAL_TEST_SIZE if options.test_size is None else options.test_size, told.column
+    if weight and options.counts and not by and (rows_counted := one_by_one(table, weight, features, stratified)):
+        table, features = rows_counted, []
     independence, by_strata = divide(table, told, features, strata, stratified, share, options.seed)
 
     def units(batch: Batch, found: Targets) -> Array:
@@ -147,7 +149,7 @@ def prepare(table: Table, options: CleanOptions, keep: Sequence[str] = ()) -> Pr
         reasons = [f"{shown(column.name)} is {column.done}" for column in cleaning.columns[:8]]
         raise InputError(f"{table.name} has no column to learn from: {', '.join(reasons)}.")
     parts = placed.map(lambda own: cleaning.part(*own, FeatureBuilder(own.batch.rows, True, watch=False))).keep()
-    leaking, summed = leakage.leaking_columns(cleaning, parts, rows.read)
+    leaking, summed = leakage.leaking_columns(cleaning, parts, rows.read, by if told.kind == "time" else None)
     warnings = (*table.notes, *untrained, *_remarks(table, specs, label), *leakage.warnings(leaking, summed))
     return Prepared(cleaning, rows, independence, parts, leaking or summed, warnings)
 

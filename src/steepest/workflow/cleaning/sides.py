@@ -12,10 +12,10 @@ import polars as pl
 
 from steepest.data import Independence, OrderedSplit, RandomSplit, lots
 from steepest.native import Array
-from steepest.tables.batch import Batch
+from steepest.tables.batch import Batch, Numbers
 from steepest.tables.reading import Reading
 from steepest.tables.table import Table
-from steepest.workflow.cleaning.cleaning import Targets
+from steepest.workflow.cleaning.cleaning import Targets, Weight
 from steepest.workflow.cleaning.label import Label
 from steepest.workflow.cleaning.rules import level_keys
 
@@ -26,6 +26,8 @@ _ROOM = 20  # but not if their values could combine in this many times as many w
 _DISTINCT = 0.9  # of the rows: a column of words with more values names them, and may tell copies apart
 _AGREEING = 0.9  # of the way from chance to always: how often rows that match in one respect do so in the other
 _MANY_COPIES = 0.05  # of the rows: fewer make no interval more than a few percent too narrow
+_ROWS_COUNTED = 300_000  # that a table of frequencies may become
+_SHARED = 0.75  # of its rows: at most so many differ in their features
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 Readings = Sequence[tuple[str, Reading]]
@@ -53,6 +55,38 @@ def divide(
     return told, lambda batch, _: ordered.units(values(batch))
 
 
+def one_by_one(table: Table, weight: Weight, features: Readings, targets: TargetsOf) -> Table | None:
+    """A table of frequencies as the rows that it counts, so that each cell is on every side. None for any other.
+
+    Held out whole, a cell would take with it all that is known of its class or its level.
+    """
+    if table.rows > _ROWS_COUNTED:
+        return None
+    cells = np.concatenate(table.batches.gather(lambda batch: _fingerprints(batch, features, targets)[0]))
+    are_levels = len(cells) < _FEWEST_ORIGINALS and all(reading.form == "words" for _, reading in features)
+    if len(np.unique(cells)) > _SHARED * len(cells) and not are_levels:
+        return None
+
+    def counts(batch: Batch) -> Array:
+        found = targets(batch)
+        return np.where(found.sides == 0, cast(Array, found.weights), 0).astype(np.int64)
+
+    # Past the limit, a row stands for several.
+    size = max(-(-table.batches.reduce(lambda batch: int(counts(batch).sum())) // _ROWS_COUNTED), 1)
+    firsts = list(
+        accumulate(table.batches.gather(lambda own: int(np.maximum(-(-counts(own) // size), 1).sum())), initial=0)
+    )
+
+    def repeated(batch: Batch) -> Batch:
+        copies = np.maximum(-(-(own := counts(batch)) // size), 1)
+        shares = np.full(copies.sum(), float(size))
+        shares[copies.cumsum() - 1] = np.where(own > 0, own - size * (copies - 1), cast(Array, targets(batch).weights))
+        rows = batch.pick(np.repeat(np.arange(batch.rows), copies))
+        return replace(rows, columns={**rows.columns, weight.name: Numbers(shares, 0)}, first_row=firsts[batch.index])
+
+    return replace(table, rows=firsts[-1], batches=table.batches.map(repeated).keep())
+
+
 def _at_random(
     table: Table, features: Readings, label: Label | None, targets: TargetsOf, share: float, seed: int
 ) -> tuple[bool, UnitsOf]:
@@ -64,7 +98,11 @@ def _at_random(
         return own[found.sides == 0] if found.sides.any() else own
 
     counts = table.batches.gather(lambda batch: np.bincount(classes(targets(batch)), minlength=max(count, 1)))
-    originals = _originals(table, features, targets) if label and table.rows <= _COPIES_SOUGHT else None
+    originals = (
+        _originals(table, features, targets)
+        if label and (features or table.sparse_width) and table.rows <= _COPIES_SOUGHT
+        else None
+    )
     split, placed, share_copied = RandomSplit.of(counts, share, seed), None, 0.0
     if originals is not None:
         every = np.concatenate(table.batches.gather(lambda batch: classes(targets(batch))))

@@ -24,6 +24,7 @@ FEWEST_ROWS = 20
 MOST_ROWS = 50_000
 MOST_TERMS = 250
 _MOST_CELLS = 4_000_000  # in the sample, which each fold copies, and in all the folds together
+_FEWEST_EVENTS = 15  # rows outside the commonest class: any curve can be drawn around fewer
 _MOST_CLASSES = 30  # for which terms are sought
 KEPT_ERRORS = 1999  # for prediction intervals
 _DEALT_TWICE = 300  # rows; on fewer, much depends on which of them share a fold
@@ -55,7 +56,7 @@ def improve(
             else None
         )
         learner, axes = Learner(sample, spec), Axes(sample, clock)
-        validation = CrossValidation(folds, independence.clusters(sample), learner)
+        validation = CrossValidation(folds, independence.clusters(sample), learner, independence.kind == "time")
         space, times = SearchSpace(True, True), {*dates, *[clock] * (clock is not None)}
         if in_full:
             space = _search_space(source, sample, spec, options, needs_alpha, times)
@@ -112,6 +113,8 @@ def _search_space(
     transforms = []
     if bends and spec.loss.is_quadratic and not spec.l1_ratio and label.is_skewed(sample.y):
         transforms = label.candidates(sample, label_range(source), times)
+    if spec.classes and len(sample) - np.bincount(sample.y.astype(np.intp)).max() < _FEWEST_EVENTS:
+        bends = False
     terms = _most_terms(source.shape, len(sample), spec.classes) if bends else 0
     return SearchSpace(alpha, needs_alpha, alpha and options.scale is None, transforms, terms)
 

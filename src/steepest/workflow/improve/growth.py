@@ -84,8 +84,12 @@ class ForwardSelection:
         total, wanted = 1 if spec.reduction == "sum" else fit.fold.source.shape.weight, 24 + 3 * count
         strength = (tuning.terms or 0) * spec.alpha_unit * total
         found = screen.shortlist(fit.fold.train, _bins(axes, fit), derivatives, axes, parents, strength, wanted)
+        # The screen does not allow for the plain trend, which every change of trend resembles.
+        found += [
+            (own.factor(at, False),) for own in axes if own.is_clock and not parents for at in range(len(own.spans))
+        ]
         known = set(fit.terms)
-        found = [term for term in found if term not in known]
+        found = [term for term in dict.fromkeys(found) if term not in known]
         return self._chosen(fit, tuning, count, found, derivatives) if found else fit
 
     def _chosen(self, fit: FoldFit, tuning: Tuning, count: int, found: list[Term], derivatives: Array) -> FoldFit:

@@ -16,6 +16,7 @@ from steepest.workflow.improve.trials import CrossValidation, Trial
 
 # Standard errors that a gain must exceed. Terms are the best of several rounds, and complicate the model.
 _FOR_TERMS, _FOR_SETTINGS, _FOR_CANCELLING = 1.5, 1.0, 2.5
+_FOR_PENALTY, _BY_FAR = 1.3, 0.5  # a paired t that one lucky row cannot reach; and a gain that needs none
 _CURVE_ROUNDS, _INTERACTION_ROUNDS = 4, 14
 _WORTH_A_ROUND = 0.002  # of the loss
 _IDLE_ROUNDS = 2
@@ -78,6 +79,8 @@ class Search:
         gain, noise = self.validation.gain(path.trial.losses, best.losses)
         # A penalty adds nothing to a model, so a large gain needs less proof.
         least = 0.0 if self.space.needs_alpha else min(max(2 * noise, 0.005), max(0.015, noise))
+        if least and gain < _BY_FAR and self.validation.surety(path.trial.losses, best.losses) < _FOR_PENALTY:
+            least = gain
         # A wide fit is stopped early here, which hides how badly it would do with no penalty at all.
         unsafe = not path.trial.tuning.alpha and (self.space.needs_alpha or not self.learner.whole)
         if self.validation.cancels(path.trial):

@@ -16,8 +16,9 @@ from steepest.workflow.improve.label import LabelTransform
 _STRIDE = math.sqrt(10)
 _WEAKEST, _STRONGEST = 1e-6, 1e7  # penalties, as multiples of the usual one
 _LEAST_GAIN = 0.003
-_BROAD, _DECISIVE = 2.0, 0.3  # standard errors; and the share of the typical error
+_BROAD, _DECISIVE = 2.0, 0.4  # standard errors; and the share of the typical error
 _CANCELLING = 3.0  # standard deviations of the predictions, for one of a column
+_LATELY = 3.0  # times the loss
 _DOUBT = 0.15  # rows
 _WORTH_A_STRIDE = 2e-4  # of the loss
 _WILD = 100.0  # times the loss before: a trial that is any worse has merely overflowed
@@ -41,7 +42,10 @@ class Trial:
 class CrossValidation:
     """Makes trials on one set of folds, and compares them."""
 
-    def __init__(self, folds: list[tuple[Array, Array]], clusters: Array | None, learner: Learner) -> None:
+    def __init__(
+        self, folds: list[tuple[Array, Array]], clusters: Array | None, learner: Learner, in_time: bool
+    ) -> None:
+        self.in_time = in_time
         self.learner, sample, rows = learner, learner.sample, np.concatenate([valid for _, valid in folds])
         self.folds = [SampleFold(train, sample.pick(train).compact(), sample.pick(valid)) for train, valid in folds]
         self.all_rows = SampleFold(np.arange(len(sample)), sample, sample) if folds[1:] else None
@@ -110,7 +114,19 @@ class CrossValidation:
         # On few rows the standard error is itself unsure, so the likelihood has to rise enough as well.
         share_per_nat = (1 / max(before.loss, 1e-300) if self.learner.spec.classes else 2) / self._rows
         least = max(errors * noise, _LEAST_GAIN, (2 + 150 / self._rows) * share_per_nat)
-        return gain > least and self.beats_constant(after)
+        return (gain > least and self.beats_constant(after)) or (gain > 0 and self.holds_lately(before, after))
+
+    def holds_lately(self, before: Trial, after: Trial) -> bool:
+        """In time: whether the latest fold gains by far, and forecasts about as well as it fits.
+
+        Earlier folds cannot learn a change that came after them. No fit to a wandering label forecasts that well.
+        """
+        fit, latest = after.fits[0], slice(len(self.folds[0].valid))
+        if not self.in_time or not (loss := after.losses[latest].sum()) < before.losses[latest].sum() / _LATELY:
+            return False
+        decisions, rows = fit.decisions(fit.fold.train), self.folds[0].train
+        own = self.learner.loss.at(after.transform.invert(decisions) if after.transform else decisions, rows.y)[0][:, 0]
+        return bool(loss / self.shares[latest].sum() < _LATELY * np.average(own, weights=rows.row_weights))
 
     def is_broad(self, before: Trial, after: Trial) -> bool:
         """Whether a gain is shared by enough rows to be expected on new ones.
@@ -119,7 +135,8 @@ class CrossValidation:
         decision only if the typical error falls by far too.
         """
         gain, noise = self.gain(*(np.sqrt(trial.losses * self.shares) for trial in (before, after)))
-        return self.surety(before.losses, after.losses) > _BROAD or gain - _BROAD * noise > _DECISIVE
+        is_sure = self.surety(before.losses, after.losses) > _BROAD
+        return is_sure or gain - _BROAD * noise > _DECISIVE or self.holds_lately(before, after)
 
     def surety(self, before: Array, after: Array) -> float:
         """Student's paired t for a fall in the loss. One that comes from k rows or clusters has about the root of k."""

@@ -14,6 +14,8 @@ from steepest.workflow.testing.scoring import Assessment
 OVERFIT_GAP = 0.1  # of the baseline's loss, between training rows and others, beyond noise
 WEAK_GAIN = 0.2  # on the training rows: below it, a freer model is tried
 UNDERFIT_GAP = 0.05  # of the loss, which that model must remove
+_SLIGHT = 1e-3  # a smaller gain is that of a model which is all but the baseline
+_PLAIN = 0.95  # a gain that luck does not give a wandering label
 _ROUNDING = 1e-6  # a smaller gain is no more than the error that solvers stop at
 
 
@@ -67,20 +69,27 @@ def against_baseline(scores: Scores, baseline: Baseline, where: str) -> Verdict:
         text = f"{where} the model does not beat the baseline of {guess}"
         return Verdict("no_better", ": ".join(filter(None, [text, figures])) + ".")
     removes = ", so ".join(filter(None, [figures, f"it removes {_share(scores.gain)} of the {loss} of {guess}"]))
+    if scores.gain < _SLIGHT:
+        return Verdict("no_better", f"{where} the model does not beat the baseline of {guess} by as much as 0.1%.")
     if scores.gain_margin is None:
         alone = "one row, group or period makes up nearly all of the evidence, so others may not agree"
         return Verdict("no_better", f"{where} {removes}. But {alone}.")
-    if not _is_sure(scores.gain, scores.gain_margin):
+    if not _is_sure(scores.gain, scores.gain_margin, bool(scores.over_latest)):
         doubt = f"which on {counted(scores.rows, 'row')}{' of a series' * bool(scores.over_latest)} could be chance"
         return Verdict("no_better", f"{where} the model does not beat the baseline beyond doubt: {removes}, {doubt}.")
-    if scores.over_latest and not _is_sure(*scores.over_latest):
-        latest = "the baseline of the latest training rows alone, which a series is held to as well"
-        return Verdict("no_better", f"{where} {removes}. But it does not beat, beyond doubt, {latest}.")
+    if scores.over_latest and not _is_sure(*scores.over_latest, True):
+        gain = scores.over_latest[0]
+        lead = (
+            f"it removes {_share(gain)} of that one's loss, which could be chance" if gain >= _SLIGHT else "it does not"
+        )
+        held = "But a series must also beat a baseline from the latest training rows alone"
+        return Verdict("no_better", f"{where} {removes}. {held}, and {lead}.")
     return Verdict("good", f"{where} the model beats the baseline: {removes}.")
 
 
-def _is_sure(gain: float, margin: float | None) -> bool:
-    return margin is not None and _loss_left(gain, margin)[1] < 1
+def _is_sure(gain: float, margin: float | None, in_time: bool) -> bool:
+    """A baseline that falls ever further behind a trend gives a wide interval, however plain the gain."""
+    return margin is not None and (_loss_left(gain, margin)[1] < 1 or (in_time and gain > _PLAIN))
 
 
 def _overfits(training_gain: float, unseen: Scores) -> bool:
