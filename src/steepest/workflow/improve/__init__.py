@@ -55,7 +55,7 @@ def improve(
             if independence.kind == "time" and (by := independence.column) in columns[: sample.dense_width]
             else None
         )
-        learner, axes = Learner(sample, spec), Axes(sample, clock)
+        learner, axes = Learner(sample, spec, clock), Axes(sample, clock)
         validation = CrossValidation(folds, independence.clusters(sample), learner, independence.kind == "time")
         space, times = SearchSpace(True, True), {*dates, *[clock] * (clock is not None)}
         if in_full:

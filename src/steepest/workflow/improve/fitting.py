@@ -13,7 +13,7 @@ from steepest.native import Array
 from steepest.objective import Gram, HuberLoss, Loss, Moments, Penalty, Problem, Products, passes
 from steepest.options.commands import Scale
 from steepest.solvers import Tolerance, optimum
-from steepest.workflow.improve.axes import height
+from steepest.workflow.improve.axes import height, place_of
 
 WIDEST_GRAM = 600  # plain features
 SCALES: tuple[Scale, ...] = ("standard", "minmax", "none")
@@ -22,6 +22,7 @@ _ROUGH, _NEAR = Tolerance(1e-2), 1e-4  # how near the optimal weights: for Huber
 _NOISE = 0.02  # of a typical loss per row: going on would gain far less than one term fitted to noise does
 _LEAST_SCALE = 1e-3  # of the labels' spread: a smaller one of Huber's leaves the Hessian too few rows
 _SMOOTHING = 0.05  # of Huber's scale: the width over which the quantile's kink is smoothed
+_OF_TREND = 0.1  # of its rise
 _NO_ALPHA = 1e-12  # of the usual one; the terms' penalty is stated as a multiple of alpha
 
 
@@ -61,8 +62,8 @@ class FoldFit:
 class Learner:
     """What all of a search's fits share: the spec, its loss, and the plain features."""
 
-    def __init__(self, sample: Block, spec: ModelSpec) -> None:
-        self.sample, self.spec = sample, spec
+    def __init__(self, sample: Block, spec: ModelSpec, clock: int | None = None) -> None:
+        self.sample, self.spec, self.clock = sample, spec, clock
         polynomial = polynomial_terms(sample.dense_width, spec.degree) if spec.degree > 1 else None
         self._setup = Setup(replace(spec, terms=polynomial or None), MemorySource.of(sample))
         self.design = design = self._setup.design
@@ -108,11 +109,15 @@ class Learner:
             known.update(zip(new, setup.scaling(scale)[1].tolist(), strict=True))
         return np.append(self.sizes[scale], [known[term] for term in terms])
 
+    def _rise(self, term: Term) -> float:
+        """A change of trend is shrunk less, or it would be spread over later knots and bend the forecast."""
+        return height(term) * (_OF_TREND if len(term) == 1 and place_of(term[0]) == (False, self.clock) else 1)
+
     def _tuned(self, terms: Sequence[Term], tuning: Tuning, units: Array) -> ModelSpec:
         if tuning.terms is None or not (terms or tuning.columns != 1):
             return replace(self.spec, alpha=tuning.alpha, scale=tuning.scale)
         alpha, plain = tuning.alpha or _NO_ALPHA * self.usual_alpha, len(self.plain)
-        factors, rises = np.ones(self.design.width - 1 + len(terms)), list(map(height, terms)) / units[plain:]
+        factors, rises = np.ones(self.design.width - 1 + len(terms)), list(map(self._rise, terms)) / units[plain:]
         factors[:plain], factors[plain : len(units)] = tuning.columns, rises**2 * tuning.terms / alpha
         return replace(self.spec, alpha=alpha, scale=tuning.scale, penalty_factors=factors)
 
