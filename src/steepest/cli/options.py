@@ -12,6 +12,8 @@ import click
 
 from steepest.options.declaration import Option, Options, flag
 
+_YOUNG_OBJECTS = 200_000  # between collections: a wide table has a few for each column, and none is garbage
+
 
 class Command(click.Command):
     """The context's object says whether the command has the process to itself."""
@@ -26,6 +28,7 @@ class Command(click.Command):
         import_module("steepest.api")
         gc.freeze()
         gc.enable()
+        gc.set_threshold(_YOUNG_OBJECTS)
         return super().invoke(ctx)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

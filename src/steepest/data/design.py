@@ -88,6 +88,14 @@ class Terms:
         return int(dense.max(initial=-1)) + 1, int(categories.max(initial=-1)) + 1
 
     @cached_property
+    def narrowed(self) -> tuple[Array, Program]:
+        """The dense columns that the terms need, and their program for a block of only those."""
+        steps = self.program.steps.reshape(-1, 3).copy()
+        are_inputs = (steps[:, 0] != LEVEL) & (steps[:, 0] != PRODUCT)
+        places, steps[are_inputs, 1] = np.unique(steps[are_inputs, 1], return_inverse=True)
+        return places, self.program._replace(steps=steps)
+
+    @cached_property
     def program(self) -> Program:
         nodes: dict[Term, int] = {}
         steps: list[tuple[int, int, int]] = []

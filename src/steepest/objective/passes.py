@@ -143,14 +143,24 @@ def written_out(block: Block, design: Design) -> Array:
         dense = expand(block, design) if design.dense else np.zeros((len(block), 0))
     if not design.sparse:
         return dense
-    out, place = np.hstack([dense, np.zeros((len(block), design.sparse))]), design.dense
+    out = np.hstack([dense, np.zeros((len(block), design.sparse))])
+    rows, features, values = sparse_entries(block)
+    np.add.at(out, (rows, design.dense + features), values)
+    return out
+
+
+def sparse_entries(block: Block) -> tuple[Array, Array, Array]:
+    """For each level or sparse entry that a row has: the row, its place among those features, and its value."""
+    found, place = [], 0
     for codes, levels in zip(map(block.own, block.codes), block.levels, strict=True):
-        out[codes >= 0, place + codes[codes >= 0]] = 1
+        known = np.flatnonzero(codes >= 0)
+        found.append((known, place + codes[known], np.ones(len(known))))
         place += levels
     if block.csr:
-        rows = block.sparse_rows()
-        np.add.at(out, (rows.owners, place + rows.columns), rows.values)
-    return out
+        own = block.sparse_rows()
+        found.append((own.owners, place + own.columns, own.values))
+    rows, features, values = map(np.concatenate, zip(*found, strict=True))
+    return rows, features, values
 
 
 def densified(block: Block, design: Design) -> Block:

@@ -22,6 +22,7 @@ _PAD_WEIGHTS, _MAKE_TERMS = Kernel("sweep.pad_weights"), Kernel("sweep.make_term
 _PIECE_WORK = 600_000  # about the numbers that a thread reads while another one wakes up
 _MAX_PIECES = 64
 _DIRECT_FROM = 24  # columns
+_NARROWED_FROM = 16  # columns for each that terms may need, from which only those are loaded
 _KEPT_SCRATCH = (
     0 if native.CHECKS_BOUNDS else 1 << 20
 )  # floats; what is kept is longer than needed, which would hide a slip
@@ -115,9 +116,13 @@ class Sweep:
         terms, targets = design.dense, 0 if label_shift is None else len(label_shift)
         self.first_prediction = terms + targets + 2
         self.first_input = self.first_prediction + 2 * outputs + hessians + native.SPARE_COLUMNS
-        inputs = block.dense_width if design.terms is not None else 0
-        nodes = 0 if design.terms is None else design.terms.program.nodes
-        self.first_free = self.first_input + inputs + nodes
+        inputs, program, needed = 0, None, None
+        if design.terms is not None:
+            inputs, program = block.dense_width, design.terms.program
+            if not raw and inputs > _NARROWED_FROM * max(program.nodes, 32):
+                needed, program = design.terms.narrowed
+                inputs = len(needed)
+        self.first_free = self.first_input + inputs + (0 if program is None else program.nodes)
         columns = self.first_free * (2 if doubled else 1)
 
         self._held: list[Any] = [design, block.dense, block.codes, block.labels, block.weights]
@@ -126,10 +131,12 @@ class Sweep:
             self.matrix = Matrix(address(dense), dense.strides[0], KINDS[dense.dtype], design.shift)
         elif design.terms is None:
             self.loading = self._load(block.dense, design.shift, 1)
-        else:
+        elif needed is None:
             self.loading = self._load(block.dense, np.zeros(inputs), self.first_input)
-        if design.terms is not None and not raw:
-            program, codes = design.terms.program, self.part and self.part.codes
+        elif inputs:
+            self.loading = self._load_columns(block.dense, np.zeros(inputs), self.first_input, needed)
+        if program is not None and not raw:
+            codes = self.part and self.part.codes
             self.loading += _MAKE_TERMS.stage(program, codes, design.shift, self.first_input, self.first_input + inputs)
         if label_shift is not None:
             if targets and block.labels is not None:
@@ -157,8 +164,8 @@ class Sweep:
         self._held.append(shift)
         return _LOAD_ROWS.stage(address(dense), dense.strides[0], KINDS[dense.dtype], len(shift), shift, first)
 
-    def _load_columns(self, columns: Any, shift: Array, first: int) -> bytes:
-        table = _column_table(columns)
+    def _load_columns(self, columns: Any, shift: Array, first: int, places: Array | None = None) -> bytes:
+        table = _column_table(columns) if places is None else _column_table(columns)[places]
         self._held += table, shift
         return _LOAD_COLUMNS.stage(table, len(shift), shift, first)
 

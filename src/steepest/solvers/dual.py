@@ -15,6 +15,7 @@ from steepest.objective import EPSILON, Penalty, Problem, passes, require_finite
 from steepest.solvers.result import History, Outcome, Solution
 
 _SPAN_CELLS, _SPAN_ROWS = 1 << 22, 400  # past these, a copy of the rows or their products cost more than they save
+_FAR_WIDER = 100  # features for each row, at which a larger copy pays
 _WELL_CONDITIONED = 1e5  # up to this condition number of X X', Cholesky keeps ten digits; past it the SVD is needed
 
 
@@ -24,40 +25,53 @@ def _all_rows(problem: Problem) -> tuple[Block, Array]:
     return block, (passes.written_out if problem.design.sparse else passes.expand)(block, problem.design)
 
 
-def _products(rows: Array) -> Array:
+def products(rows: Array) -> Array:
     """Of every two rows."""
     kernel = passes.products_of(Block(rows.shape[1], rows.T), Design.unshifted(len(rows)))[1:, 1:]
     require_finite(kernel.trace())
     return kernel
 
 
-def _mixed(rows: Array, mixes: Array) -> Array:
+def mixed(rows: Array, mixes: Array) -> Array:
     """For each row of `mixes`, that weighted sum of the rows."""
     weights = np.column_stack([np.zeros(len(mixes)), mixes])
     return passes.predict(Block(rows.shape[1], rows.T), Design.unshifted(len(rows)), weights).T.copy()
 
 
+class RowSpan:
+    """Features, one for each row, that have the same products as the rows themselves."""
+
+    def __init__(self, kernel: Array) -> None:
+        self._factor = Cholesky(kernel)
+        self.features = self._factor.solve(kernel, half=True)
+
+    def mixes(self, weights: Array) -> Array:
+        """The weighted sums of the rows that predict as these weights of the features do."""
+        return self._factor.solve(np.einsum("ij,kj->ki", self.features, weights))
+
+
 def in_row_span(problem: Problem) -> tuple[Problem, Callable[[Array], Array]] | None:
-    """Under an even L2 penalty the optimum is a mix of the rows, so a feature for each row is enough.
+    """Under an L2 penalty the optimum is a mix of the rows, so a feature for each row is enough.
 
     Gives that smaller problem and the way back from its unknowns, where this is worth a copy of the rows.
     """
     count, width, l2 = problem.source.shape.rows, problem.design.width, problem.penalty.l2
-    if width < max(3 * count, 200) or count * width > _SPAN_CELLS or count > _SPAN_ROWS or problem.gram:
+    most_cells = _SPAN_CELLS * (4 if width > _FAR_WIDER * count else 1)
+    if width < max(3 * count, 200) or count * width > most_cells or count > _SPAN_ROWS or problem.gram:
         return None
-    if not (problem.penalty.is_smooth and l2[1]) or (l2[1:] != l2[1]).any():
+    if not (problem.penalty.is_smooth and l2[1:width].all()):
         return None
-    block, rows = _all_rows(problem)
-    kernel = _products(rows)
-    factor = Cholesky(kernel)
-    features = factor.solve(kernel, half=True)
-    source = MemorySource.of(Block(count, features, labels=block.labels, weights=block.weights))
-    small = replace(problem, source=source, design=Design.unshifted(count), penalty=Penalty(l2[: 1 + count]))
+    # In these units the penalty is the same for every feature.
+    (block, rows), units = _all_rows(problem), np.sqrt(l2[1] / l2[1:width])
+    rows *= units
+    span = RowSpan(products(rows))
+    source = MemorySource.of(Block(count, span.features, labels=block.labels, weights=block.weights))
+    small = replace(problem, source=source, design=Design.unshifted(count), penalty=Penalty(np.r_[0, [l2[1]] * count]))
 
     def back(x: Array) -> Array:
         weights = small.weights_of(x)
-        mixes = factor.solve(np.einsum("ij,kj->ki", features, weights[:, 1:]))
-        return np.append(np.column_stack([weights[:, 0], _mixed(rows, mixes)]), x[small.count :])
+        mixes = span.mixes(weights[:, 1:])
+        return np.append(np.column_stack([weights[:, 0], mixed(rows, mixes) * units]), x[small.count :])
 
     return small, back
 
@@ -93,12 +107,12 @@ def solve(problem: Problem) -> Solution:
 
 def _smallest(rows: Array, labels: Array, ridge: float, centring: Array) -> Array:
     """For each column of labels, the smallest w that minimises |rows w - label|^2 + ridge |w|^2."""
-    kernel = _products(rows)
+    kernel = products(rows)
     # Centred rows add up to nothing. The labels have no part in that direction, so any value can fill it.
     kernel = kernel + np.outer(centring, centring * kernel.diagonal().mean()) + ridge * np.eye(len(rows))
     factor = Cholesky(kernel)
     if not len(factor.dependent) and factor.inverse_norm(kernel.diagonal()) < _WELL_CONDITIONED:
-        return _mixed(rows, factor.solve(labels.T))
+        return mixed(rows, factor.solve(labels.T))
     left, sizes, right = np.linalg.svd(rows, full_matrices=False)
     kept = sizes > sizes[0] * EPSILON * 8 * np.sqrt(max(rows.shape))
     return np.asarray((labels.T @ left[:, kept]) * (sizes[kept] / (sizes[kept] ** 2 + ridge)) @ right[kept])

@@ -5,6 +5,7 @@ The effects are measured in training, since the rows are gone by the time that a
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,8 @@ from steepest.workflow.cleaning import Cleaning
 from steepest.workflow.improve import Improvement
 from steepest.workflow.predictor import Predictor
 
-_WEIGHT_CELLS = 1 << 22
+_CELLS_AT_ONCE = 1 << 18
+_FEW_COLUMNS = 100  # for which one pass, with every weight once for each column, is quickest
 _TYPICAL_ROWS = 1000
 MOST_COLUMNS = 8  # that get a profile
 MOST_CLASSES = 6
@@ -78,6 +80,12 @@ class Features:
         return places
 
     @cached_property
+    def _pairs(self) -> tuple[Array, Array]:
+        """The same in a row, and the number of each one's column."""
+        groups = self.by_column.values()
+        return np.fromiter(chain(*groups), np.intp), np.repeat(np.arange(len(groups)), list(map(len, groups)))
+
+    @cached_property
     def _parts(self) -> Array:
         return np.array([1 / max(len(columns), 1) for columns in self.columns])
 
@@ -102,14 +110,26 @@ class Features:
 
         A term that is made of several columns is shared evenly among them.
         """
-        groups, step, shares = list(self.by_column.values()), max(1, _WEIGHT_CELLS // len(weights)), []
-        for first in range(0, len(groups), step):
-            split = np.zeros((len(groups[first : first + step]), len(weights)))
-            for row, places in zip(split, groups[first:], strict=False):
-                row[1:][places] = weights[1:][places] * self._parts[places]
-            split[:, 0] = -split[:, 1:] @ self.means
-            shares.append(passes.predict(block, linear.design, split))
-        return np.hstack(shares)
+        (places, owners), design = self._pairs, linear.design
+        parts, count = (weights[1:] * self._parts)[places], len(self.by_column)
+        bases = -np.bincount(owners, parts * self.means[places], count)
+        if count <= _FEW_COLUMNS:
+            split = np.zeros((count, len(weights)))
+            split[:, 0], split[owners, 1 + places] = bases, parts
+            return passes.predict(block, design, split)
+        found = np.tile(bases, (len(block), 1))
+        dense = np.flatnonzero(places < design.dense)
+        columns, starts = np.unique(owners[dense], return_index=True)
+        step = max(16, _CELLS_AT_ONCE // (1 + len(dense)))
+        for first in range(0, len(block) if len(dense) else 0, step):
+            values = passes.expand(block.pick(np.arange(first, min(first + step, len(block)))), design)
+            found[first : first + step, columns] += np.add.reduceat(values[:, places[dense]] * parts[dense], starts, 1)
+        if design.sparse:  # each of these features has one column
+            rows, features, values = passes.sparse_entries(block)
+            column_of = np.zeros(len(self.names), np.intp)
+            column_of[places] = owners
+            np.add.at(found, (rows, column_of[design.dense + features]), values * weights[1 + design.dense + features])
+        return found
 
 
 def shares(block: Block, predictor: Predictor, features: Features) -> Array:
@@ -184,7 +204,9 @@ class Sketch:
 
 
 def matrix(rows: Block) -> Array:
-    """The dense columns."""
+    """A copy of the dense columns."""
+    if not isinstance(rows.dense, tuple):
+        return np.array(rows.own(rows.dense), np.float64)
     return np.array([rows.column(place) for place in range(rows.dense_width)], np.float64).T
 
 
@@ -195,7 +217,7 @@ def commonest(shares: Array) -> Array:
 
 def _profiles(rows: Block, cleaning: Cleaning, linear: LinearModel, columns: list[str]) -> Iterator[EffectProfile]:
     for place, feature in enumerate(cleaning.dense):
-        if feature.column in columns and feature.role != "flag":
+        if feature.column in columns and feature.role in ("number", "trend"):
             points, changes = _along(rows, linear, place)
             if len(points) > 1:
                 yield EffectProfile(feature.name, feature.column, changes, points)
@@ -210,8 +232,7 @@ def _along(rows: Block, linear: LinearModel, place: int) -> tuple[Array, Array]:
 
     Moving every row over the whole range would ask about rows that cannot exist, where columns go together.
     """
-    dense = [rows.column(at) for at in range(rows.dense_width)]
-    values = np.asarray(dense[place], np.float64)
+    dense, values = matrix(rows), rows.column(place).astype(np.float64)
     edges = np.unique(np.sort(values)[(_EDGES * len(values)).astype(np.intp)])
     edges = edges if len(edges) > 1 else np.unique(values)
     if len(edges) < 2:
@@ -219,7 +240,8 @@ def _along(rows: Block, linear: LinearModel, place: int) -> tuple[Array, Array]:
     bins = np.clip(np.searchsorted(edges, values), 1, len(edges) - 1)
 
     def at(moved: Array) -> Array:
-        return linear.decision(replace(rows, dense=(*dense[:place], moved, *dense[place + 1 :])))
+        dense[:, place] = moved
+        return linear.decision(replace(rows, dense=dense))
 
     counts, steps = np.bincount(bins), np.zeros((len(edges), len(linear.weights)))
     np.add.at(steps, bins, (at(edges[bins]) - at(edges[bins - 1])) / counts[bins, None])

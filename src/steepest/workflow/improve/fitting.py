@@ -14,9 +14,11 @@ from steepest.objective import Gram, HuberLoss, Loss, Moments, Penalty, Problem,
 from steepest.options.commands import Scale
 from steepest.solvers import Tolerance, optimum
 from steepest.workflow.improve.axes import height, place_of
+from steepest.workflow.improve.span import FoldSpan, added_values
 
 WIDEST_GRAM = 600  # plain features
 SCALES: tuple[Scale, ...] = ("standard", "minmax", "none")
+_SPANNED = 10  # dense columns for each row, from which a fold is fitted in the span of its rows
 _MOST_STEPS = 60
 _ROUGH, _NEAR = Tolerance(1e-2), 1e-4  # how near the optimal weights: for Huber's scale alone, and for a fold's fit
 _NOISE = 0.02  # of a typical loss per row: going on would gain far less than one term fitted to noise does
@@ -56,7 +58,13 @@ class FoldFit:
 
     def decisions(self, block: Block) -> Array:
         assert self.weights is not None
-        return passes.predict(block, self.design, self.weights, check=False)
+        plain, end = block.dense_width, self.design.dense
+        if not (self.terms and end - len(self.terms) == plain > WIDEST_GRAM):
+            return passes.predict(block, self.design, self.weights, check=False)
+        # Plain columns cost far more as terms than as they are.
+        added, design = slice(1 + plain, 1 + end), Design(self.design.shift[:plain], self.design.sparse)
+        own = passes.predict(block, design, np.delete(self.weights, added, axis=1), check=False)
+        return np.asarray(own + np.einsum("ij,kj->ik", added_values(block, self.terms), self.weights[:, added]))
 
 
 class Learner:
@@ -75,6 +83,7 @@ class Learner:
         self.whole = design.width <= WIDEST_GRAM
         self.solves_directly = self.whole and self.loss.is_quadratic
         self._term_sizes: dict[Scale, dict[Term, float]] = {scale: {} for scale in SCALES}
+        self._spans: dict[tuple[bytes, Scale], FoldSpan] = {}
         self._constant_losses: dict[SampleFold, float] = {}
 
     def _smooth_loss(self) -> Loss:
@@ -143,9 +152,20 @@ class Learner:
                 fit, weights=equation.path(penalty, np.ones(1), intercept, fit.weights)[0], equation=equation
             )
         problem = Problem(source, design, self.loss, penalty, intercept)
-        start = problem.constant() if fit.weights is None else fit.weights.ravel()
         tolerance = Tolerance(_NEAR, _NOISE * self._typical_loss(fit.fold) / len(fit.fold.train))
+        if penalty.is_smooth and penalty.l2[1] and (span := self._span(fit.fold, tuning.scale)):
+            small = span.reduced(problem, fit.fold.train, fit.terms)
+            return replace(fit, weights=span.restored(optimum.solve(small, None, tolerance, _MOST_STEPS).weights))
+        start = problem.constant() if fit.weights is None else fit.weights.ravel()
         return replace(fit, weights=optimum.solve(problem, start, tolerance, _MOST_STEPS).weights)
+
+    def _span(self, fold: SampleFold, scale: Scale) -> FoldSpan | None:
+        dense, rows = fold.train.dense, len(fold.train)
+        if isinstance(dense, tuple) or self.design.terms or self.design.dense < max(_SPANNED * rows, WIDEST_GRAM):
+            return None
+        if (key := (fold.rows.tobytes(), scale)) not in self._spans:
+            self._spans[key] = FoldSpan(dense, self.design.shift, self.sizes[scale])
+        return self._spans[key]
 
     def _typical_loss(self, fold: SampleFold) -> float:
         if not self.loss.dispersed:

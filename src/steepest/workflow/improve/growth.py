@@ -64,17 +64,16 @@ class ForwardSelection:
         """Every column's axis or, of too many, the strongest and a random draw from the rest."""
         assert fit.weights is not None
         learner, train = self.learner, fit.fold.train
-        places = [(False, place) for place in range(train.dense_width)]
-        places += [(True, place) for place in range(len(train.levels))]
-        if len(places) > count:
+        dense = train.dense_width
+        if len(chosen := np.arange(dense + len(train.levels))) > count:
             levels = np.square(fit.weights[:, 1 + fit.design.dense :]).max(axis=0) * learner.presence
             totals = np.concatenate([[0], np.cumsum(levels)])[np.cumsum([0, *train.levels])]
             effects = np.concatenate([self._effects(fit), np.sqrt(np.diff(totals) / len(self.axes.block))])
             used = {place_of(factor) for term in fit.terms for factor in term}
-            effects *= [2 if place in used else 1 for place in places]
+            effects[[place + dense * is_category for is_category, place in used]] *= 2
             order, sure = np.argsort(-effects, kind="stable"), 2 * count // 3
-            drawn = self.random.choice(order[sure:], count - sure, replace=False)
-            places = [places[index] for index in (*order[:sure], *drawn)]
+            chosen = np.append(order[:sure], self.random.choice(order[sure:], count - sure, replace=False))
+        places = ((True, at - dense) if at >= dense else (False, at) for at in chosen.tolist())
         return [axis for place in places if (axis := self.axes[place])]
 
     def _screened(self, fit: FoldFit, tuning: Tuning, count: int, axes: list[Axis], parents: list[Term]) -> FoldFit:
