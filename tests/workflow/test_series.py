@@ -72,6 +72,7 @@ def test_a_label_that_follows_its_neighbours_is_tested_on_the_latest_rows(table,
         sales(300)[np.repeat(np.arange(300), 5)],
         walks().with_columns(pl.col("y").shuffle(0)),
         walks().drop("day"),
+        sales(400).with_columns(y=pl.col("y") / 100 - pl.col("day").to_physical()).sample(400, shuffle=True, seed=0),
         sales().select(year=1990 + pl.col("size") // 6, y="y").sort("year"),  # of building, which many houses share
     ],
 )

@@ -17,7 +17,7 @@ _ROWS, _RUN = 20_000, 100  # that are judged, in runs so that neighbours in the 
 _FEWEST_TIMES = 12  # a fifth of any fewer is too little to test on
 _FOLLOWS = 0.25  # the autocorrelation from which a random split flatters; a mild drift in prices stays below it
 _BEYOND_CHANCE, _FAR_BEYOND = 2.5, 4.5  # standard errors
-_NEARLY_ALL = 0.9
+_MOST, _NEARLY_ALL = 0.7, 0.9
 _ONCE_EACH = 0.99  # of the rows: those with a time of their own, in a series or in each of a panel's
 _MOST_ENTITIES = 20  # columns that are tried as what tells a panel's series apart
 _MOST_CLASSES = 10
@@ -61,7 +61,10 @@ def time_column(table: Table, label: Label, targets: TargetsOf) -> str | None:
         times = times + of_day * is_date
         if known.sum() >= max(_NEARLY_ALL * len(times), _FEWEST_TIMES) and (is_date or _runs_in_order(times[known])):
             ways = _ways_to_divide(steps := np.unique(times[known], return_inverse=True)[1], keys[:, known], is_date)
-            strengths[name] = max((_autocorrelation(values[:, known], steps, own) for own in ways), default=0.0)
+            judged = values[:, known]
+            if not (_runs_in_order(times[known]) or _are_regular(times[known])):
+                judged = _less_trend(judged, steps)  # as age follows a date of birth, which makes no series
+            strengths[name] = max((_autocorrelation(judged, steps, own) for own in ways), default=0.0)
     return max((name for name in strengths if strengths[name] >= _FOLLOWS), key=strengths.__getitem__, default=None)
 
 
@@ -76,6 +79,20 @@ def _comparable(labels: Array, are_classes: bool) -> Array:
 def _runs_in_order(times: Array) -> bool:
     steps = np.diff(times)
     return bool(max(np.mean(steps >= 0), np.mean(steps <= 0)) >= _NEARLY_ALL)
+
+
+def _are_regular(times: Array) -> bool:
+    """Whether most times are one step apart, give or take a short month, and have as many rows as each other."""
+    ticks, rows = np.unique(times, return_counts=True)
+    return len(ticks) > 1 and all(
+        np.mean(abs(own / np.median(own) - 1) < 0.1) >= _MOST for own in (np.diff(ticks), rows)
+    )
+
+
+def _less_trend(values: Array, steps: Array) -> Array:
+    """Each row of values less its straight line over the rows' ranks in time."""
+    ranks = _comparable(steps, False)[0] - len(steps) / 2
+    return np.asarray(values - np.outer(values @ ranks, ranks) / max(ranks @ ranks, 1))
 
 
 def _ways_to_divide(steps: Array, keys: Array, is_date: bool) -> Iterator[Array]:
