@@ -72,7 +72,7 @@ def table(random, name, rows, levels, drift=0.0):
     later = drift * (np.arange(rows) >= rows // 3)
     z = x[:, 0] - x[:, 1] / 2 + np.sin(3 * town) / 2 + later * (1 + x[:, 2])
     columns = {f"x{place}": own for place, own in enumerate(x.T)}
-    return pl.DataFrame(columns | {"town": town.astype(str).astype(object) + "t", "y": MODELS[name][1](random, z)})
+    return pl.DataFrame(columns | {"town": "t" + town.astype(str).astype(object), "y": MODELS[name][1](random, z)})
 
 
 def ratio(name, order, seed, rows=6000):

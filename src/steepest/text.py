@@ -70,3 +70,8 @@ def notebook(*parts: str | Grid) -> str:
     # Jupyter would read the text between two dollar signs as mathematics.
     body = "".join(f"<p>{escape(part)}</p>" if isinstance(part, str) else table(part) for part in parts)
     return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
+
+
+def safe(text: object) -> str:
+    """Control characters, spelled out."""
+    return UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(text))

@@ -9,6 +9,7 @@ from numpy.testing import assert_array_equal
 import steepest
 from steepest import InputError
 from steepest.modelfile import schema
+from steepest.tables.reading import Reading
 
 X = np.random.default_rng(0).normal(size=(30, 2))
 
@@ -92,3 +93,7 @@ def test_a_number_that_is_not_finite_opens_again(tmp_path):
 def test_a_missing_key_is_named(saved):
     with pytest.raises(InputError, match="the key 'weights' is missing"):
         steepest.load(edited(saved, lambda document: document["model"]["state"]["model"].pop("weights")))
+
+
+def test_a_key_that_is_left_out_comes_back_with_its_usual_value():
+    assert Reading("number") == Reading("number", **schema.USUAL["Reading"])

@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 
 from steepest.tables import cells, dates, numbers
 from steepest.tables.batch import Words
+from steepest.tables.judgement import Habits, decide
 from steepest.tables.profile import Profile
-from steepest.tables.reading import Habits, ReadOptions, decide
+from steepest.tables.reading import ReadOptions
 
 fuzz = settings(max_examples=150, deadline=None, derandomize=True, database=None)
 

@@ -1,6 +1,8 @@
+import csv
 import datetime as dt
 import gzip
 import io
+import json
 import subprocess
 import sys
 import zipfile
@@ -10,6 +12,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import polars as pl
+import pyreadstat
 import pytest
 from reading import columns_of, saved
 from support import shared
@@ -223,3 +226,134 @@ def test_written_cells_stay_text_and_numbers_keep_their_digits():
         "'=name,'=name (2)", "'=1+1,0.30000000000000004", '"-1,5",', "'@a,-1e-300",
         "'-a+b,1", '"x,""y""",2', ",3",
     ]  # fmt: skip
+
+
+def test_stored_numbers_are_never_parsed_again(tmp_path):
+    rows = [[f"{row},5", "-" if row == 5 else 1.125 + row] for row in range(24)]
+    wanted = [None if row == 5 else 1.125 + row for row in range(24)]
+    lines = "".join(json.dumps({"b": b, "c": c}) + "\n" for b, c in rows)
+    book, frame = workbook(tmp_path / "book.xlsx", Data=[["b", "c"], *rows]), pd.DataFrame(rows, columns=["b", "c"])
+    for table in (book, saved(tmp_path, lines, "rows.jsonl"), frame, frame.to_dict("list"), frame.to_dict("records")):
+        assert columns_of(read_table(table))["c"] == wanted
+
+
+@pytest.mark.parametrize("epoch", [dt.datetime(1899, 12, 30), dt.datetime(1904, 1, 1)])
+def test_a_workbooks_durations_epoch_and_new_errors(epoch, tmp_path):
+    book = openpyxl.Workbook()
+    book.epoch = epoch
+    book.active.append(["day", "took", "x"])
+    for row in range(3):
+        book.active.append([dt.date(1970, 1, 2 + row), dt.timedelta(hours=20 * row + 1), row or "#SPILL!"])
+    book.active["C2"].data_type = "e"
+    book.save(path := tmp_path / "book.xlsx")
+    wanted = {"day": [86400, 172800, 259200], "took": [3600, 75600, 147600], "x": [None, 1, 2]}
+    assert columns_of(read_table(path)) == wanted
+
+
+def test_parquet_keeps_its_partitions_and_drops_its_index(tmp_path):
+    frame = pd.DataFrame({"x": [1.5, 2.5, 3.5], "region": ["n/e", "s", "s"], "year": [2020, 2020, 2021]}, [7, 7, 3])
+    frame.to_parquet(tmp_path / "hive", partition_cols=["region", "year"])
+    for path in (tmp_path / "hive", f"{tmp_path}/hive/**/*.parquet"):
+        assert columns_of(read_table(path)) == frame.to_dict("list")
+
+
+@pytest.mark.parametrize("frequency", ["Y", "Q", "M", "W", "D", "h"])
+def test_parquet_periods_are_their_starts(frequency, tmp_path):
+    periods = pd.period_range("2020-01-01", periods=5, freq=frequency)
+    pd.DataFrame({"t": periods}).to_parquet(path := tmp_path / "periods.parquet")
+    assert columns_of(read_table(path))["t"] == [own.start_time.timestamp() for own in periods]
+
+
+@pytest.mark.parametrize("index", [range(4), list("pqrs")])
+@pytest.mark.parametrize("orient", ["index", "columns"])
+def test_json_objects_may_be_rows_or_columns(orient, index, tmp_path):
+    frame = pd.DataFrame({"x": [1, 2, 3, 4], "y": [5.5, 6, 7, 8]}, index)
+    assert columns_of(read_table(saved(tmp_path, frame.to_json(orient=orient), "t.json"))) == frame.to_dict("list")
+
+
+def test_a_json_array_may_be_one_line_of_any_length(tmp_path, monkeypatch):
+    monkeypatch.setattr("steepest.tables.sniff._MAX_LINE", 1 << 16)
+    assert read_table(saved(tmp_path, json.dumps([{"x": row} for row in range(30_000)]), "t.json")).rows == 30_000
+
+
+def test_several_labels_on_a_libsvm_line_are_refused(tmp_path):
+    with pytest.raises(InputError, match="line 2.*label"):
+        read_table(saved(tmp_path, "1 1:1 2:2\n1,2 1:3 2:4\n2 1:5\n"))
+
+
+def test_text_may_start_as_a_compressed_stream_does(tmp_path):
+    assert columns_of(read_table(saved(tmp_path, "term,y\nx^2,1\nx^3,2\n"))) == {"term": ["x^2", "x^3"], "y": [1, 2]}
+
+
+def test_a_file_has_one_encoding(tmp_path, monkeypatch):
+    monkeypatch.setattr("steepest.tables.text._JUDGED", 1000)
+    with pytest.raises(InputError, match="not utf-8 text near .*--encoding"):
+        read_table(saved(tmp_path, ("town,y\n" + "Zürich,1\n" * 500).encode() + b"K\xf6ln,1\n"))
+
+
+@pytest.mark.parametrize("cell", ["£12", "€5", "25°C", "café", "µg"])
+def test_a_few_western_signs_are_no_other_script(cell, tmp_path):
+    table = read_table(saved(tmp_path, f"{cell},y\n1,2\n3,4\n".encode("cp1252")), ReadOptions(header=True))
+    assert table.names == (cell, "y")
+
+
+SURVEY = pd.DataFrame(
+    {
+        "pay": [1.125, -8, 3, 4],
+        "sex": [1, 2, 2, 1],
+        "mood": [1, 3, 98, 4],
+        "day": [dt.date(1970, 1, 2)] * 4,
+        "town": list("éüab"),
+    }
+)
+LABELS = {"pay": {-8: "Refused"}, "sex": {1: "Man", 2: "Woman"}, "mood": {1: "Worst", 98: "Does not know"}}
+
+
+@pytest.mark.parametrize("write", [pyreadstat.write_dta, pyreadstat.write_sav])
+def test_stata_and_spss_files_keep_their_labels_and_lose_their_codes(write, tmp_path):
+    write(SURVEY, path := tmp_path / "survey", variable_value_labels=LABELS)
+    assert columns_of(read_table(path)) == {
+        "pay": [1.125, None, 3, 4],
+        "sex": ["Man", "Woman", "Woman", "Man"],
+        "mood": [1, 3, None, 4],
+        "day": [86400] * 4,
+        "town": list("éüab"),
+    }
+
+
+def test_declared_missing_codes_and_sas_files(tmp_path):
+    pyreadstat.write_sav(SURVEY, path := tmp_path / "survey", missing_ranges={"mood": [3]})
+    assert columns_of(read_table(path))["mood"] == [1, None, 98, 4]
+    pyreadstat.write_xport(SURVEY, path)
+    assert columns_of(read_table(path))["pay"] == [1.125, -8, 3, 4]
+
+
+def test_a_statistical_file_that_is_damaged_or_lacks_its_library_is_named(tmp_path, monkeypatch):
+    pyreadstat.write_dta(SURVEY, path := tmp_path / "survey.dta")
+    with pytest.raises(InputError, match=r"table\.csv is damaged"):
+        read_table(saved(tmp_path, path.read_bytes()[:900]))
+    monkeypatch.setitem(sys.modules, "pyreadstat", None)
+    with pytest.raises(InputError, match=r"survey\.dta .* extra `statistical`"):
+        read_table(path)
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize("is_first", [True, False])
+def test_no_separator_makes_a_formula_of_a_written_cell(separator, is_first):
+    cells = pl.Series(["a;=1+1", "b\t@SUM(A1)", 'c";=2', "d\n=3", "g\r=5", "e,=4", "f;-1+cmd"])
+    columns = [cells, np.zeros(7)] if is_first else [np.zeros(7), cells]
+    write_csv(stream := io.BytesIO(), ["a", "b"], [columns])
+    found = [
+        cell for row in csv.reader(io.StringIO(stream.getvalue().decode(), ""), delimiter=separator) for cell in row
+    ]
+    assert not [cell for cell in found if cell.startswith(("=", "@", "-", "+"))]
+
+
+def test_a_terminal_gets_no_escape_codes():
+    class Terminal(io.BytesIO):
+        def isatty(self):
+            return True
+
+    for stream, is_raw in ((Terminal(), False), (io.BytesIO(), True)):
+        write_csv(stream, ["x"], [[pl.Series(["\x1b[2Jred\x9b"])]])
+        assert (b"\x1b" in stream.getvalue()) == ("\x9b".encode() in stream.getvalue()) == is_raw

@@ -113,7 +113,7 @@ def test_what_is_skipped_is_said(tmp_path):
         ("x;y\n1.234;2.5\n950;1\n", {"x": [1.234, 950], "y": [2.5, 1]}),
         ('x,y\n"1,234",1\n950,2\n', {"x": [1234, 950], "y": [1, 2]}),
         ("x,y\n12 kg,inf\n3.5kg,1\n,nan\n", {"x": [12, 3.5, None], "y": [None, 1, None]}),
-        ("x,y\n5k,1\n800,2\n", {"x": ["5k", "800"], "y": [1, 2]}),
+        ("x,y\n5k,1\n800,2\n", {"x": [5000, 800], "y": [1, 2]}),
         ("date,y\n19700102,1\n19700103,2\n", {"date": [86400, 172800], "y": [1, 2]}),
         ("day,y\n01/02/1970,1\n01/13/1970,2\n", {"day": [86400, 12 * 86400], "y": [1, 2]}),
         ("x,y\n\u00b0C,1\n\u00e9,2\n".encode("cp1252"), {"x": ["°C", "é"], "y": [1, 2]}),
@@ -197,3 +197,36 @@ def test_columns_are_found_whatever_their_case_or_padding(tmp_path):
     assert table.find_all([" sale  PRICE,a, b", "X"], "") == ["Sale Price", "a, b", "X"]
     with pytest.raises(InputError, match=r"no column 'sale prize' \(--label\). Did you mean 'Sale Price'"):
         table.find("sale prize", "--label")
+
+
+def test_a_comment_with_too_few_words_is_no_header(tmp_path):
+    comments = "# A monthly record\n#             decimal    monthly\n#             date       mean value\n"
+    table = read(
+        tmp_path, comments + "".join(f" 1990  {row:3}   {1990 + row / 12:.3f}   300.{row}\n" for row in range(9))
+    )
+    assert (table.names, table.rows) == (("1", "2", "3", "4"), 9)
+
+
+def test_a_weather_record_with_units_flags_and_remarks(tmp_path):
+    suns = [f"{row}.5{'#' * (row > 200)}" if row > 30 else "---" for row in range(400)]
+    rows = "".join(f"  {1950 + row // 12}  {sun}{'  Provisional' * (row > 395)}\n" for row, sun in enumerate(suns))
+    table = read(tmp_path, "  yyyy  sun\n  years  (hours)\n" + rows)
+    assert columns_of(table)["sun"] == [row + 0.5 if row > 30 else None for row in range(400)]
+    assert "Skipped 4 trailing remarks" in table.notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("header", "names"),
+    [
+        (
+            "Start,Q1,Q2\nStart,How was it?,Will you return?\n{'Id': 'start'},{'Id': 'QID1'},{'Id': 'QID2'}\n",
+            "Start,Q1,Q2",
+        ),
+        ("Price,Close,Close\nTicker,AAPL,MSFT\nDate,,\n", "Date,Close AAPL,Close MSFT"),
+        ("Price,Close,High\nTicker,AAPL,AAPL\nDate,,\n", "Date,Close,High"),
+        (",Rate us,Rate us\n,Speed,Price\n", "(column 1),Rate us Speed,Rate us Price"),
+    ],
+)
+def test_a_header_of_several_rows(header, names, tmp_path):
+    table = read(tmp_path, header + "".join(f"2024-05-01 10:{row:02}:00,{row % 7},{row % 5}\n" for row in range(40)))
+    assert (",".join(table.names), table.rows) == (names, 40)

@@ -45,7 +45,7 @@ def fit(options: FitOptions) -> Model:
     Parameters
     ----------
     table : path, glob, list of paths, or frame
-        Delimited text, Parquet, Excel, JSON Lines or LIBSVM; or a pandas, Polars, Arrow or Dask frame.
+        Delimited text, Parquet, Excel, JSON, LIBSVM, Stata, SPSS or SAS; or a pandas, Polars, Arrow or Dask frame.
     {options}
 
     Returns

@@ -35,7 +35,7 @@ def _saving_last() -> Iterator[None]:
 def fit(as_json: bool = False, **options: Any) -> int:
     """Get, clean, train, test and improve a model that predicts one column of TABLE.
 
-    TABLE is delimited text, Parquet, Excel, JSON Lines or LIBSVM: a file, a glob, or - for standard input.
+    TABLE is delimited text, Parquet, Excel, JSON, LIBSVM, Stata, SPSS or SAS: a file, a glob, or - for standard input.
     """
     from steepest import api
     from steepest.cli import text

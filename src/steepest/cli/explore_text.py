@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from steepest.api.exploring import is_model_file
-from steepest.cli import terminal, text
+from steepest.cli import text
 from steepest.cli.terminal import grid, heading, paragraph
-from steepest.text import counted
+from steepest.text import counted, safe
 from steepest.workflow.explore import Clustering, Reduction
 
 _MOST_LISTED, _SIDE_BY_SIDE = 30, 4
@@ -54,4 +54,4 @@ def written(found: Clustering | Reduction, outs: Sequence[str], report: str | No
         *(models or ["To keep the model, add --out MODEL.json."]),
         *([f"The report is in {report}."] if report else []),
     ]
-    return ["", terminal.safe(" ".join(sentences))]
+    return ["", safe(" ".join(sentences))]

@@ -13,14 +13,9 @@ from typing import Any
 import click
 
 from steepest import progress
-from steepest.text import UNPRINTABLE, cut
+from steepest.text import cut, safe
 
 MOST_WIDTH = 110
-
-
-def safe(text: object) -> str:
-    """Control characters, spelled out."""
-    return UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(text))
 
 
 def width() -> int:

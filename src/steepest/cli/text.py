@@ -12,7 +12,7 @@ from steepest.cli.terminal import grid, heading, paragraph
 from steepest.errors import InputError
 from steepest.linear import Summary
 from steepest.native import Array
-from steepest.text import counted, number
+from steepest.text import counted, number, safe
 from steepest.workflow import wording
 from steepest.workflow.cleaning import Cleaning, Label
 from steepest.workflow.fitted import Fitted
@@ -42,7 +42,7 @@ def of_model(fitted: Fitted, everything: bool) -> list[str]:
     if fitted.origin.warnings:
         lines += heading("Warnings")
         lines += [line for sentence in fitted.origin.warnings for line in paragraph(sentence, "yellow")]
-    lines += [*heading("Command"), f"  {terminal.safe(fitted.origin.command)}"]
+    lines += [*heading("Command"), f"  {safe(fitted.origin.command)}"]
     return [*lines, *heading("Weights"), *all_weights(fitted, everything)]
 
 
@@ -74,7 +74,7 @@ def written(status: str, out: str | None, report: str | None) -> list[str]:
     saved = f"Saved the model to {out}." if out else "To keep the model, add --out MODEL.json."
     if status == "diverged":
         saved = "No model was saved."
-    return ["", terminal.safe(saved + (f" The report is in {report}." if report else ""))]
+    return ["", safe(saved + (f" The report is in {report}." if report else ""))]
 
 
 def _steps(fitted: Fitted, most_columns: int, terms: list[str]) -> list[str]:

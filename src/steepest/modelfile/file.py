@@ -18,6 +18,7 @@ from steepest.modelfile import schema
 Content = TypeVar("Content")
 FORMAT = "steepest"
 _ARRAY_TYPES = ("float64", "float32", "int64", "int32", "uint8", "bool")
+_ATOMS = frozenset({str, int, float, bool, type(None)})
 _MOST = 2**53  # of anything that is counted
 _FAULTS = (msgspec.ValidationError, ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 
@@ -41,14 +42,8 @@ def _plain(value: Any) -> Any:
         return value.item()
     if value is None or isinstance(value, str | int | float):
         return value
-    if (record := type(value).__name__) in schema.KEYS:
-        parts = {"kind": schema.TAGS[record]} if record in schema.TAGS else {}
-        parts |= {key: getattr(value, name) for key, name in _attributes(record).items()}
-        for key, part in parts.items():
-            # JSON has only null for these, which would not open again where a number is needed.
-            if isinstance(part, float) and not math.isfinite(part) and _maker(type(value))[1][key][1] is float:
-                parts[key] = str(part)
-        return _plain(parts | (schema.CONVERSIONS[record][0](value) if record in schema.CONVERSIONS else {}))
+    if type(value).__name__ in schema.KEYS:
+        return _keyed(value)
     if isinstance(value, np.ndarray):
         values = value.ravel().tolist()
         if value.dtype.kind == "f" and not np.isfinite(value).all():
@@ -59,7 +54,24 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {key: _plain(part) for key, part in value.items()}
     # A callback is code, which a model file never holds.
-    return None if callable(value) else list(map(_plain, value))
+    return None if callable(value) else [part if type(part) is str else _plain(part) for part in value]
+
+
+def _keyed(value: Any) -> dict[str, Any]:
+    kind: Any = type(value)
+    record = kind.__name__
+    parts: dict[str, Any] = {"kind": schema.TAGS[record]} if record in schema.TAGS else {}
+    converted = schema.CONVERSIONS[record][0](value) if record in schema.CONVERSIONS else {}
+    usual = schema.USUAL.get(record)
+    for key, name in _attributes(record).items():
+        part = converted.pop(key) if key in converted else getattr(value, name)
+        if usual and key in usual and part == usual[key]:
+            continue
+        # JSON has only null for these, which would not open again where a number is needed.
+        if isinstance(part, float) and not math.isfinite(part) and _maker(kind)[1][key][1] is float:
+            part = str(part)
+        parts[key] = part if type(part) in _ATOMS else _plain(part)
+    return parts | _plain(converted) if converted else parts
 
 
 def _leaf(kind: Any, value: Any) -> Any:

@@ -46,15 +46,18 @@ KEYS = {
     "Origin": "table command rows independence test_table task_reason warnings only_classes",
     "Independence": "kind column inferred counts",
     "Rows": "read train test set_aside",
-    "Cleaning": "rules label weight has_header",
+    "Cleaning": "rules label weight has_header saved",
+    "Saved": "encoding mark overruled separator sheet short_rows",
     "Label": "name task reading classes keys is_truth against_rest",
     "Weight": "name reading counts",
-    "Reading": "form mark day_first percent scale unit forgiving missing",
+    "Reading": "form mark day_first percent scale unit forgiving missing"
+    " factors affixes sentinels wary first_year zone",
     "Ignored": f"{_RULE} reason",
-    "Number": _NUMBER,
+    "Number": f"{_NUMBER} affixes",
+    "Affix": "name share mean",
     "Date": f"{_NUMBER} origin calendar",
     "Category": f"{_RULE} reading keys levels pooled is_truth",
-    "Text": f"{_RULE} reading words",
+    "Text": f"{_RULE} reading words separator",
     "Pairs": f"{_RULE} indices",
     "Predictor": "linear transform sharpness=inverse_temperature",
     "LabelTransform": "name shift ceiling correction stops trends",
@@ -78,6 +81,13 @@ KEYS = {
 # The `kind` of each record that may stand where others may.
 TAGS = {"Ignored": "ignored", "Number": "number", "Date": "date", "Category": "category", "Text": "text"}
 TAGS |= {"Pairs": "pairs", "RegressionBaseline": "mean", "ClassBaseline": "classes"}
+# Keys that are left out where they have these values, as most columns' have.
+USUAL: dict[str, dict[str, Any]] = {
+    "Reading": {
+        "mark": ".", "day_first": None, "percent": False, "scale": 1.0, "unit": "", "forgiving": False, "missing": (),
+        "factors": {}, "affixes": (), "sentinels": (), "wary": False, "first_year": 1970, "zone": "",
+    }
+}  # fmt: skip
 SIGNED = ("origin", "seed")  # the keys whose whole numbers count nothing
 FACTOR_KINDS = {COLUMN: "column", RAMP: "ramp", FALL: "fall", LEVEL: "level"}
 

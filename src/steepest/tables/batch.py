@@ -1,7 +1,9 @@
 """A batch: some rows of a table, as they were read, and how a Polars frame of cells becomes its columns."""
 
+import copy
+import math
 import pickle
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, cast
 
@@ -11,9 +13,11 @@ import polars as pl
 from steepest.caching import cached_property
 from steepest.data import CSR
 from steepest.native import Array
-from steepest.tables import cells
+from steepest.tables import cells, zones
 
 Form = Literal["number", "date", "time"]
+WIDE = 500  # columns, past which an array for each costs more than a copy of them all
+_FEW_ROWS = 5000
 
 
 @dataclass(eq=False, slots=True)
@@ -23,17 +27,35 @@ class Numbers:
     values: Array
     gaps: int
     form: Form = "number"
+    ends: tuple[float, float] | None = None  # the lowest and the highest, if they have been found
+    affixes: Array | None = None  # each row's place among its reading's, or -1
+    zone: str = ""  # of dates that have one
 
     @staticmethod
     def of(values: Array, form: Form = "number") -> "Numbers":
-        if values.dtype.kind != "f" or (finite := np.isfinite(values)).all():
-            return Numbers(values, 0, form)
+        # The ends show whether all are finite, at no more cost than asking that.
+        ends = (float(np.minimum.reduce(values)), float(np.maximum.reduce(values))) if len(values) else (0.0, 0.0)
+        if math.isfinite(ends[0]) and math.isfinite(ends[1]):
+            return Numbers(values, 0, form, ends)
+        finite = np.isfinite(values)
         if np.isinf(values).any():
             values = np.where(finite, values, np.nan)
         return Numbers(values, len(values) - int(np.count_nonzero(finite)), form)
 
+    @property
+    def is_plain(self) -> bool:
+        return self.form == "number" and self.affixes is None
+
+    def extent(self) -> tuple[float, float]:
+        """The lowest and the highest; NaN if all are gaps."""
+        return self.ends or (float(np.fmin.reduce(self.values)), float(np.fmax.reduce(self.values)))
+
+    def local(self, zone: str = "") -> Array:
+        """Dates on the clock of a zone, or on their own. Those that have one are held as seconds in UTC."""
+        return self.values + zones.offsets_in(zone or self.zone, self.values) if self.zone else self.values
+
     def texts(self) -> pl.Series:
-        values = pl.Series(self.values, nan_to_null=True)
+        values = pl.Series(self.local(), nan_to_null=True)
         if self.form == "number":
             return values.cast(pl.String).str.strip_suffix(".0")
         moments = (values * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us"))
@@ -43,7 +65,9 @@ class Numbers:
 
     def words(self) -> "Words":
         values = np.unique(self.values)
-        return Words(np.searchsorted(values, self.values), Numbers(values, 0, self.form).texts().fill_null(""))
+        return Words(
+            np.searchsorted(values, self.values), Numbers(values, 0, self.form, zone=self.zone).texts().fill_null("")
+        )
 
 
 class Words:
@@ -106,6 +130,52 @@ class Words:
 Column = Numbers | Words
 
 
+class Packed(Mapping[str, Column]):
+    """The columns of a wide batch. Its numbers are one matrix, which costs far less to keep than an array each."""
+
+    def __init__(self, names: tuple[str, ...], matrix: Array, others: Mapping[str, Column]) -> None:
+        """`matrix` has a row for each name. Those of the `others` are not used."""
+        self.names, self.matrix, self.others = names, matrix, others
+        if np.isinf(matrix).any():
+            self.matrix = np.where(np.isinf(matrix), np.nan, matrix)
+        self.gaps = np.count_nonzero(np.isnan(self.matrix), axis=1)
+        self._ends = np.array([own.reduce(self.matrix, axis=1, initial=np.nan) for own in (np.fmin, np.fmax)])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: own for name, own in vars(self).items() if name not in ("places", "_facts")}
+
+    @staticmethod
+    def if_wide(columns: Mapping[str, Column], rows: int) -> Mapping[str, Column]:
+        if isinstance(columns, Packed) or len(columns) <= WIDE:
+            return columns
+        plain = {name: own.values for name, own in columns.items() if isinstance(own, Numbers) and own.is_plain}
+        if 2 * len(plain) < len(columns) or rows > _FEW_ROWS:
+            return columns
+        unused = np.zeros(rows)
+        matrix = np.array([plain.get(name, unused) for name in columns], np.float64)
+        return Packed(tuple(columns), matrix, {name: own for name, own in columns.items() if name not in plain})
+
+    @cached_property
+    def places(self) -> dict[str, int]:
+        return dict(zip(self.names, range(len(self.names)), strict=True))
+
+    @cached_property
+    def _facts(self) -> list[list[Any]]:
+        return [self.gaps.tolist(), *self._ends.tolist()]
+
+    def __getitem__(self, name: str) -> Column:
+        if name in self.others:
+            return self.others[name]
+        place, (gaps, lows, highs) = self.places[name], self._facts
+        return Numbers(self.matrix[place], gaps[place], "number", (lows[place], highs[place]))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.names)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+
 @dataclass(frozen=True, eq=False)
 class Batch:
     """Consecutive rows of one file. A column may be `Numbers` in one batch and `Words` in the next."""
@@ -123,8 +193,22 @@ class Batch:
     first_row: int = 0  # in the whole table, counted from 0
     first_line: int = 1  # in the file
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "columns", Packed.if_wide(self.columns, self.rows))
+
     def __len__(self) -> int:
         return self.rows
+
+    def holds_packed(self, name: str) -> bool:
+        return type(own := self.columns) is Packed and name not in own.others and name in own.places
+
+    def with_columns(self, columns: Mapping[str, Column]) -> "Batch":
+        """With these in place of its own."""
+        if not (isinstance(own := self.columns, Packed) and columns.keys() <= own.places.keys()):
+            return replace(self, columns={**own, **columns})
+        packed = copy.copy(own)
+        packed.others = {**own.others, **columns}
+        return replace(self, columns=packed)
 
     def column(self, name: str) -> Column:
         """The column; all gaps if this batch lacks it, as a stretch of JSON Lines may."""
@@ -137,7 +221,7 @@ class Batch:
             columns[name] = (
                 Words.coded(own.values.gather(own.codes[rows]))
                 if isinstance(own, Words)
-                else Numbers.of(own.values[rows], own.form)
+                else replace(Numbers.of(own.values[rows], own.form), zone=own.zone)
             )
         lines = rows if self.lines is None else self.lines[rows]
         return replace(self, rows=len(rows), columns=columns, lines=lines, csr=self.csr and self.csr.take(rows))
@@ -194,32 +278,21 @@ def columns_of(frame: pl.DataFrame, names: Sequence[str], numeric: Collection[in
     series = frame.get_columns()
     for place in numeric:
         if series[place].dtype == pl.String:
-            series[place] = _floats_if_plain(series[place], mark)
-    floats = [place for place, column in enumerate(series) if column.dtype != pl.String]
-    ready = dict(zip(floats, numbers_of([series[place] for place in floats]), strict=True))
-    return {name: ready.get(place) or Words.of(series[place]) for place, name in enumerate(names)}
+            floats, is_odd = plain_floats(series[place], mark)
+            series[place] = series[place] if is_odd.any() or floats.null_count() == len(floats) else floats
+    pairs = zip(names, series, strict=True)
+    return {name: Words.of(own) if own.dtype == pl.String else Numbers.of(own.to_numpy()) for name, own in pairs}
 
 
-def numbers_of(series: Sequence[pl.Series]) -> list[Numbers]:
-    """Float columns. Short ones are checked together, as a call for each would cost more than its work."""
-    if len(series) < 50 or len(series[0]) > 5000:
-        return [Numbers.of(column.to_numpy()) for column in series]
-    matrix = np.array([column.to_numpy() for column in series])
-    whole = np.isfinite(matrix).all(axis=1).tolist()
-    return [Numbers(row, 0) if is_whole else Numbers.of(row) for row, is_whole in zip(matrix, whole, strict=True)]
-
-
-def _floats_if_plain(texts: pl.Series, mark: str) -> pl.Series:
-    bare = texts
-    if mark == ",":
-        if texts.str.contains(".", literal=True).any():
-            return texts
-        bare = texts.str.replace(",", ".", literal=True)
+def plain_floats(texts: pl.Series, mark: str) -> tuple[pl.Series, Array]:
+    """The cells that are plain numbers as floats, and which of the others are no gaps either."""
+    # With a decimal comma, a point must not pass for another.
+    bare = texts.str.replace_many([".", ","], ["_", "."]) if mark == "," else texts
     floats = bare.cast(pl.Float64, strict=False)
-    if floats.null_count() == texts.null_count():
-        return floats
-    bare = bare.str.strip_chars(cells.PADDING)
-    floats = bare.cast(pl.Float64, strict=False)
-    rest = bare.filter(floats.is_null()).drop_nulls()
-    plain = floats.null_count() < len(floats) and rest.str.to_lowercase().is_in(cells.NUMBER_GAPS).all()
-    return floats if plain else texts
+    is_odd = np.zeros(len(texts), bool)
+    if floats.null_count() > texts.null_count():
+        left = (floats.is_null() & texts.is_not_null()).arg_true()
+        padded = bare.gather(left).str.strip_chars(cells.PADDING).cast(pl.Float64, strict=False)
+        are_gaps = texts.gather(left).str.strip_chars(cells.PADDING).str.to_lowercase().is_in(cells.NUMBER_GAPS)
+        floats, is_odd[left.to_numpy()] = floats.scatter(left, padded), (padded.is_null() & ~are_gaps).to_numpy()
+    return floats, is_odd

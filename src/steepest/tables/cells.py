@@ -15,8 +15,10 @@ NUMBER_GAPS = (
     *GAPS,
     *("na", "n.a.", "n.a", "none", "nil", "missing", "unknown", "undefined", "not available", "no data"),
     *("nd", "n.d.", "n/d", "(blank)", "-", "--", "---", "–", "—", ".", "..", "...", "…", "*", "??"),
+    *("#spill!", "#calc!", "#field!", "#blocked!", "#unknown!", "#busy!", "#connect!", "#getting_data", "#error!"),
     *("inf", "-inf", "+inf", "infinity", "-infinity", "∞", "-∞", "0000-00-00", "0000-00-00 00:00:00"),
 )
+SYMBOLS = r"^[-–—:.*?_/\\# ]+$"  # so is a cell of nothing but these, unless it is all there is
 _PADDED_NUMBER = r"^[+-]?(?:0[0-9]+|[0-9]+\.(?:[0-9]*0)?|0[0-9]+\.[0-9]+)$|^\+[0-9]+$"
 TRUTHS = {
     **dict.fromkeys(("true", "t", "yes", "y", "1", "wahr", "vrai", "verdadero", "ja", "oui"), "true"),

@@ -1,9 +1,7 @@
-"""Dates and times of day in their usual spellings, as seconds.
-
-A time zone is dropped: the hour on the local clock is what a model should see.
-"""
+"""Dates and times of day in their usual spellings, as seconds on the clock that they are written in."""
 
 import re
+from collections.abc import Collection
 
 import numpy as np
 import polars as pl
@@ -12,6 +10,7 @@ from steepest.native import Array
 from steepest.tables.cells import PADDING, bare
 
 DAY = 86_400
+FIRST_YEAR = 1970  # of the hundred that two digits stand for, unless a column shows others
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _LONG_MONTH = f"(?:{_MONTHS.replace(' ', '|')}|sept)"
@@ -55,22 +54,24 @@ LIKELY = (
     rf"|(?:{_SMALL}[-/]|q[1-4][- ]){_YEAR}$)"
 )  # fmt: skip
 TIME = r"^([0-9]{1,2})(?::([0-5][0-9])(?::([0-5][0-9](?:\.[0-9]+)?))?|\.([0-5][0-9])\.([0-5][0-9]))\s?([ap]m)?$"
+_ISO = r"\d{4}-\d\d-\d\d(?:([ T])\d\d:\d\d:\d\d(?:(Z)|([+-]\d\d:\d\d))?)?"
 _MOST_SPELLINGS = 24  # in one column of one batch
 
 
-def parse(cells: pl.Series, day_first: bool) -> Array:
-    """Seconds since 1970 for each cell, or NaN. `day_first` settles 01/02/2024."""
+def parse(cells: pl.Series, day_first: bool, first_year: int = FIRST_YEAR) -> Array:
+    """Seconds since 1970 for each cell, or NaN. `day_first` settles 01/02/2024, and `first_year` 01/02/45."""
     seconds = np.full(len(cells), np.nan)
     cells = bare(cells)
     # ISO dates are by far the commonest, and Polars reads them several times as fast as other spellings.
-    if iso := re.fullmatch(r"\d{4}-\d\d-\d\d(?:([ T])\d\d:\d\d:\d\d(Z)?)?", cells[0] if len(cells) else ""):
-        seconds = _read(cells, "%Y-%m-%d" + (f"{iso[1]}%H:%M:%S{iso[2] or ''}" if iso[1] else ""))
+    if iso := re.fullmatch(_ISO, cells[0] if len(cells) else ""):
+        clocks = cells.str.head(-6).zip_with(cells.str.contains("[+-][0-9:]{5}$"), cells) if iso[3] else cells
+        seconds = _read(clocks, "%Y-%m-%d" + (f"{iso[1]}%H:%M:%S{iso[2] or ''}" if iso[1] else ""))
     left = np.flatnonzero(np.isnan(seconds))
     if len(left):
         rest = cells.gather(left).str.to_lowercase()
         likely = rest.str.contains(f"{LIKELY}|^[0-9]{{8}}$")
         if likely.any():
-            seconds[left[likely.to_numpy()]] = _read_each_spelling(_tidied(rest.filter(likely)), day_first)
+            seconds[left[likely.to_numpy()]] = _read_each_spelling(_tidied(rest.filter(likely)), day_first, first_year)
     return seconds
 
 
@@ -84,7 +85,7 @@ def _tidied(cells: pl.Series) -> pl.Series:
     return cells
 
 
-def _read_each_spelling(cells: pl.Series, day_first: bool) -> Array:
+def _read_each_spelling(cells: pl.Series, day_first: bool, first_year: int) -> Array:
     """Take the format of the first unread cell, read all that are spelt like it, and repeat."""
     seconds = np.full(len(cells), np.nan)
     left = np.arange(len(cells))
@@ -95,7 +96,7 @@ def _read_each_spelling(cells: pl.Series, day_first: bool) -> Array:
         shape, spelling = _spelling(rest[0], day_first)
         alike = rest.str.contains(shape).to_numpy()
         if spelling:
-            seconds[left[alike]] = _read(rest.filter(alike), spelling)
+            seconds[left[alike]] = _read(rest.filter(alike), spelling, first_year)
         left = left[~alike]
     return seconds
 
@@ -128,8 +129,11 @@ def _clock_format(clock: str) -> str:
     return (" %I" if noon else " %H") + "".join(fields) + "%.f" * len(marks[2:]) + (f"{noon[1]}%p" if noon else "")
 
 
-def _read(cells: pl.Series, spelling: str) -> Array:
+def _read(cells: pl.Series, spelling: str, first_year: int = FIRST_YEAR) -> Array:
     moments = cells.str.to_datetime(spelling, time_unit="us", strict=False, cache=False)
+    if "%y" in spelling and first_year != FIRST_YEAR:
+        centuries = (first_year + 99 - moments.dt.year()) // 100
+        moments = moments.dt.offset_by((100 * centuries).cast(pl.String) + "y")
     return np.asarray(moments.to_physical().to_numpy() / 1e6)
 
 
@@ -171,3 +175,10 @@ def are_plausible(values: Array) -> bool:
 def is_date(cell: str) -> bool:
     """Whether one cell looks like a date or a time."""
     return re.search(f"{LIKELY}|{TIME}", cell.strip(PADDING).lower()) is not None
+
+
+def first_year(years: Collection[int]) -> int:
+    """The start of the hundred years that keep these last two digits closest together."""
+    ordered = sorted(years)
+    gap, before = max(zip(np.diff([*ordered, ordered[0] + 100]).tolist(), ordered, strict=True))
+    return int(1900 + (before + (gap + 1) // 2) % 100)

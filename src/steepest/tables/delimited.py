@@ -1,10 +1,12 @@
 """Reading a piece of a delimited file: by Polars, or line by line if it is not well-formed."""
 
+import codecs
 import csv
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,11 +14,12 @@ import polars as pl
 
 from steepest.native import Array
 from steepest.options.declaration import spelt
-from steepest.tables import layout
-from steepest.tables.batch import Batch, columns_of, idle_rows, repeats_of, without_rows
+from steepest.tables import layout, wide
+from steepest.tables.batch import Batch, Column, Numbers, Packed, columns_of, idle_rows, repeats_of, without_rows
 from steepest.tables.names import fold, is_unnamed
+from steepest.tables.numbers import LONG
 from steepest.tables.spans import MAX_CELL, BadPiece, Lines
-from steepest.tables.text import utf8
+from steepest.tables.text import checked
 from steepest.text import shown
 
 AreRows = Callable[[list[list[str]]], bool]
@@ -106,8 +109,10 @@ class Scheme:
     mark: str
     floats: tuple[int, ...]  # the columns that Polars can probably parse as floats
     numeric: tuple[int, ...]  # those that are probably plain numbers and gaps
+    quantities: tuple[int, ...]  # those that are mostly numbers, however spelt
     gap: str  # how `floats` spell a gap
     lenient: bool  # whether a short row ends in gaps
+    widths: Mapping[int, int]  # the columns whose numbers all seem to have so many digits
 
     @property
     def dialect(self) -> Dialect:
@@ -153,20 +158,51 @@ class TextPiece(Lines):
 
     def read(self, as_words: frozenset[str]) -> Batch:
         scheme = self.scheme
-        data = utf8(self.span.read())
+        data = checked(self.span)
         if " " in scheme.separator:
             data = tabbed(data, scheme.separator, scheme.quote)
         worded = {place for place, name in enumerate(scheme.names) if as_words and fold(name) in as_words}
+        batch = self._wide_batch(data, set(scheme.numeric) - worded) or self._batch(data, worded)
+        codes = self._codes(batch.columns, data) - as_words
+        return self.read(as_words | codes) if codes else batch
+
+    def _wide_batch(self, data: bytes, numeric: set[int]) -> Batch | None:
+        names, (separator, quote) = self.scheme.names, self.scheme.dialect
+        if len(numeric) < wide.LEAST_WIDTH or (quote.encode() in data and self._has_odd_quotes(data)):
+            return None
+        if not (found := wide.parse(data, names, separator, quote, numeric, self.scheme.mark)):
+            return None
+        columns, lines = found
+        self._check_sizes({name: own.texts() for name, own in columns.others.items()}, lines, data)
+        return Batch(len(lines), columns, self.span.name, "line", _count(data, "\n"), lines)
+
+    def _batch(self, data: bytes, worded: set[int]) -> Batch:
+        scheme, skipped = self.scheme, Counter[str]()
         floats = [place for place in scheme.floats if place not in worded]
-        skipped = Counter[str]()
         frame, lines = (floats and self._parse(data, floats)) or self._parse(data, []) or self._repair(data, skipped)
         span = frame.height if lines is None else _count(data, "\n")
         if len(repeats := repeats_of(scheme.header, frame)):
             skipped["repeated header"] += len(repeats)
         frame, lines = without_rows(frame, lines, np.append(idle_rows(frame), repeats))
-        self._check_sizes(frame, lines, data)
+        self._check_sizes(dict(zip(scheme.names, frame, strict=True)), lines, data)
         columns = columns_of(frame, scheme.names, set(scheme.numeric) - worded, scheme.mark)
         return Batch(frame.height, columns, self.span.name, "line", span, lines, skipped=skipped)
+
+    def _codes(self, columns: Mapping[str, Column], data: bytes) -> set[str]:
+        """The columns that were taken for numbers on sight, and may have lost leading zeros or last digits."""
+        found = set()
+        holds = cache(lambda pattern: re.search(pattern.encode(), b"\n" + data))
+        names = self.scheme.names
+        are_short = isinstance(columns, Packed) and not (columns.matrix >= 2**53).any()
+        for place in self.scheme.widths if are_short else range(len(names)):
+            if isinstance(column := columns[name := names[place]], Numbers) and column.gaps < len(column.values):
+                (low, high), width = column.extent(), self.scheme.widths.get(place, 0)
+                if width and 0 <= low < 10 ** (width - 1):
+                    start = re.escape(self.scheme.dialect.separator) if place else "\n"
+                    found |= {fold(name)} if holds(f'{start} ?"?0[0-9]{{{width - 1}}}') else set()
+                elif high >= 2**53 and holds(f"[^.0-9][0-9]{{{LONG}}}"):
+                    found.add(fold(name))
+        return found
 
     def _parse(self, data: bytes, floats: list[int]) -> Rows | None:
         """The rows, if Polars reads them and nothing suggests that it has misread them."""
@@ -177,9 +213,11 @@ class TextPiece(Lines):
         schema: dict[str, type[pl.DataType]] = dict.fromkeys(map(str, range(len(scheme.names))), pl.String)
         schema.update(dict.fromkeys(map(str, floats), pl.Float64))
         has_gaps = bool(floats) and scheme.gap[:1].encode() in data
+        # Polars takes text that starts with x^ for compressed, but not after a byte-order mark.
+        source = codecs.BOM_UTF8 + data if data[:1] == b"x" else data
         try:
             frame = pl.read_csv(
-                data, has_header=False, schema=schema, separator=separator,
+                source, has_header=False, schema=schema, separator=separator,
                 quote_char=scheme.quote if quoted else None, decimal_comma=scheme.mark == ",",
                 null_values=dict.fromkeys(map(str, floats), scheme.gap) if has_gaps else None,
             )  # fmt: skip
@@ -245,6 +283,9 @@ class TextPiece(Lines):
                 continue
             elif cells[0].lstrip().startswith(("#", "//", "%")):
                 skipped["comment line"] += 1
+            elif len(cells) > width and self._ends_in_remark(cells):
+                skipped["trailing remark"] += 1
+                yield Record(line, cells[:width])
             elif len(cells) > width and layout.filled(cells[width:]):
                 fault = f"{len(cells)} cells, not {width}: {shown(cells[width])} has no column"
                 raise self._fault(line, f"{fault}. A cell that holds the separator needs quotes around it")
@@ -254,6 +295,13 @@ class TextPiece(Lines):
                 raise self._fault(line, f"{fault}. {'The file may have been cut short' if at_cut else advice}")
             else:
                 yield Record(line, (cells + [""] * width)[:width])
+
+    def _ends_in_remark(self, row: list[str]) -> bool:
+        """Whether words follow a last column of numbers, and every number is in its place, so that none has slipped."""
+        places, width = self.scheme.quantities, len(self.scheme.names)
+        fits = all(layout.type_of(row[place]) in (layout.NUMBER, layout.EMPTY) for place in places)
+        is_last = width - 1 in (*places, *self.scheme.numeric)
+        return is_last and fits and next(filter(None, map(layout.type_of, row[width:])), "") == layout.WORD
 
     def _has_strays(self, lines: list[str]) -> bool:
         return any(line.count(self.scheme.quote) % 2 for line in lines[:-1]) and self.scheme.separator == "\t"
@@ -267,8 +315,8 @@ class TextPiece(Lines):
         is_plain = scheme.separator == "\t" or found.count(layout.NUMBER) > 2
         return is_plain and set(found) <= {layout.NUMBER, layout.EMPTY}
 
-    def _check_sizes(self, frame: pl.DataFrame, lines: Array | None, data: bytes) -> None:
-        for name, column in zip(self.scheme.names, frame if len(data) > MAX_CELL else (), strict=False):
+    def _check_sizes(self, columns: Mapping[str, pl.Series], lines: Array | None, data: bytes) -> None:
+        for name, column in columns.items() if len(data) > MAX_CELL else ():
             if column.dtype == pl.String and (large := column.str.len_bytes() > MAX_CELL).any():
                 row = large.arg_max() or 0
                 line = row if lines is None else int(lines[row])

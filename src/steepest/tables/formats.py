@@ -7,13 +7,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from steepest.errors import InputError
-from steepest.tables import frames, json_lines, libsvm, sniff, text, workbook
+from steepest.tables import frames, json_lines, libsvm, sniff, statistical, text, workbook
 from steepest.tables.batch import Batch
 from steepest.tables.names import fold, is_unnamed
 from steepest.tables.reading import ReadOptions
 from steepest.tables.spans import Piece, Plan, Span, Spool, open_span, unpacked
 from steepest.text import listed
 
+_START = 1 << 16  # bytes that tell a format
 _PARQUET, _ARROW, _ZIP, _OLD_EXCEL = b"PAR1", b"ARROW1\0\0", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 
@@ -32,7 +33,7 @@ def _matches(pattern: str) -> list[str]:
         return [pattern]
     full = os.path.expanduser(pattern)
     if os.path.isdir(full):
-        full = os.path.join(glob.escape(full), "*.parquet")
+        full = os.path.join(glob.escape(full), "**", "*.parquet")
         fault = f"{pattern} is a folder. Name a file in it, or several with a pattern such as '*.csv'."
     else:
         fault = f"No file matches {pattern}." if glob.escape(full) != full else f"There is no file {pattern}."
@@ -42,22 +43,23 @@ def _matches(pattern: str) -> list[str]:
     return sorted(paths, key=lambda path: (re.sub(r"\d+", lambda digits: digits[0].zfill(20), path), path))
 
 
-def open_all(paths: list[str], options: ReadOptions) -> list[Span]:
-    """Each file's bytes, unpacked. Among several, empty files are passed over."""
+def open_all(paths: list[str], options: ReadOptions) -> tuple[list[Span], str | None]:
+    """Each file's bytes, unpacked, and any encoding but Unicode. Among several, empty files are passed over."""
     spool = Spool()
-    spans = [_opened(path, options, spool) for path in paths]
+    spans, encodings = zip(*(_opened(path, options, spool) for path in paths), strict=True)
     if not (filled := [span for span in spans if len(span) > 4096 or span.read().strip()]):
         raise InputError(f"{spans[0].name} is empty.")
-    return filled
+    return filled, next((own for own in encodings if not own.startswith("utf")), None)
 
 
-def _opened(path: str, options: ReadOptions, spool: Spool) -> Span:
+def _opened(path: str, options: ReadOptions, spool: Spool) -> tuple[Span, str]:
     span = open_span(path, spool)
     if span.part(0, 4).read() == _ZIP:
         span = _only_member(span, spool)
-    if _binary_format(span):
-        return span
-    return text.as_lines(span, options.encoding, spool)
+    if _binary_format(span) or statistical.reader_of(span.part(0, 32).read()):
+        return span, "utf-8"
+    encoding = options.encoding or text.encoding_of(span, options.usual.encoding if options.usual else None)
+    return text.as_lines(span, encoding, spool), encoding
 
 
 def _binary_format(span: Span) -> bytes | None:
@@ -99,9 +101,11 @@ def _plan(span: Span, options: ReadOptions, careful: bool) -> Plan:
         return workbook.plan(span, options)
     if magic:
         return frames.plan_file(span, magic == _PARQUET)
-    head = sniff.head_of(span)
+    if reader := statistical.reader_of((head := span.part(0, _START).read())[:32]):
+        return statistical.plan(span, reader, options)
     if re.match(rb'(?:\s*(?:#|//|```).*\n)*\s*(?:\{\s*["}]|\[\s*[{\]])', head):
-        return json_lines.plan(span, head)
+        return json_lines.plan(span, head, options)
+    head = sniff.head_of(span)
     if re.match(rb"(?i)\s*<(?:!doctype|html|\?xml|table)", head):
         raise InputError(f"{span.name} is a web page or XML, not a table. Save the table itself as CSV.")
     if options.separator is None and libsvm.is_libsvm(head):

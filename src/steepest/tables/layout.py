@@ -1,9 +1,10 @@
 """Where a table lies among the rows of a text file or a sheet: under titles and a header, over notes."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import groupby, pairwise, takewhile
+from dataclasses import dataclass, replace
+from itertools import accumulate, groupby, pairwise, takewhile
 
 from steepest.tables import cells, dates, numbers
 from steepest.tables.names import fold
@@ -14,6 +15,7 @@ Row = Sequence[str]
 EMPTY, NUMBER, DATE, WORD = "", "number", "date", "word"
 
 _GAPS = frozenset(cells.NUMBER_GAPS)
+_HEADER_ROWS = 4
 _UNIT = re.compile(r"(?i)[(\[].*[)\]]|[-–$€£%]?|°[cf]?|[cmk]?[mglsw][23²³]?(?:/[a-z0-9²³]+)?|years?|days?|usd|eur")
 _RULER = re.compile(r"[-=:+| ]*(?:--|==)[-=:+| ]*")
 _NOTE = re.compile(
@@ -27,11 +29,11 @@ _TOTAL = re.compile(r"(?i)(?:grand )?(?:totals?|sum|summe|gesamt|average|mean)\b
 def type_of(cell: str) -> str:
     if numbers.PLAIN["."].fullmatch(cell):
         return NUMBER
-    if cell.strip(cells.PADDING).lower() in _GAPS:
+    if cell.strip(cells.PADDING).lower() in _GAPS or cell.strip() == ":":
         return EMPTY
-    if len(cell) > 60 or not any(map(str.isdigit, cell)):
+    if len(cell) > 60 or not re.search(numbers.MAYBE, cell):
         return WORD
-    return NUMBER if numbers.marks_of(cell) else DATE if dates.is_date(cell) else WORD
+    return NUMBER if numbers.marks_of(cell.rstrip("*#")) else DATE if dates.is_date(cell) else WORD
 
 
 def filled(row: Row) -> int:
@@ -90,6 +92,9 @@ def after_prose(rows: Sequence[Row], width: int) -> int:
 
 def find_start(rows: Sequence[Row], body: Body, options: ReadOptions) -> tuple[int | None, int]:
     """The header's place among the rows, if there is one, and that of the first row of data."""
+    # Rows of a header may repeat one another's words, so only those further down can show that a word recurs.
+    first = next((place for place, row in enumerate(body.rows[: _HEADER_ROWS + 1]) if _is_data(row, body)), 0)
+    body = replace(body, rows=body.rows[first:]) if first > 1 else body
     full = _full_rows(rows, body)
     header = None if options.header is False else _named_row(rows, body, options.expected)
     if header is None and full:
@@ -101,9 +106,34 @@ def find_start(rows: Sequence[Row], body: Body, options: ReadOptions) -> tuple[i
     if header is None or options.header is False:
         return None, _first_of_headless(rows, body, full, header)
     start = header + 1
-    while start < min(header + 3, len(rows) - 1) and _is_subheading(rows[start], body):
+    while start < min(header + _HEADER_ROWS, len(rows) - 1) and _is_subheading(rows[start], body, rows[header:start]):
         start += 1
     return header, start
+
+
+def names_in(rows: Sequence[Row], header: int, start: int, body: Body) -> list[str]:
+    """The header's cells. If they leave columns unnamed or alike, they are joined with those of a row beside it."""
+    names = [cell.strip() for cell in rows[header]]
+
+    def are_distinct(own: list[str]) -> bool:
+        used = [name for place, name in enumerate(own) if name or (place and body.types[place : place + 1] != (EMPTY,))]
+        return all(used) and len(set(used)) == len(used)
+
+    for place in () if are_distinct(names) else (header - 1, header + 1):
+        if 0 <= place < start and len(rows[place]) == len(names) and not _RULER.fullmatch("".join(rows[place])):
+            upper, lower = ([cell.strip() for cell in rows[at]] for at in sorted((place, header)))
+            # A name that spans several columns stands over the first.
+            spread = list(accumulate(upper, lambda before, cell: cell or before, initial=""))[1:]
+            counts = Counter(spread if place > header else lower)
+            joined = [
+                name if name and counts[name] == 1 else f"{top} {own}".strip() if own else alone
+                for name, top, own, alone in zip(names, spread, lower, upper, strict=True)
+            ]
+            if are_distinct(joined) and filled(upper) > 1:
+                names = joined
+                break
+    is_indexed = start - 1 > header and _names_index(rows[start - 1]) and not _UNIT.fullmatch(rows[start - 1][0])
+    return [rows[start - 1][0], *names[1:]] if is_indexed else names
 
 
 def _full_rows(rows: Sequence[Row], body: Body) -> list[int]:
@@ -123,13 +153,13 @@ def _full_rows(rows: Sequence[Row], body: Body) -> list[int]:
     return places
 
 
-def _is_comment(row: Row) -> bool:
+def is_comment(row: Row) -> bool:
     return row[0][:1] == "#" and row[0][1:2].isspace()
 
 
 def _is_data(row: Row, body: Body) -> bool:
     fits, misfits = body.judge(row)
-    return fits > misfits and not _is_comment(row)
+    return fits > misfits and not is_comment(row)
 
 
 def _named_row(rows: Sequence[Row], body: Body, expected: Sequence[str]) -> int | None:
@@ -161,7 +191,7 @@ def _header_by_position(
 
 def _likely_header(rows: Sequence[Row], body: Body, full: list[int]) -> int | None:
     if not _is_data(rows[full[-1]], body):
-        first = next((place for place in full if not _is_comment(rows[place])), full[0])
+        first = next((place for place in full if not is_comment(rows[place])), full[0])
         return first if _could_be_names(rows[first], body) else None
     *above, data = full
     block = above[-1:]
@@ -234,17 +264,28 @@ def _first_of_headless(rows: Sequence[Row], body: Body, full: list[int], header:
     return start
 
 
-def _is_subheading(row: Row, body: Body) -> bool:
-    """Whether a row under the header is a ruler, or holds units."""
+def _is_subheading(row: Row, body: Body, above: Sequence[Row]) -> bool:
+    """Whether a row under the header's rows is a ruler, or holds units or further names."""
     if filled(row) and _RULER.fullmatch("".join(row)) and len("".join(row)) >= 3 * len(row):
         return True
     if filled(row) > 1 and set("".join(row)) <= set("-– ") and not any("-" in other for other in body.sample):
         return True
     fits, misfits = body.judge(row)
-    if fits or not misfits or body.recurs(row, (WORD, NUMBER, DATE)):
+    if any(re.match(r"\s*(?:[<>≤≥] ?\.?\d|-?\d+[.,]\d\d?\b)", cell) for cell in row):
+        return False  # limits and flagged numbers
+    # Under a name that spans several columns stand the answers that those may hold.
+    spans = any(cell and not name for name, cell in zip(above[0][1:], row[1:], strict=False))
+    if fits or not misfits or body.recurs(row, (NUMBER, DATE) if spans else (WORD, NUMBER, DATE)):
         return False
-    # One word among numbers is a bad cell, unless it is plainly a unit.
-    return misfits > 1 or all(_UNIT.fullmatch(cell.strip()) for cell in row)
+    # One word among numbers is a bad cell, unless it is plainly a unit or a name.
+    is_tall = len(above) > 1 or len(set(above[0])) < len(row)
+    is_unit = all(_UNIT.fullmatch(cell.strip()) for cell in row)
+    return misfits > 1 or spans or is_unit or (is_tall and _names_index(row))
+
+
+def _names_index(row: Row) -> bool:
+    """As pandas does in a row of its own, under a header of several rows."""
+    return filled(row) == filled(row[:1]) == 1
 
 
 def notes(file: str, rows: Sequence[Row], header: int | None, start: int, footer: Sequence[Row]) -> tuple[str, ...]:
@@ -256,7 +297,7 @@ def notes(file: str, rows: Sequence[Row], header: int | None, start: int, footer
     }
     sentences = []
     for where, lines in skipped.items():
-        if written := [" ".join(filter(None, map(str.strip, row))) for row in lines if filled(row)]:
+        if written := [" ".join(" ".join(row).split()) for row in lines if filled(row)]:
             count = f"{len(written)} lines" if written[1:] else "1 line"
             first = f"{', from' if written[1:] else ':'} {shown(written[0], 40)}"
             sentences.append(f"Skipped {count} {where} in {file}{first}.")
@@ -300,5 +341,5 @@ def _is_note(row: Row, body: Body, apart: bool, ends_cleanly: bool) -> bool:
     if _NOTE.match(first) and (lone or len(row) != body.width or body.judge(row)[1]):
         return True
     if body.types[0] in (NUMBER, DATE):
-        return (lone or short) and (apart or " " in first)
+        return (lone or short) and (apart or " " in first or (not lone and set(map(type_of, row)) == {WORD}))
     return lone and (apart or (short and ends_cleanly and len(first.split()) > 2))

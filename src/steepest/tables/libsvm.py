@@ -12,17 +12,18 @@ from steepest.data import CSR
 from steepest.errors import InputError
 from steepest.native import Array
 from steepest.tables.batch import Batch, Numbers, columns_of
+from steepest.tables.judgement import Judgement
 from steepest.tables.profile import Profile
-from steepest.tables.reading import Judgement, Reading
+from steepest.tables.reading import Reading
 from steepest.tables.spans import PIECE_BYTES, Lines, Plan, Span
 from steepest.tables.table import Table
-from steepest.tables.text import utf8
+from steepest.tables.text import checked
 from steepest.text import shown
 
 LABEL = "1"
 DENSE_WIDTH = 300  # up to here, the columns are like any others
 MAX_INDEX = 20_000_000
-_LINE = re.compile(rb"(?:[^\s:,;]+[ \t]+)?(?:qid:\d+[ \t]+)?(?:\d+:[-+.\d][-+.\deE]*(?:[ \t]+|$))+")
+_LINE = re.compile(rb"(?:(?:[^\s:,;]+|\d+(?:,\d+)+)[ \t]+)?(?:qid:\d+[ \t]+)?(?:\d+:[-+.\d][-+.\deE]*(?:[ \t]+|$))+")
 
 
 def name_of(index: int) -> str:
@@ -41,11 +42,16 @@ def is_libsvm(head: bytes) -> bool:
 @dataclass(frozen=True)
 class PairsPiece(Lines):
     def read(self, as_words: frozenset[str]) -> Batch:
-        lines = pl.Series(utf8(self.span.read()).removesuffix(b"\n").split(b"\n")).cast(pl.String)
+        lines = pl.Series(checked(self.span).removesuffix(b"\n").split(b"\n")).cast(pl.String)
         lines = lines.str.replace_all(r"#.*|qid:\S+", "").str.strip_chars()
         places = np.flatnonzero((lines != "").to_numpy())
         rows = lines.gather(places)
         labels = rows.str.extract(r"^([^\s:]+)(?:\s|$)")
+        if (several := labels.str.contains(",")).any():
+            row = several.arg_max() or 0
+            raise InputError(
+                f"{self.place(int(places[row]))}: {shown(labels[row])} is several labels. A model predicts one."
+            )
         pairs = rows.str.replace(r"^[^\s:]+(?:\s|$)", "").str.extract_all(r"\S+")
         starts = np.concatenate([[0], np.cumsum(pairs.list.len().to_numpy(), dtype=np.int64)])
         tokens = pairs.explode().drop_nulls()
@@ -95,4 +101,4 @@ def _as_columns(batch: Batch, indices: Array) -> Batch:
     matrix = np.zeros((len(indices), batch.rows))
     matrix[np.searchsorted(indices, columns[known]), rows[known]] = values[known]
     dense = {name_of(index): Numbers(row, 0) for index, row in zip(indices.tolist(), matrix, strict=True)}
-    return replace(batch, columns={**batch.columns, **dense}, csr=None)
+    return replace(batch.with_columns(dense), csr=None)

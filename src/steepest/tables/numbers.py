@@ -1,7 +1,7 @@
 """Numbers as people write them: `1,234.5`, `1.234,5`, `$ 12`, `58%`, `(300)`."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ from steepest.native import Array
 from steepest.tables.cells import PADDING, bare
 
 _SIGNS = "$€£¥₹₩₽₺₪₫₱₦฿¢"
-_CODES = "usd|eur|gbp|chf|jpy|cny|inr|cad|aud|sek|nok|dkk|pln|brl|kr|zł|kč|(?:r|us|c|ca|a|au|nz|hk)\\$"
+CURRENCIES = "usd|eur|gbp|chf|jpy|cny|inr|cad|aud|sek|nok|dkk|pln|brl|rs\\.?|kr|zł|kč|(?:r|us|c|ca|a|au|nz|hk)\\$"
 _DECORATION = f"{_SIGNS}{PADDING}()+-−–%abcdefghijklmnopqrstuvwxyzłč"
 _SPACES = " \u00a0\u2009\u202f"
 _GROUPERS = f"{_SPACES}'’"
@@ -19,7 +19,7 @@ _GROUPERS = f"{_SPACES}'’"
 
 def _pattern(mark: str, grouper: str) -> str:
     """A pattern for lower-case cells that both Python's and Polars' engines accept."""
-    gap, sign, money = f"[{_SPACES}]*", "[-+−–]", f"(?:[{_SIGNS}]|{_CODES})"
+    gap, sign, money = f"[{_SPACES}]*", "[-+−–]", f"(?:[{_SIGNS}]|{CURRENCIES})"
     grouped = f"[1-9][0-9]{{0,2}}(?:[{grouper}][0-9]{{3}})+|[1-9][0-9]{{0,2}}(?:[{_GROUPERS}][0-9]{{3}})+"
     lakhs = "|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}" if grouper == "," else ""
     plain = f"(?:[0-9]+(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:e[-+−]?[0-9]+)?"
@@ -27,10 +27,14 @@ def _pattern(mark: str, grouper: str) -> str:
     after = f"(?:{gap}(?:%|{money}))?"
     before = f"(?:{money}{gap})?"
     signed = f"(?:{sign}{gap}{before}|{before}{sign}?){digits}{after}"
-    return f"^(?:{signed}|{before}\\({gap}{before}{digits}{after}{gap}\\){after}|{before}{digits}-)$"
+    bracketed = f"{before}\\({gap}{before}{digits}{after}{gap}\\){after}"
+    return f"^(?:{signed}|{bracketed}|{before}{digits}-|{money}{gap}{sign}|{sign}{gap}{money})$"
 
 
 PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+MAYBE = f"[0-9０-９{_SIGNS}]"  # what any number holds
+EITHER = r"^-?[1-9][0-9]{0,2}\.[0-9]{3}$"  # a float's own text that has two meanings
+LONG = 16  # digits from which whole numbers do not fit a float
 PLAIN = {mark: re.compile(rf" *[-+]?(?:[0-9]+[{mark}]?[0-9]*|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?") for mark in ".,"}
 
 
@@ -69,19 +73,10 @@ def parse(cells: pl.Series, mark: str) -> Array:
 
 def _values(cells: pl.Series, mark: str) -> Array:
     swaps = dict.fromkeys(_GROUPERS + ".,", "") | {mark: ".", "−": "-"}
-    digits = cells.str.strip_chars(_DECORATION).str.replace_many(list(swaps), list(swaps.values()))
-    size = digits.cast(pl.Float64).to_numpy()
-    return np.where(cells.str.contains("^[^0-9]*[-−–(]|-$").to_numpy(), -size, size)
-
-
-def unit_of(cell: str) -> str:
-    """The unit after a number: "kg" for 12 kg."""
-    found = re.fullmatch(r"[-+]?[0-9][0-9.,]*\s?([^\W\d_](?:[^\W\d_]|[/²³]){1,9}|[ghklmsvw]|°[cf]?)", cell.lower())
-    return found[1] if found and not marks_of(cell) else ""
-
-
-def without_unit(cells: pl.Series, unit: str) -> pl.Series:
-    return bare(cells).str.to_lowercase().str.strip_suffix(unit).str.strip_chars(PADDING)
+    digits = cells.str.replace("rs.", "", literal=True).str.strip_chars(_DECORATION)
+    # Accountants write a dash for zero.
+    size = digits.str.replace_many(list(swaps), list(swaps.values())).replace("", "0").cast(pl.Float64).to_numpy()
+    return np.where(cells.str.contains("^[^0-9]*[-−–(]|-$").to_numpy(), 0 - size, size)
 
 
 def marks_of(cell: str) -> str:
@@ -89,12 +84,30 @@ def marks_of(cell: str) -> str:
     if PLAIN["."].fullmatch(cell) and ("." not in cell or cell[-4:-3] != "."):
         return "." if "." in cell else ".,"
     cell = cell.strip(PADDING).lower()
-    if len(cell) > 60 or not re.search("[0-9]", cell):
+    if len(cell) > 60 or not re.search(MAYBE, cell):
         return ""
     return "".join(mark for mark, pattern in PATTERNS.items() if re.match(pattern, cell))
 
 
 def proven_marks(cells: Iterable[str]) -> set[str]:
     """The decimal marks that some cell of a column of numbers needs."""
-    found = set(map(marks_of, cells))
-    return set() if "" in found else found - {".,"}
+    found = set(map(marks_of, cells := set(cells)))
+    return set() if "" in found or are_ticked(cells) else found - {".,"}
+
+
+def are_ticked(cells: Collection[str]) -> bool:
+    """Whether these different cells list the boxes that were ticked, such as 1, 2, `1,2` and `1,3`."""
+    if not any("," in cell for cell in cells) or not all(re.fullmatch(r"\d\d?(, ?\d\d?)*", cell) for cell in cells):
+        return False
+    lists = [list(map(int, cell.split(","))) for cell in cells]
+    several, alone = [own for own in lists if own[1:]], {own[0] for own in lists if not own[1:]}
+    if any(own != sorted(set(own)) for own in several):
+        return False
+    could_be_decimals = all(own[1] == 5 for own in several) or len({own[0] for own in several}) == 1
+    return any(own[2:] for own in several) or (not could_be_decimals and set().union(*several) <= alone)
+
+
+def spelled(value: float) -> str:
+    """A stored number as text that is that number under either decimal mark: 1.125 could be over a thousand."""
+    text = repr(float(value)).removesuffix(".0")
+    return text + "0" * bool(re.match(EITHER, text))

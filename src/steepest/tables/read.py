@@ -6,9 +6,11 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from itertools import accumulate
 from typing import Any
+
+from msgspec import structs
 
 from steepest import progress
 from steepest.data import Source
@@ -18,9 +20,11 @@ from steepest.errors import InputError
 from steepest.options.declaration import spelt
 from steepest.tables import forks, formats, frames, libsvm
 from steepest.tables.batch import Batch
+from steepest.tables.judgement import Habits, Judgement, decide
 from steepest.tables.names import Finder, check_width, fold, is_unnamed
 from steepest.tables.profile import Profile
-from steepest.tables.reading import Habits, Judgement, ReadOptions, decide
+from steepest.tables.reading import ReadOptions, Saved
+from steepest.tables.sentinels import Sentinels, found_in
 from steepest.tables.spans import BadPiece, Piece, Plan
 from steepest.tables.table import Table
 from steepest.text import counted
@@ -64,14 +68,14 @@ def read_table(table: Any, options: ReadOptions | None = None, spread: Spread | 
         plan = frames.plan(table)
         tasks = (spread or partial(SpillSource, budget=math.inf))(list(enumerate(plan.pieces)))
         return _read([plan], tasks, plan.file, options, None)
-    files = formats.open_all(paths, options)
+    files, encoding = formats.open_all(paths, options)
     name = files[0].name if len(files) == 1 else str(table) if isinstance(table, str) else f"{len(files)} files"
 
     def read(plans: list[Plan]) -> Table:
         pieces = [piece for plan in plans for piece in plan.pieces]
         meter = None if spread else _Meter(sum(piece.size for piece in pieces))
         found = _read(plans, (spread or SpillSource)(list(enumerate(pieces))), name, options, meter)
-        return replace(found, paths=tuple(paths))
+        return replace(found, paths=tuple(paths), saved=structs.replace(found.saved, encoding=encoding))
 
     plans = formats.plan_all(files, options, careful=False)
     if options.label is not None and plans[0].names and len(plans[0].pieces) + len(plans) > 2 and not plans[0].label:
@@ -119,7 +123,7 @@ def _parse(
     batch = replace(piece.read(as_words), index=index)
     profiles = {name: Profile.of(name, column, missing) for name, column in batch.columns.items()}
     for name in batch.categories:
-        profiles[name].declared = profiles[name].filled
+        profiles[name] = replace(profiles[name], declared=profiles[name].filled)
     if meter:
         meter.add(batch.rows, piece.size)
     width = batch.csr.width if batch.csr else 0
@@ -135,10 +139,11 @@ def _read(plans: list[Plan], pieces: Source[Any], name: str, options: ReadOption
         parse = partial(_parse, as_words=as_words, missing=options.missing_keys, meter=meter)
         parsed = pieces.map(parse).keep()
         summary = parsed.reduce(operator.itemgetter(1))
-        habits = Habits.of(summary.profiles, marks, plans[0].usual_mark)
+        habits = Habits.of(summary.profiles, marks, options.usual_mark(plans[0].separator))
         finder = Finder(summary.profiles, name)
         kinds = {finder.get(column): kind for column, kind in options.kinds.items()}
-        verdicts = {own: decide(profile, habits, options, kinds.get(own)) for own, profile in summary.profiles.items()}
+        judged = cache(partial(decide, habits=habits, options=options))
+        verdicts = {own: judged(profile, kind=kinds.get(own)) for own, profile in summary.profiles.items()}
         if (misread := _misread(plans, summary.profiles, verdicts)) <= as_words:
             break
         as_words |= misread
@@ -154,8 +159,34 @@ def _read(plans: list[Plan], pieces: Source[Any], name: str, options: ReadOption
     lines, notes = _first_lines(plans, summary), _notes(plans, summary.skipped, name)
     rows = parsed.map(lambda own: replace(own[0], first_row=first_rows[own[0].index], first_line=lines[own[0].index]))
     table = Table(name, names, first_rows[-1], rows, profiles, verdicts, habits, options, plans[0].has_header, notes)
-    table = replace(table, label=plans[0].label, sparse_width=summary.sparse_width)
-    return libsvm.widened(table) if table.label else table
+    saved = _saved(options, habits, plans[0])
+    table = replace(table, label=plans[0].label, sparse_width=summary.sparse_width, saved=saved)
+    return libsvm.widened(table) if table.label else replace(table, verdicts=verdicts | _unmasked(table, plans))
+
+
+def _saved(options: ReadOptions, habits: Habits, plan: Plan) -> Saved:
+    mark: Any = options.mark or (min(habits.marks) if len(habits.marks) == 1 else None)
+    overruled = bool(options.mark and habits.marks - {mark})
+    sheet = None if options.sheet is None else str(options.sheet)
+    return Saved(None, mark, overruled, plan.separator, sheet, short_rows=options.bad_cells == "missing")
+
+
+def _unmasked(table: Table, plans: list[Plan]) -> dict[str, Judgement]:
+    """New verdicts for the columns that may have gaps in disguise. Only those are looked at again."""
+    coded = {name for plan in plans for name in plan.codes}
+    readings = ((name, own.reading) for name, own in table.verdicts.items())
+    wary = {name: own for name, own in readings if own.wary and (table.profiles[name].suspects or name in coded)}
+    if not wary or table.options.usual:
+        return {}
+
+    def seen(batch: Batch) -> list[Sentinels]:
+        return [Sentinels.of(own.numbers(batch.column(name))[0].values, own.form) for name, own in wary.items()]
+
+    found = found_in(table.batches.reduce(seen, lambda one, other: list(map(Sentinels.merged, one, other))))
+    return {
+        name: table.verdicts[name].with_sentinels(set(own).union(*(plan.codes.get(name, ()) for plan in plans)))
+        for name, own in zip(wary, found, strict=True)
+    }
 
 
 def _notes(plans: list[Plan], skipped: Counter[str], table: str) -> tuple[str, ...]:

@@ -14,12 +14,14 @@ from steepest.tables.layout import Body, Row, footer_length
 from steepest.tables.names import by_position, check_width, distinct, fold
 from steepest.tables.reading import ReadOptions
 from steepest.tables.spans import MAX_CELL, PIECE_BYTES, Plan, Span
-from steepest.tables.text import utf8
+from steepest.tables.text import decoded
 
 # In order of preference. One space stands for any run of spaces and tabs, and two for any longer run.
 _SEPARATORS = ("\t", ";", "|", ",", " ", "  ")
 _NAMED = {"tab": "\t", "\\t": "\t", "space": " "}
 _LINES = 300
+_CODE = re.compile(rf"(?m)^ *(?:0[0-9]+|[0-9]{{{numbers.LONG},}}) *$")  # a whole number that a float would not keep
+_POSTCODE = 4  # digits: numbers that all have as many may be codes, of which later ones start with a zero
 _MAX_LINE = 64 << 20
 
 
@@ -36,13 +38,16 @@ def head_of(span: Span) -> bytes:
 def plan(span: Span, head: bytes, options: ReadOptions, careful: bool) -> Plan:
     count = _LINES + head.lower().count(b"@attribute")
     raw = head.split(b"\n", count)[:count]
-    lines = lines_of(utf8(b"\n".join(raw)).decode())
+    lines = lines_of(decoded(b"\n".join(raw), span.name))
     separator = _NAMED.get(options.separator or "", options.separator)
     if declared := re.fullmatch(r'(?i)"?sep=(.)"?[,;\t]*', lines[0]):
         separator, lines[0] = separator or declared[1], ""
     if arff := _arff_header(lines):
         separator, lines[: len(arff)] = separator or ",", arff
         options = replace(options, header=True)
+    usual = options.usual.separator if options.usual else None
+    if usual and usual not in _SEPARATORS and usual in "".join(lines[:20]):
+        separator = separator or usual
     quote = _quote(lines[len(arff) :])
     separator = separator or ("\0" if _names_one_column(lines, options) else _separator(lines, quote))
     records = _records(lines, separator, quote)
@@ -53,9 +58,15 @@ def plan(span: Span, head: bytes, options: ReadOptions, careful: bool) -> Plan:
         del rows[prose][0]  # a caption before the names
     body = Body.of(rows[prose:], width, 1500 if len(span) < PIECE_BYTES // 8 else 10_000)
     header, start = layout.find_start([[""]] * prose + rows[prose:], body, options)
+    if header is not None and not options.header and layout.is_comment(rows[header]):
+        header = header if len(rows[header]) == body.width else None  # else its words only hint at the columns
     if header is None and options.header is None and " " not in separator:
         _refuse_odd_header(span.name, records[: start + 1], body)
-    names = by_position(body.width) if header is None else _names(span.name, records[header], body)
+    names = (
+        by_position(body.width)
+        if header is None
+        else _names(span.name, records[header]._replace(cells=layout.names_in(rows, header, start, body)), body)
+    )
     first_line = records[start].line if start < len(records) else len(lines)
     data = span.part(sum(len(line) + 1 for line in raw[:first_line]))
     data, footer = _without_footer(data, body, separator, quote)
@@ -68,8 +79,7 @@ def plan(span: Span, head: bytes, options: ReadOptions, careful: bool) -> Plan:
     spans = data.cut(size, quote.encode() if careful or multiline else None)
     pieces = [TextPiece(piece, data, first_line, scheme, careful) for piece in spans]
     notes = layout.notes(span.name, rows, header, start, footer)
-    usual_mark = None if separator == ";" else "."
-    return Plan(span.name, pieces, names, first_line + 1, header is not None, notes, scheme.mark, marks, usual_mark)
+    return Plan(span.name, pieces, names, first_line + 1, header is not None, notes, scheme.mark, marks, separator)
 
 
 def _arff_header(lines: Sequence[str]) -> list[str]:
@@ -80,7 +90,8 @@ def _arff_header(lines: Sequence[str]) -> list[str]:
 
 
 def _quote(lines: Sequence[str]) -> str:
-    text = "\n".join(lines[:30])
+    if "'" not in (text := "\n".join(lines[:30])):
+        return '"'
     quoted = len(re.findall(r"(?m)(?:^|(?<=[,;\t|])) ?'[^'\n]*'(?=$|[,;\t|])", text))
     return "'" if quoted >= 2 and 2 * quoted >= 0.9 * text.count("'") and text.count('"') < quoted else '"'
 
@@ -180,7 +191,7 @@ def _without_footer(data: Span, body: Body, separator: str, quote: str) -> tuple
     start = data.line_end(len(data) - 8192) if len(data) > 8192 else 0
     tail = data.part(start).read().rstrip(b"\0\x1a")
     raw = tail.split(b"\n")
-    records = _records(lines_of(utf8(tail).decode()), separator, quote)
+    records = _records(lines_of(decoded(tail, data.name)), separator, quote)
     rows = [record.cells for record in records]
     count = footer_length(rows, body, tail.endswith(b"\n"))
     size = sum(len(line) + 1 for line in raw[: records[-count].line]) if count else len(tail)
@@ -205,12 +216,16 @@ def _scheme(
 ) -> Scheme:
     mark = options.mark or ("," if marks == {","} else ".")
     # In a file of semicolons 1.234 may be a thousand and more, so only the whole column can tell.
-    unsure = dialect.separator == ";" and not marks and not options.mark
+    unsure = options.usual_mark(dialect.separator) != "." and not marks and not options.mark
     plain = numbers.PLAIN[mark].fullmatch
-    floats, numeric, gaps = [], [], Counter[str]()
+    floats, numeric, gaps, widths = [], [], Counter[str](), {}
     for place, column in enumerate(zip(*body.sample, strict=True)):
         if body.types[place] in (layout.WORD, layout.DATE) or (unsure and "." in "".join(column)):
             continue
+        if _CODE.search(joined := "\n".join(column)) or ("," in joined and numbers.are_ticked(set(column) - {""})):
+            continue
+        if len(column[0]) >= _POSTCODE and column[0].strip().isdigit() and len(set(map(len, column)) - {0}) == 1:
+            widths[place] = len(column[0].strip())
         odd = [cell for cell in column if not plain(cell) and cell.strip(" ")]
         spelt = {cell for cell in odd if layout.type_of(cell) == layout.EMPTY}
         if body.types[place] == layout.NUMBER and len(spelt) < 2 and spelt.issuperset(odd):
@@ -219,5 +234,6 @@ def _scheme(
         if all(plain(cell.strip()) for cell in odd if cell not in spelt):
             numeric.append(place)
     gap = max(gaps, key=gaps.__getitem__, default="NA")
-    lenient = options.bad_cells == "missing"
-    return Scheme(names, tuple(header), *dialect, mark, tuple(floats), tuple(numeric), gap, lenient)
+    lenient = options.bad_cells == "missing" or bool(options.usual and options.usual.short_rows)
+    quantities = tuple(place for place, kind in enumerate(body.types) if kind == layout.NUMBER)
+    return Scheme(names, tuple(header), *dialect, mark, tuple(floats), tuple(numeric), quantities, gap, lenient, widths)

@@ -7,9 +7,9 @@ import sys
 import tempfile
 import threading
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import IO, Any, Protocol
 
 from steepest.data.spill import temporary_space
@@ -223,5 +223,6 @@ class Plan:
     notes: tuple[str, ...] = ()
     quick_mark: str | None = None  # the decimal mark by which text is taken for numbers on sight
     marks: frozenset[str] = frozenset()  # the decimal marks that the first rows need
-    usual_mark: str | None = "."
+    separator: str | None = None
     label: str | None = None  # if the format has one
+    codes: Mapping[str, tuple[float, ...]] = field(default_factory=dict)  # numbers that its labels show to be gaps

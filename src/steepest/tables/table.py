@@ -7,9 +7,10 @@ from steepest.caching import cached_property
 from steepest.data import Source
 from steepest.errors import InputError
 from steepest.tables.batch import Batch
+from steepest.tables.judgement import Habits, Judgement, decide
 from steepest.tables.names import Finder, fold, split_names
 from steepest.tables.profile import Profile
-from steepest.tables.reading import Habits, Judgement, Reading, ReadOptions, decide
+from steepest.tables.reading import Reading, ReadOptions, Saved
 from steepest.text import shown
 
 
@@ -30,6 +31,7 @@ class Table:
     paths: tuple[str, ...] = ()  # the files that were read, which no output may overwrite
     label: str | None = None  # the label that the format itself names: a LIBSVM file's first field
     sparse_width: int = 0  # the columns of a wide LIBSVM file, which are not in `names`
+    saved: Saved = Saved()
 
     @cached_property
     def finder(self) -> Finder:

@@ -8,48 +8,59 @@ from functools import partial
 from steepest.errors import InputError
 from steepest.options.declaration import spelt
 from steepest.tables.spans import Span, Spool
+from steepest.text import shown
 
-# Given a free choice, a Western file with one accented letter comes out as Baltic or Chinese. So other
-# scripts are candidates only where whole words are outside ASCII.
-_WESTERN = ["utf_8", "cp1252", "latin_1"]
-_EASTERN = ["utf_8", "cp1251", "gb18030", "cp932", "cp949", "cp1252"]
-_FOREIGN_WORD = re.compile(rb"[\x80-\xff]{4}")
-_WIDE = ["utf_16", "utf_32", "utf_16_le", "utf_16_be"]
+_UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+_WESTERN = "cp1252"
+_PAGES = [_WESTERN, "cp1251", "gb18030", "cp932", "cp949"]
+_WESTERN_LEAD = 0.01  # in confidence: a £ or an é among numbers is no evidence for any other script
+_JUDGED = 16 << 20  # bytes
 _CONTROLS = re.compile("[\x01-\x08\x0e-\x19]")
 _WRAPPED = re.compile(rb'(?m)^"((?:[^"\n]|"")*+)"\r?$')
 _HEAD = 1 << 16
-_FORMATS = "delimited text, Parquet, Arrow, Excel, JSON Lines or LIBSVM"
+_FORMATS = "delimited text, Parquet, Arrow, Excel, JSON, LIBSVM, Stata, SPSS or SAS"
 
 
-def _encoding(data: bytes, candidates: list[str]) -> str | None:
-    from charset_normalizer import from_bytes
+def encoding_of(span: Span, usual: str | None) -> str:
+    """`usual` is that of a model's training table, which holds for whatever is not Unicode."""
+    if (data := span.part(0, _JUDGED).read()).isascii() and 0 not in data:
+        return "utf-8"  # spares most runs the library's import
+    import chardet
 
-    matches = from_bytes(data, threshold=100.0, cp_isolation=candidates, preemptive_behaviour=False)
-    possible = {name for match in matches for name in match.could_be_from_charset}
-    best = matches.best()
-    return "utf_8" if "utf_8" in possible else best.encoding if best else None
-
-
-def utf8(data: bytes) -> bytes:
-    """Whole lines of an ASCII-based encoding, in UTF-8."""
-    if data.isascii():
-        return data
-    encoding = _encoding(data, _EASTERN if _FOREIGN_WORD.search(data, 0, _HEAD) else _WESTERN) or "latin_1"
-    return data if encoding == "utf_8" else data.decode(encoding).encode()
+    pages = _UNICODE + ([usual] if usual else _PAGES)
+    found = chardet.detect_all(data, True, max_bytes=_JUDGED, compat_names=False, include_encodings=pages)
+    best = max(found, key=lambda own: own["confidence"] + _WESTERN_LEAD * (own["encoding"] == _WESTERN))
+    return best["encoding"] or "utf-8"
 
 
-def as_lines(span: Span, encoding: str | None, spool: Spool) -> Span:
-    """A text file as bytes that can be cut at `\\n`, without a byte-order mark."""
+def not_in_encoding(file: str, encoding: str, error: UnicodeDecodeError) -> InputError:
+    near = shown(error.object[max(error.start - 20, 0) : error.end + 12].decode(encoding, "replace"))
+    return InputError(
+        f"{file} is binary, cut short, or not {encoding} text near {near}. "
+        "Name its encoding with --encoding, which is encoding= in Python."
+    )
+
+
+def decoded(data: bytes, file: str) -> str:
+    """Some whole lines of a file that `as_lines` gave."""
+    try:
+        return data.decode()
+    except UnicodeDecodeError as error:
+        raise not_in_encoding(file, "utf-8", error) from error
+
+
+def checked(span: Span) -> bytes:
+    """The same, left as bytes."""
+    if not (data := span.read()).isascii():
+        decoded(data, span.name)
+    return data
+
+
+def as_lines(span: Span, encoding: str, spool: Spool) -> Span:
+    """A text file as UTF-8 that can be cut at `\\n`, without a byte-order mark."""
     head = span.part(0, _HEAD).read()
-    if encoding is None and (
-        head[:400].count(b"\0") > len(head[:400]) // 3 or head[:2] in (codecs.BOM_LE, codecs.BOM_BE)
-    ):
-        # Stopping before a line break keeps a pair of surrogates whole.
-        encoding = _encoding(head[: max(head.rfind(b"\n") // 4 * 4, 4)], _WIDE)
-    if encoding is None and head.count(b"\r") > 2 * head.count(b"\n"):
-        span = _rewritten(span, "latin_1", "latin_1", spool)
-    elif encoding is not None:
-        span = _rewritten(span, encoding, "utf_8", spool)
+    if not encoding.startswith("utf-8") or head.count(b"\r") > 2 * head.count(b"\n"):
+        span = _rewritten(span, encoding, spool)
     head = span.part(0, 4096).read()
     if len(_CONTROLS.findall(head.decode("latin_1"))) > len(head) // 100 or 2 * head.count(0) > len(head):
         raise InputError(f"{span.name} is a binary file, not a table that Steepest reads: {_FORMATS}.")
@@ -70,11 +81,13 @@ def _is_wrapped(head: bytes) -> bool:
     return any(len({line.count(mark) for line in bare}) == 1 and mark in bare[0] for mark in b",;\t")
 
 
-def _rewritten(span: Span, encoding: str, target: str, spool: Spool) -> Span:
+def _rewritten(span: Span, encoding: str, spool: Spool) -> Span:
     try:
         stream = io.TextIOWrapper(span.open(), encoding)
-        return spool.copy(span.name, iter(lambda: stream.read(1 << 20).encode(target), b""))
+        return spool.copy(span.name, iter(lambda: stream.read(1 << 20).encode(), b""))
     except LookupError as error:
         raise InputError(f"{spelt('encoding')}: {encoding!r} is not the name of an encoding.") from error
+    except UnicodeDecodeError as error:
+        raise not_in_encoding(span.name, encoding, error) from error
     except UnicodeError as error:
-        raise InputError(f"{span.name} is binary, cut short, or not {encoding} text: {error}.") from error
+        raise InputError(f"{span.name} is not {encoding} text: {error}.") from error

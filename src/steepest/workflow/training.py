@@ -28,6 +28,7 @@ from steepest.options.descent import GradientDescent
 from steepest.tables import cells
 from steepest.text import called, listed, shown
 from steepest.workflow.cleaning import Cleaned, Cleaning, Label, Prepared
+from steepest.workflow.cleaning.rules import Text
 from steepest.workflow.explain import Features, Sketch
 from steepest.workflow.fitted import Fitted, Origin, Update
 from steepest.workflow.improve import Improvement, improve
@@ -183,7 +184,10 @@ def _spec(options: FitOptions, cleaning: Cleaning, shape: Shape) -> tuple[ModelS
     """What to train on such rows, and whether its alpha is a mere placeholder."""
     classes, alpha = len(cast(Label, cleaning.label).classes), options.alpha
     # Without a penalty, such a model can fit every training row and tell nothing about new ones.
-    too_free = any(rule.kind == "text" for rule in cleaning.used) or len(cleaning.feature_names) >= shape.rows
+    too_free = (
+        any(isinstance(rule, Text) and not rule.separator for rule in cleaning.used)
+        or len(cleaning.feature_names) >= shape.rows
+    )
     too_free = too_free and not options.fixed_rate
     model = options.named_model or (
         "logistic" if classes else "ridge" if alpha or (too_free and alpha is None) else "linear"

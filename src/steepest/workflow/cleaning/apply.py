@@ -26,6 +26,7 @@ from steepest.workflow.cleaning.rules import Category, Ignored, Number, Pairs, T
 from steepest.workflow.cleaning.sides import UnitsOf, divide
 
 ColumnRule = TypeVar("ColumnRule", bound=Number | Category | Text | Label)
+_MOST_NAMED = 40  # columns whose unusual cells get a sentence each
 _KINDS = {"number": "number", "date": "date", "time": "date", "words": "category", "empty": "category"}
 _PHRASES = (  # for the fields of `Checks`
     "of a level that training saw seldom or never",
@@ -52,7 +53,7 @@ def read_new(
     # Without a header, it is not known which column is which until they have been counted.
     kinds = {name: _KINDS[reading.form] for name, reading in readings.items() if cleaning.has_header}
     known = {"kind": kinds, "expected": tuple(readings), "by_position": not cleaning.has_header, "sparse": pairs}
-    table = read_table(source, ReadOptions.saved_as(options, keep, **known), spread)
+    table = read_table(source, ReadOptions.saved_as(options, keep, usual=cleaning.saved, **known), spread)
     names, kept = _match(cleaning, table, bool(labelled)), tuple(table.find_all(keep, spelt("keep")))
     adapted, refuse = _adapted(cleaning, table, names), options.bad_cells == "refuse"
     independence, units = Independence(), None
@@ -73,7 +74,9 @@ def read_new(
     if labelled and cleaning.label and not rows.test:
         classes = f" that is one of {listed(cleaning.label.classes)}" if cleaning.label.classes else ""
         raise InputError(f"No row of {table.name} has a label in column {shown(cleaning.label.name)}{classes}.")
-    warnings = (*table.notes, *_rescalings(adapted), *map(_sentence, checks, checks.values()))
+    unusual = [*map(_sentence, list(checks)[:_MOST_NAMED], checks.values())]
+    unusual += [f"{len(checks) - _MOST_NAMED:,} more columns have unusual cells."] * (len(checks) > _MOST_NAMED)
+    warnings = (*table.notes, *_rescalings(adapted), *unusual)
     return Cleaned(table, parts, kept, rows, checks, warnings, independence)
 
 

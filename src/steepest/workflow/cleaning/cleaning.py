@@ -13,9 +13,9 @@ from steepest.caching import cached_property
 from steepest.data import Block, Independence, Source
 from steepest.errors import InputError, require
 from steepest.native import Array
-from steepest.tables.batch import Batch
+from steepest.tables.batch import WIDE, Batch
 from steepest.tables.names import numbered
-from steepest.tables.reading import Reading
+from steepest.tables.reading import Reading, Saved
 from steepest.tables.table import Table
 from steepest.text import shown
 from steepest.workflow.cleaning.features import ColumnReport, Feature, FeatureBuilder, Levels
@@ -134,6 +134,7 @@ class Cleaning(msgspec.Struct, frozen=True, dict=True):
     label: Label | None = None
     weight: Weight | None = None
     has_header: bool = True
+    saved: Saved = Saved()
 
     def __post_init__(self) -> None:
         names, roles = {rule.name for rule in self.rules}, {role.name for role in (self.label, self.weight) if role}
@@ -186,6 +187,7 @@ class Cleaning(msgspec.Struct, frozen=True, dict=True):
     def part(self, batch: Batch, targets: Targets, kept: Sequence[pl.Series], builder: FeatureBuilder) -> Part:
         for rule in self.used:
             rule.make(batch, builder)
-        features = tuple(builder.dense), tuple(builder.codes), tuple(map(len, self.levels)), builder.sparse()
+        dense = np.array(builder.dense, np.float64).T if len(builder.dense) > WIDE else tuple(builder.dense)
+        features = dense, tuple(builder.codes), tuple(map(len, self.levels)), builder.sparse()
         block = Block(batch.rows, *features, targets.labels, targets.weights, units=targets.units)
         return Part(block, targets.sides, kept, builder.counts, batch.first_row)

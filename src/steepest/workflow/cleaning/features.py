@@ -34,7 +34,7 @@ class Feature(NamedTuple):
 
     name: str
     column: str  # that it came from
-    role: Literal["number", "flag", "trend"]  # a flag is 1 where the column has a gap
+    role: Literal["number", "flag", "trend", "affix"]  # a flag is 1 where the column has a gap
     low: float
     high: float
     mean: float
@@ -115,12 +115,16 @@ def _of_period(term: str, whole: Array) -> Array:
     return np.asarray(count - count // size * size)
 
 
-def split_words(column: Words, reading: Reading) -> Iterator[tuple[Array, pl.Series]]:
+def split_words(column: Words, reading: Reading, separator: str = "") -> Iterator[tuple[Array, pl.Series]]:
     """Every word of every value, with the value that it is in. They come in stretches, to save memory."""
     places = np.flatnonzero(~reading.gaps(column))
     count = 1 + int(column.values.str.len_bytes().sum()) // _STRETCH_BYTES
     for stretch in np.array_split(places, count):
         texts = column.keys.gather(stretch)
+        if separator:
+            lists = texts.str.split(separator)
+            yield np.repeat(stretch, lists.list.len().to_numpy()), lists.explode().drop_nulls().str.strip_chars()
+            continue
         lists = texts.str.extract_all(_WORD if texts.str.contains("[^ -~]").any() else _ASCII_WORD)
         found = lists.explode().drop_nulls()
         # A long number is seldom seen twice, but its length tells a telephone number from a price.

@@ -12,7 +12,9 @@ from steepest.native import Array
 from steepest.options.commands import CleanOptions
 from steepest.options.declaration import spelt
 from steepest.tables import cells
+from steepest.tables.affixes import PAIR, is_unit
 from steepest.tables.batch import Batch
+from steepest.tables.judgement import STRAY_SHARE, words_of
 from steepest.tables.profile import Profile
 from steepest.tables.reading import Reading
 from steepest.tables.table import Table
@@ -49,6 +51,8 @@ class Label(msgspec.Struct, frozen=True):
         if cells.keys_of(self.classes) != list(self.classes) or np.inf in (level_order(own)[0] for own in self.classes):
             return np.array(self.classes, object)
         numbers = np.array(self.classes, np.float64)
+        if np.abs(numbers).max() >= 2**53 and all(own.lstrip("-").isdigit() for own in self.classes):
+            return np.array(list(map(int, self.classes)))
         return numbers.astype(np.int64) if (numbers % 1 == 0).all() and np.abs(numbers).max() < 2**53 else numbers
 
     def encode(self, batch: Batch, builder: FeatureBuilder | None = None) -> tuple[Array, Array | None]:
@@ -77,17 +81,32 @@ def learn_label(table: Table, options: CleanOptions) -> tuple[Label, Label]:
     if reading.form == "empty":
         raise InputError(f"{where} is empty in every row.")
     wants_classes = options.task == "classification" or bool(options.classes) or options.positive is not None
-    if reading.form in ("date", "time") and not wants_classes:
-        raise InputError(f"{where} holds {reading.form}s. A label is a number or a class.")
+    if reading.form == "date" and not wants_classes:
+        raise InputError(f"{where} holds dates. A label is a number or a class.")
+    if reading.form == "time" and not wants_classes:
+        reading = msgspec.structs.replace(reading, form="number", unit="s", factors={PAIR: 60.0})
     if is_forced := options.task == "regression" and reading.form != "number":
-        reading = Reading("number", missing=reading.missing)
+        reading = msgspec.structs.replace(table.reading(name, "number"), missing=reading.missing, forgiving=False)
+    if reading.form == "number" and reading.affixes and wants_classes:
+        reading = table.reading(name, "category")
     if reading.form == "number" and not wants_classes:
+        _check_units(where, reading, table.profiles[name])
         few = table.batches.reduce(lambda batch: _few_numbers(batch, name, reading, is_forced), _fewest)
         if len(few) < 2 and table.rows > 1:
             raise InputError(f"{where} is {'the same' if len(few) else 'missing'} in every row.")
         if len(few) != 2 or options.task == "regression":
             return (Label(name, "regression", reading),) * 2
     return _classes(table, name, reading, options)
+
+
+def _check_units(where: str, reading: Reading, profile: Profile) -> None:
+    """A feature's other units get slopes of their own, but a label has only one."""
+    common = [word for word, count in words_of(profile).most_common() if count > STRAY_SHARE * profile.numbers]
+    # Words beside bare numbers are flags, unless they are known units.
+    units = [word for word in common if "" not in common or not word or is_unit(word)]
+    if len(units) > 1 and not reading.factors:
+        names = listed([word or "none" for word in units])
+        raise InputError(f"{where} has numbers in different units, such as {names}. Convert them to one.")
 
 
 def _few_numbers(batch: Batch, name: str, reading: Reading, refuse: bool) -> Array:

@@ -13,6 +13,7 @@ from steepest.text import listed, shown
 from steepest.workflow.cleaning.cleaning import Cleaning, Part
 
 _ROWS = 2000  # enough to judge by
+_MOST_SORTED = 500  # columns
 _EXPLAINED = 0.95
 _LEAST_ROWS = 30
 _PLAIN_SUM, _WEIGHTED_SUM = 1e-2, 1e-6  # of the label's variance: the most that each may leave
@@ -38,14 +39,16 @@ def leaking_columns(cleaning: Cleaning, parts: Source[Part], rows: int, time: st
     if len(sample := Block.stack(parts.gather(spaced))) < _LEAST_ROWS or not np.ptp(sample.y):
         return (), ()
     labels = sample.y.astype(np.float64)
-    dense = np.array(sample.dense, np.float64).reshape(-1, len(sample))
+    by_column = sample.dense if isinstance(sample.dense, tuple) else sample.dense.T
+    dense = np.array(by_column, np.float64).reshape(-1, len(sample))
     if cleaning.label.task == "regression":
         shares = [*_correlations(dense, labels) ** 2, *(_between_levels(codes, labels) for codes in sample.codes)]
     else:
         # Sorting is dear, so only for the columns whose mean differs clearly between the classes.
         commonest = np.argsort(-np.bincount(sample.y), kind="stable")[:3]
         hints = np.max([np.abs(_correlations(dense, 1.0 * (labels == kind))) for kind in commonest], axis=0)
-        shares = [_separation(values, labels) if hint > 0.2 else 0 for values, hint in zip(dense, hints, strict=True)]
+        clear = np.sort(hints)[-_MOST_SORTED:][:1].max(initial=0.2)
+        shares = [_separation(own, labels) if hint >= clear else 0 for own, hint in zip(dense, hints, strict=True)]
         shares += [_separation(codes, labels) for codes in sample.codes]
     columns = [feature.column for feature in cleaning.dense] + [levels.column for levels in cleaning.categories]
     ranked = sorted(zip(columns, shares, strict=True), key=lambda pair: -pair[1])

@@ -13,7 +13,7 @@ from steepest.data import CSR, Source
 from steepest.errors import InputError
 from steepest.native import Array
 from steepest.tables import cells
-from steepest.tables.batch import Batch, Numbers
+from steepest.tables.batch import Batch, Numbers, Packed
 from steepest.tables.dates import DAY
 from steepest.tables.names import fold, is_unnamed
 from steepest.tables.reading import Reading
@@ -21,12 +21,15 @@ from steepest.text import shown
 from steepest.workflow.cleaning import survey
 from steepest.workflow.cleaning.cleaning import Targets
 from steepest.workflow.cleaning.features import CALENDAR, LEAST_SPAN, ROWS_PER_LEVEL, level_order, trend
-from steepest.workflow.cleaning.rules import GAP, AnyRule, Category, Date, Ignored, Number, Pairs, Text
+from steepest.workflow.cleaning.rules import GAP, Affix, AnyRule, Category, Date, Ignored, Number, Pairs, Text
 from steepest.workflow.cleaning.survey import MOST_SPELLINGS, Extent, Tally, Variety
 
 MAX_LEVELS = 5_000  # of one column; rarer ones are pooled
 MAX_WORDS = 20_000  # of one column
 _FIRST_ROWS = 20_000  # by which a column named like an identifier is judged
+_ROWS_FOR_FLAG, _ROWS_FOR_SLOPE = 2, 10  # of an affix
+_ROUNDING = 1e-9
+_LISTS_PER_ITEM = 2  # with fewer different lists, they do as well as levels
 _IDENTIFIER = re.compile(
     r"(?:^|[\W_])(?i:id|pid|uid|uuid|guid|idx|key|no|nr|num|number|serial|rownames?)\W*$|[a-z0-9](?:Id|ID|No|Number|Key)$"
     r"|(?i:^id[\W_]|^(?:row|record|sample|obs|observation|order|index|level_0|#|sl|sr|sno|serial.*)$"
@@ -104,7 +107,12 @@ def _add_each(one: list[Any], other: list[Any]) -> list[Any]:
 def _survey(placed: Placed, specs: Sequence[ColumnSpec]) -> list[Any]:
     batch, train = placed.batch, placed.train
     found: list[Any] = []
+    packed = batch.columns
+    extents = dict(zip(packed, Extent.of_each(packed, train), strict=True)) if isinstance(packed, Packed) else {}
     for name, reading, _, _, reason in specs:
+        if reading.form == "number" and not reason and batch.holds_packed(name):
+            found.append(extents[name])
+            continue
         column = batch.column(name)
         if reason or reading.form == "empty":
             found.append(column.gaps if isinstance(column, Numbers) else reading.count_gaps(column))
@@ -169,7 +177,7 @@ def _number(spec: ColumnSpec, seen: Extent, rows: int) -> AnyRule:
     low, high, gap_share = float(seen.low), float(seen.high), 1 - seen.count / rows
     mean = min(high, max(low, seen.total / seen.count))
     if reading.form == "number":
-        return Number(name, seen.missing, reading, low, high, mean, gap_share)
+        return Number(name, seen.missing, reading, low, high, mean, gap_share, _affixes(reading, seen, rows))
     terms = {}
     for term, counts in zip(CALENDAR, np.asarray(seen.calendar), strict=True):
         levels = np.flatnonzero(counts).tolist()
@@ -178,7 +186,28 @@ def _number(spec: ColumnSpec, seen: Extent, rows: int) -> AnyRule:
             terms[term] = tuple(levels)
     origin = int(low // DAY) if reading.form == "date" else 0
     low, high, mean = trend(np.array([low, high, mean]), reading, origin).tolist()
-    return Date(name, seen.missing, reading, low, high, mean, gap_share, origin, terms)
+    return Date(name, seen.missing, reading, low, high, mean, gap_share, (), origin, terms)
+
+
+def _affixes(reading: Reading, seen: Extent, rows: int) -> tuple[Affix, ...]:
+    """Those that enough rows have, and enough lack, to tell their effect from the number's."""
+    found = []
+    for name, (count, total, squares) in zip(reading.affixes, np.asarray(seen.affixes).tolist() or (), strict=False):
+        if (fewer := min(count, seen.count - count)) >= _ROWS_FOR_FLAG:
+            varies = squares - total**2 / count > _ROUNDING * squares and fewer >= _ROWS_FOR_SLOPE
+            found.append(Affix(name, count / rows, total / rows if varies else None))
+    return tuple(found)
+
+
+def _list_of_items(spec: ColumnSpec, seen: Variety, keys: pl.Series) -> Text | None:
+    """For cells that list some of a few items, as ticked boxes do."""
+    for separator in ",;|":
+        if 2 * keys.str.contains(separator, literal=True).sum() >= len(keys) > 0:
+            lists = [key.split(separator) for key in keys.unique() if key]
+            items = {item.strip() for own in lists for item in own} - {""}
+            if _LISTS_PER_ITEM * len(items) <= len(lists) and len(set(map(len, lists))) > 1:
+                return Text(spec.name, seen.missing, spec.reading, tuple(sorted(items, key=level_order)), separator)
+    return None
 
 
 def _category(spec: ColumnSpec, seen: Variety, rows: int) -> AnyRule | None:
@@ -186,6 +215,8 @@ def _category(spec: ColumnSpec, seen: Variety, rows: int) -> AnyRule | None:
     name = spec.name
     counts = seen.tally.added_up() if len(seen.tally.keys) > 1000 else seen.tally
     different = counts.keys.n_unique() if counts.is_whole else seen.filled
+    if counts.is_whole and not spec.kind and (listing := _list_of_items(spec, seen, counts.keys)):
+        return listing
     wordiness = seen.words / max(seen.filled, 1)
     is_varied = different > max(seen.filled / 2, 10)
     is_wordy = (is_varied and wordiness >= 2) or (different > 200 and wordiness >= 5)

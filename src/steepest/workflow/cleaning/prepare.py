@@ -1,5 +1,6 @@
 """From a table to a split, its cleaning, and blocks to train and test on."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -16,7 +17,6 @@ from steepest.native import Array
 from steepest.options.commands import CleanOptions
 from steepest.options.declaration import spelt
 from steepest.tables.batch import Batch
-from steepest.tables.reading import Reading
 from steepest.tables.table import Table
 from steepest.text import listed, shown
 from steepest.workflow.cleaning import leakage
@@ -24,7 +24,7 @@ from steepest.workflow.cleaning.cleaning import TEST, Cleaning, Part, Rows, Targ
 from steepest.workflow.cleaning.features import FeatureBuilder
 from steepest.workflow.cleaning.label import UNLABELLED, Label, learn_label
 from steepest.workflow.cleaning.learn import ColumnSpec, Placed, is_named_like_identifier, learn, learn_pairs
-from steepest.workflow.cleaning.rules import read_numbers
+from steepest.workflow.cleaning.rules import Number, read_numbers
 from steepest.workflow.cleaning.series import time_column
 from steepest.workflow.cleaning.sides import TargetsOf, UnitsOf, divide, one_by_one
 
@@ -144,13 +144,14 @@ def prepare(table: Table, options: CleanOptions, keep: Sequence[str] = ()) -> Pr
     rules = learn(placed, specs, rows.train, table.has_header)
     if table.sparse_width:
         rules += learn_pairs(placed, table.sparse_width)
-    cleaning = Cleaning(tuple(rules), label, weight, table.has_header)
+    cleaning = Cleaning(tuple(rules), label, weight, table.has_header, table.saved)
     if not cleaning.used:
         reasons = [f"{shown(column.name)} is {column.done}" for column in cleaning.columns[:8]]
         raise InputError(f"{table.name} has no column to learn from: {', '.join(reasons)}.")
     parts = placed.map(lambda own: cleaning.part(*own, FeatureBuilder(own.batch.rows, True, watch=False))).keep()
     leaking, summed = leakage.leaking_columns(cleaning, parts, rows.read, by if told.kind == "time" else None)
-    warnings = (*table.notes, *untrained, *_remarks(table, specs, label), *leakage.warnings(leaking, summed))
+    warnings = (*table.notes, *untrained, *_remarks(table, specs, label), *_rare_units(cleaning))
+    warnings += tuple(leakage.warnings(leaking, summed))
     return Prepared(cleaning, rows, independence, parts, leaking or summed, warnings)
 
 
@@ -195,8 +196,7 @@ def _weight(table: Table, options: CleanOptions, label: Label | None) -> Weight 
     if label and name == label.name:
         raise InputError(f"Column {shown(name)} cannot be both {spelt('label')} and {spelt('weight')}.")
     reading = table.reading(name)
-    reading = reading if reading.form == "number" else Reading("number", missing=reading.missing)
-    return Weight(name, reading, options.counts)
+    return Weight(name, reading if reading.form == "number" else table.reading(name, "number"), options.counts)
 
 
 def _column_specs(
@@ -234,17 +234,29 @@ def _place(
     columns = {
         spec.name: read_numbers(batch, spec.name, spec.reading, lenient if spec.reason else strict)
         for spec in specs
-        if spec.reading.form != "words"
+        if spec.reading.form != "words" and not (spec.reading.is_plain and batch.holds_packed(spec.name))
     }
     texts = [batch.column(name).texts() for name in kept]
-    return Placed(replace(batch, columns={**batch.columns, **columns}), found, texts)
+    return Placed(batch.with_columns(columns), found, texts)
+
+
+def _rare_units(cleaning: Cleaning) -> list[str]:
+    return [
+        f"Column {shown(rule.name)} has too few numbers in {listed(rule.untold)} to learn that unit, so they were "
+        f"taken to be in {shown(rule.reading.unit)}. If that is wrong, convert them."
+        for rule in cleaning.used
+        if isinstance(rule, Number) and rule.reading.affixes and rule.untold
+    ]
 
 
 def _remarks(table: Table, specs: Sequence[ColumnSpec], label: Label | None) -> list[str]:
-    sentences = []
+    alike = defaultdict[tuple[str, str, bool], list[str]](list)
     for name, reading, _, _, reason in specs:
-        if (remark := table.verdicts[name].remark) and (not reason or (label and name == label.name)):
-            option = spelt("kind", {name: "number" if reading.form == "words" else "category"})
-            option += f" and {spelt('bad_cells', 'missing')}" * (reading.form == "words")
-            sentences.append(f"Column {shown(name)} {remark}. If that is wrong, pass {option}.")
+        if (verdict := table.verdicts[name]).remark and (not reason or (label and name == label.name)):
+            alike[verdict.remark, verdict.instead, reading.form == "words"].append(name)
+    sentences = []
+    for (remark, kind, are_words), names in alike.items():
+        option = spelt("kind", {names[0]: kind}) + f" and {spelt('bad_cells', 'missing')}" * are_words
+        which, others = ("Each of the columns", ", and so on") if names[1:] else ("Column", "")
+        sentences.append(f"{which} {listed(names, 5)} {remark}. If that is wrong, pass {option}{others}.")
     return sentences

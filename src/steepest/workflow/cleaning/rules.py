@@ -1,8 +1,9 @@
 """A rule for each kind of column: what was learned about it, and how its cells become features."""
 
 import math
+from dataclasses import replace
 from functools import lru_cache
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import msgspec
 import numpy as np
@@ -13,10 +14,12 @@ from steepest.data import CSR, codes_of
 from steepest.errors import InputError, require
 from steepest.native import Array
 from steepest.options.declaration import spelt
-from steepest.tables import cells, libsvm
+from steepest.tables import cells, libsvm, sentinels
+from steepest.tables.affixes import PAIR
 from steepest.tables.batch import Batch, Numbers, Words
+from steepest.tables.dates import DAY
 from steepest.tables.reading import Reading
-from steepest.text import counted, shown
+from steepest.text import counted, listed, shown
 from steepest.workflow.cleaning import features
 from steepest.workflow.cleaning.features import Entries, Feature, FeatureBuilder, Levels
 
@@ -64,7 +67,7 @@ class Rule(msgspec.Struct, frozen=True):
     missing: int  # in all the rows that were read
 
     def require(self, condition: bool, what: str) -> None:
-        require(condition, f"column {shown(self.name)}: {what}")
+        require(condition, "" if condition else f"column {shown(self.name)}: {what}")
 
     def done(self) -> str:
         raise NotImplementedError
@@ -90,6 +93,14 @@ class Ignored(Rule, frozen=True):
         return self.reason
 
 
+class Affix(NamedTuple):
+    """A word or mark on some of a column's numbers. It gets a flag, and if those numbers vary, a slope of its own."""
+
+    name: str
+    share: float  # of the training rows
+    mean: float | None  # of the numbers that have it, counting the others as zero; None for no slope
+
+
 class Number(Rule, frozen=True):
     kind: ClassVar[str] = "number"
     reading: Reading
@@ -97,28 +108,65 @@ class Number(Rule, frozen=True):
     high: float
     mean: float  # fills the gaps
     gap_share: float = 0.0  # of the training rows; if there were gaps, a flag marks them
+    affixes: tuple[Affix, ...] = ()
 
     def __post_init__(self) -> None:
         self.require(-math.inf < self.low <= self.mean <= self.high < math.inf, "its mean is outside its range")
+        self.require(all(own.name in self.reading.affixes for own in self.affixes), "an affix is never read")
 
     def done(self) -> str:
-        unit = "%" if self.reading.percent else self.reading.unit
-        steps = [f"in {unit}"] * bool(unit) + ["decimal commas"] * (self.reading.mark == ",")
+        reading = self.reading
+        unit = reading.unit or next((word for word, size in reading.factors.items() if size == 1), "")
+        unit = "%" if reading.percent else {"cr": "", PAIR: "minutes or seconds"}.get(unit, unit)
+        steps = [f"in {unit}"] * bool(unit) + ["units converted"] * bool(reading.factors and not reading.unit)
+        steps += ["decimal commas"] * (reading.mark == ",") + self._disguises()
+        if reading.affixes:
+            steps.append(f"{listed(reading.affixes, 5)} {'told apart' if self.affixes else 'dropped from the numbers'}")
         if self.gap_share:
             steps.append(f"gaps filled with {self.mean:.4g} and flagged" if self.low < self.high else "gaps flagged")
         elif self.missing:
             steps.append("no gaps in the training rows")
         return "; ".join(steps) or "used as it is"
 
+    @property
+    def untold(self) -> list[str]:
+        """Other units, which too few training rows had to tell them from the column's own."""
+        told = {own.name for own in self.affixes}
+        return [name for name in self.reading.affixes if self.reading.unit and name.isalpha() and name not in told]
+
+    def _disguises(self) -> list[str]:
+        found = [*self.reading.spelled_sentinels, *self.reading.missing] if self.missing else []
+        return [f"{listed(found, 4)} read as missing"] * bool(found)
+
     def dense(self) -> list[Feature]:
         flag = Feature(f"{self.name} {GAP}", self.name, "flag", 0, 1, self.gap_share)
-        return [self._feature()] * (self.low < self.high) + [flag] * (self.gap_share > 0)
+        found = [self._feature()] * (self.low < self.high) + [flag] * (self.gap_share > 0)
+        for name, share, mean in self.affixes:
+            found.append(Feature(f"{self.name} ({name})", self.name, "affix", 0, 1, share))
+            if mean is not None:
+                ends = min(self.low, 0), max(self.high, 0)
+                found.append(Feature(f"{self.name} (slope of {name})", self.name, "affix", *ends, mean))
+        return found
 
     def _feature(self) -> Feature:
         return Feature(self.name, self.name, "number", self.low, self.high, self.mean)
 
     def make(self, batch: Batch, builder: FeatureBuilder) -> None:
-        self._fill(read_numbers(batch, self.name, self.reading, builder), builder)
+        self._fill(column := self._read(batch, builder, self.low, self.high), builder)
+        if builder.watch and column.affixes is not None and self.untold:
+            places = list(map(self.reading.affixes.index, self.untold))
+            builder.count(self.name, "unseen_levels", np.isin(column.affixes, places))
+        for name, _, mean in self.affixes:
+            has = (column.affixes == self.reading.affixes.index(name)) & ~np.isnan(column.values)
+            builder.dense += [has] if mean is None else [has, np.where(has, column.values, 0.0)]
+
+    def _read(self, batch: Batch, builder: FeatureBuilder, low: float, high: float) -> Numbers:
+        """A new table's values that plainly stand for gaps are gaps, even if training had none like them."""
+        column = read_numbers(batch, self.name, self.reading, builder)
+        if builder.watch and self.reading.wary and not low <= (ends := column.extent())[0] <= ends[1] <= high:
+            disguised = sentinels.are_plain(column.values, low, high, column.form)
+            return replace(Numbers.of(np.where(disguised, np.nan, column.values), column.form), affixes=column.affixes)
+        return column
 
     def _fill(self, column: Numbers, builder: FeatureBuilder) -> None:
         values = column.values
@@ -148,7 +196,8 @@ class Date(Number, frozen=True):
             )
 
     def done(self) -> str:
-        return ", ".join(["trend", *self.calendar]) + "; gaps filled and flagged" * (self.gap_share > 0)
+        steps = [", ".join(["trend", *self.calendar]), *[f"in zone {self.reading.zone}"] * bool(self.reading.zone)]
+        return "; ".join([*steps, *self._disguises(), *["gaps filled and flagged"] * (self.gap_share > 0)])
 
     def _feature(self) -> Feature:
         unit = "hours" if self.reading.form == "time" else f"days since {np.datetime64(self.origin, 'D')}"
@@ -161,7 +210,7 @@ class Date(Number, frozen=True):
         ]
 
     def make(self, batch: Batch, builder: FeatureBuilder) -> None:
-        column = read_numbers(batch, self.name, self.reading, builder)
+        column = self._read(batch, builder, (self.origin + self.low) * DAY, (self.origin + self.high) * DAY)
         self._fill(Numbers(features.trend(column.values, self.reading, self.origin), column.gaps), builder)
         for term, seen in self.calendar.items():
             codes = np.full(len(features.CALENDAR[term]) + 1, -1, np.int32)
@@ -206,12 +255,13 @@ class Text(Rule, frozen=True):
     kind: ClassVar[str] = "text"
     reading: Reading
     words: tuple[str, ...]
+    separator: str = ""  # between the items of a list, which are then its words
 
     def __post_init__(self) -> None:
         self.require(0 < len(self.words) == len(set(self.words)), "its words repeat")
 
     def done(self) -> str:
-        return f"{counted(len(self.words), 'word')}, each present or not"
+        return f"{counted(len(self.words), 'item' if self.separator else 'word')}, each present or not"
 
     def sparse(self) -> list[str]:
         return [f"{self.name}: {word}" for word in self.words]
@@ -222,7 +272,7 @@ class Text(Rule, frozen=True):
             builder.count(self.name, "new_gaps", self.reading.count_gaps(column))
         pairs = [
             features.once_each(owners, places_in(self.words, found), len(self.words))
-            for owners, found in features.split_words(column, self.reading)
+            for owners, found in features.split_words(column, self.reading, self.separator)
         ]
         owners, places = map(np.concatenate, zip(*pairs, strict=True))
         starts = np.append(0, np.cumsum(np.bincount(owners, minlength=len(column.values))))

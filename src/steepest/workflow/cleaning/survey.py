@@ -12,7 +12,8 @@ import numpy as np
 import polars as pl
 
 from steepest.native import Array
-from steepest.tables.batch import Batch, Numbers, Words
+from steepest.tables.affixes import MOST_AFFIXES
+from steepest.tables.batch import Batch, Numbers, Packed, Words
 from steepest.tables.reading import Reading
 from steepest.workflow.cleaning.features import CALENDAR, calendar_values, once_each, split_words, unspaced
 from steepest.workflow.cleaning.rules import level_keys
@@ -80,6 +81,7 @@ class Extent(NamedTuple):
     low: float
     high: float
     calendar: Array | int = 0  # rows of each month, weekday and hour
+    affixes: Array | int = 0  # for each: its rows, and the sums of their numbers and of those squared
 
     @staticmethod
     def of(column: Numbers, train: Array | None) -> "Extent":
@@ -90,15 +92,30 @@ class Extent(NamedTuple):
             return Extent(column.gaps, 0, 0.0, math.inf, -math.inf)
         total = float(np.einsum("i->", values, dtype=np.float64))
         extent = Extent(column.gaps, len(values), total, np.minimum.reduce(values), np.maximum.reduce(values))
+        if column.affixes is not None:
+            codes = (column.affixes if train is None else column.affixes[train]) + 1
+            codes = codes[~np.isnan(column.values if train is None else column.values[train])]
+            sums = [np.bincount(codes, values**power, 1 + MOST_AFFIXES)[1:] for power in range(3)]
+            return extent._replace(affixes=np.transpose(sums))
         if column.form == "number":
             return extent
         seen = [np.bincount(calendar_values(term, Numbers(values, 0)), minlength=24) for term in CALENDAR]
         return extent._replace(calendar=np.array(seen))
 
+    @staticmethod
+    def of_each(columns: Packed, train: Array | None) -> list["Extent"]:
+        """The same for all the rows of a wide batch's matrix at once."""
+        values = columns.matrix if train is None else columns.matrix[:, train]
+        counts = np.count_nonzero(known := ~np.isnan(values), axis=1)
+        ends = np.fmin.reduce(values, 1, initial=math.inf), np.fmax.reduce(values, 1, initial=-math.inf)
+        return list(map(Extent, *(own.tolist() for own in (columns.gaps, counts, values.sum(1, where=known), *ends))))
+
     def __add__(self, other: "Extent") -> "Extent":  # type: ignore[override]
         low, high = min(self.low, other.low), max(self.high, other.high)
         counts = self.missing + other.missing, self.count + other.count
-        return Extent(*counts, self.total + other.total, low, high, self.calendar + other.calendar)
+        return Extent(
+            *counts, self.total + other.total, low, high, self.calendar + other.calendar, self.affixes + other.affixes
+        )
 
 
 @dataclass(frozen=True)
