@@ -1,5 +1,7 @@
 """Every pass against NumPy, on shapes that straddle vectors, tiles and pieces."""
 
+import weakref
+
 import mpmath
 import numpy as np
 import pytest
@@ -135,3 +137,13 @@ def test_long_columns_are_predicted_where_they_lie(columns, dtype):
     X[-1, -1] = np.inf
     with pytest.raises(NotFiniteError):
         passes.predict(Block(len(X), tuple(X.T)), design, weights)
+
+
+@pytest.mark.parametrize("width", [3, 2000])
+def test_a_pass_keeps_its_program_when_another_thread_replaces_it(width):
+    X, terms = np.random.default_rng(0).normal(size=(40, width)), Terms([(column(2),), (column(0), column(1))])
+    summing = passes.Summing(Block(40, X), Design.unshifted(width, 0, terms), Products(moments=True))
+    steps = weakref.ref((terms.narrowed[1] if width > 3 else terms.program).steps)
+    vars(terms).pop("narrowed" if width > 3 else "program")
+    assert steps() is not None
+    assert_allclose(summing().moments[0, 0, 1:], [X[:, 2].sum(), X[:, 0] @ X[:, 1]])

@@ -125,7 +125,8 @@ class Sweep:
         self.first_free = self.first_input + inputs + (0 if program is None else program.nodes)
         columns = self.first_free * (2 if doubled else 1)
 
-        self._held: list[Any] = [design, block.dense, block.codes, block.labels, block.weights]
+        # Threads may each work out a cached program, so the design need not hold this one.
+        self._held: list[Any] = [design, program, block.dense, block.codes, block.labels, block.weights]
         self.matrix, self.loading, dense = None, b"", block.dense
         if direct and terms >= _DIRECT_FROM and design.terms is None and has_contiguous_rows(dense):
             self.matrix = Matrix(address(dense), dense.strides[0], KINDS[dense.dtype], design.shift)
