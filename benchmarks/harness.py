@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import psutil
 
 OURS = "steepest"
+_ALIKE = 1e-6  # of an objective: a difference that no user could see
 
 
 class Race(NamedTuple):
@@ -25,7 +26,8 @@ class Case:
     name: str
     target: float | None  # how many times faster than the fastest peer we aim to be
     make: Callable[[], Race]  # makes the data, so that only chosen cases pay for it
-    slack: float | None = None  # a peer whose error is above ours by more than this share does not set the bar
+    # A peer whose error is above the best by more than this share sets no bar. Ours must be as low as the bar's.
+    slack: float | None = None
 
 
 class Result(NamedTuple):
@@ -96,15 +98,17 @@ def run(case: Case, budget: float, ours_only: bool = False) -> str:
         results = {name: measure(job, race.error, budget) for name, job in jobs.items()}
     ours = results[OURS]
     peers = {name: result for name, result in results.items() if name != OURS}
-    if case.slack is not None and ours.error is not None:
-        near = {name: r for name, r in peers.items() if r.error <= ours.error + case.slack * abs(ours.error)}
-        peers = near or peers
+    is_gated = case.slack is not None and ours.error is not None
+    if is_gated:
+        best = min(result.error for result in results.values())
+        peers = {name: own for name, own in peers.items() if own.error <= best + case.slack * abs(best)} or peers
     heading = case.name
     if peers:
-        ratio = min(result.seconds for result in peers.values()) / ours.seconds
-        heading += f": {ratio:.2f}x"
+        bar = min(peers.values(), key=lambda result: result.seconds)
+        ratio, is_worse = bar.seconds / ours.seconds, is_gated and ours.error > bar.error + _ALIKE * abs(bar.error)
+        heading += f": {ratio:.2f}x" + ", at a worse objective" * is_worse
         if case.target is not None:
-            heading += f" (target {case.target:g}x{'' if ratio >= case.target else ', MISSED'})"
+            heading += f" (target {case.target:g}x{', MISSED' * (ratio < case.target or is_worse)})"
     lines = [heading]
     for name, result in results.items():
         error = "" if result.error is None else f"  error {result.error:.11g}"

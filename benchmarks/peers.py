@@ -1,5 +1,6 @@
 """One small adapter per peer: unfitted estimators for each job, set to minimise the same objective."""
 
+import os
 from importlib import import_module
 from importlib.util import find_spec
 
@@ -20,6 +21,8 @@ def scikit_learn(job, rows, alpha):
             for solver, tol in (("lbfgs", 1e-7), ("newton-cg", 1e-7), ("liblinear", 1e-4))
         },
         "lasso": lambda: {"Gram": sk.Lasso(alpha, precompute=True, tol=1e-6), "": sk.Lasso(alpha, tol=1e-6)},
+        "wide lasso": lambda: {"": sk.Lasso(alpha)},
+        "lasso search": lambda: {"": sk.LassoCV(eps=0.01, n_jobs=-1)},
     }.get(job, dict)()
 
 
@@ -40,7 +43,21 @@ def glum(job, rows, alpha):
 
 
 def skglm(job, rows, alpha):
-    return {"": import_module("skglm").Lasso(alpha, tol=1e-6)} if job == "lasso" else {}
+    if job in ("lasso", "wide lasso"):
+        return {"": import_module("skglm").Lasso(alpha, tol=1e-6 if job == "lasso" else 1e-4)}
+    return {}
+
+
+def celer(job, rows, alpha):
+    """Its LassoCV does not run with scikit-learn 1.9."""
+    return {"": import_module("celer").Lasso(alpha)} if job == "wide lasso" else {}
+
+
+def snapml(job, rows, alpha):
+    if job not in ("hinge", "squared_hinge"):
+        return {}
+    machine = import_module("snapml").SupportVectorMachine
+    return {"": machine(loss=job, fit_intercept=True, n_jobs=os.cpu_count())}
 
 
 def deviance_peers(model):
@@ -56,7 +73,14 @@ def deviance_peers(model):
     return found
 
 
-_ADAPTERS = {"sklearn": scikit_learn, "sklearnex": intelex, "glum": glum, "skglm": skglm}
+_ADAPTERS = {
+    "sklearn": scikit_learn,
+    "sklearnex": intelex,
+    "glum": glum,
+    "skglm": skglm,
+    "celer": celer,
+    "snapml": snapml,
+}
 
 
 def peers(job, rows=0, alpha=1.0, without=()):
