@@ -3,7 +3,7 @@
 Ridge's leave-one-out errors take one eigendecomposition, and one pass for leverages, for any number of alphas.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -14,10 +14,10 @@ from steepest import pool
 from steepest.data import Block, Fold, Source
 from steepest.linear.model import LinearModel
 from steepest.linear.spec import ModelSpec
-from steepest.linear.training import CROSSOVER, Setup, train
+from steepest.linear.training import CROSSOVER, Setup, to_optimum, train
 from steepest.native import Array, Cholesky, times
 from steepest.objective import EPSILON, Gram, Penalty, Problem, passes, require_finite
-from steepest.solvers import TINY, Quadratic, dual, inverted
+from steepest.solvers import TINY, Quadratic, dual, inverted, lasso
 
 _SUMMARY_CELLS = 1 << 26  # in all the folds' Gram matrices together
 FOLD_DEPENDENT = 1e-11  # of a column's sum of squares: a fold's sums are differences, and so a digit less exact
@@ -26,6 +26,7 @@ _ALIKE = 10  # neighbours on a path, which use nearly the same features and are 
 _LEAST_L1_RATIO = 1e-3  # no alpha zeroes the weights of a ridge, so its grid starts where this share's would
 SIZE_LIMIT = 4000  # the lesser of rows and features
 _CHUNK_CELLS = 1 << 16
+_NARROW = 300  # features whose products cost less than choosing among them
 
 
 class NormalEquation(NamedTuple):
@@ -55,11 +56,25 @@ class NormalEquation(NamedTuple):
             x = np.zeros(len(pulls)) if start is None else start[target, 1:].copy()
             # The most that one feature explains stands in for the labels' variance.
             gradient, most = times(hessian, x) - pulls, (pulls**2 * inverted(hessian.diagonal())).max(initial=0)
-            for weights, factor in zip(path[:, target], factors.tolist(), strict=True):
-                Quadratic(hessian, penalty.times(factor)).minimise(x, gradient, _ENOUGH * most, exact=False)
-                weights[1:] = x
+            path[:, target, 1:] = Quadratic(hessian, penalty).path(x, gradient, factors, _ENOUGH * most, False).x
         path[:, :, 0] = label_means - np.einsum("ijk,k->ij", path[:, :, 1:], means)
         return path
+
+
+def along_path(spec: ModelSpec, problem: Problem, factors: Array, accuracy: lasso.Accuracy) -> Iterator[Array]:
+    """The optima under the problem's penalty times each of some falling factors, a few rows of them at a time."""
+    x = problem.constant()
+    if lasso.suits(problem):
+        path = lasso.LassoPath(problem, x, factors, accuracy)
+        while len(path.left):
+            with np.errstate(all="ignore"):
+                path.step()
+            if len(path.found):
+                yield path.found
+        return
+    for factor in factors.tolist():
+        x = to_optimum(spec, replace(problem, penalty=problem.penalty.times(factor)), x).x
+        yield x[None]
 
 
 def validation_loss(model: LinearModel, rows: Source[Block]) -> float:
@@ -81,7 +96,9 @@ class PenaltySearch:
         self.summaries: list[tuple[NormalEquation, Gram]] = []
         self.whole: Gram | None = None
         width, direct = setup.design.width, spec.loss.is_quadratic and spec.descent is None and len(spec.losses) == 1
-        if direct and width <= CROSSOVER + 1 and len(folds) * width * width <= _SUMMARY_CELLS:
+        self.is_direct = direct
+        is_wide = spec.l1_ratio and width > max(_NARROW, setup.shape.rows) and lasso.suits(setup.problem(spec.loss))
+        if direct and not is_wide and width <= CROSSOVER + 1 and len(folds) * width * width <= _SUMMARY_CELLS:
             summary = partial(Gram.of, design=setup.design, label_shift=setup.label_shift)
             held_out = [summary(fold.validation) for fold in folds]
             self.whole = Gram.pooled(held_out) if partition else summary(rows)
@@ -101,10 +118,10 @@ class PenaltySearch:
     def losses(self, alphas: Array, l1_ratio: float, judge: Callable[[LinearModel, int], float] | None = None) -> Array:
         """(alphas, folds), for alphas from strong to weak: the mean validation loss, or `judge(model, fold)`."""
         spec, losses = replace(self.spec, l1_ratio=l1_ratio), np.empty((len(alphas), len(self.folds)))
+        if judge is None and self.is_direct:
+            work = self._squared_errors if self.summaries else self._errors_along_path
+            return np.array(pool.run_all(partial(work, spec, alphas), len(self.folds))).sum(axis=2).T
         for fold, (training, validation) in enumerate(self.folds):
-            if self.summaries and judge is None:
-                losses[:, fold] = self._squared_errors(spec, alphas, fold).sum(axis=1)
-                continue
             model = None
             for index, alpha in enumerate(alphas):
                 model = train(spec.with_alpha(alpha), training, start=model)
@@ -125,6 +142,19 @@ class PenaltySearch:
         unit = spec.with_alpha(1.0).penalty(own.width, max(equation.products[0, 0], TINY), self.setup.units)
         stretches = np.array_split(equation.path(unit, alphas, spec.intercept), 1 + len(alphas) // _ALIKE)
         return np.concatenate([own.squared_errors(weights) / max(own.weight, TINY) for weights in stretches])
+
+    def _errors_along_path(self, spec: ModelSpec, alphas: Array, fold: int) -> Array:
+        """The same from the rows, for one target."""
+        training, validation = self.folds[fold]
+        setup = Setup(spec.with_alpha(1.0), training)
+
+        def summed(block: Block, weights: Array) -> Array:
+            errors = passes.predict(block, setup.design, weights) - block.y.reshape(-1, 1)
+            return np.asarray(np.einsum("i,ij,ij->j", block.row_weights, errors, errors))
+
+        stretches = along_path(spec, setup.problem(spec.loss), alphas, lasso.SEARCH)
+        sums = [validation.reduce(partial(summed, weights=weights)) for weights in stretches]
+        return np.concatenate(sums)[:, None] / max(validation.shape.weight, TINY)
 
     def refit(self, alpha: float, l1_ratio: float) -> LinearModel:
         """The model for all the rows."""

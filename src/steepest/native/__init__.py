@@ -6,6 +6,8 @@ from steepest.native.linalg import Cholesky, inner, times
 from steepest.native.loader import Kernel, address, kernel
 from steepest.native.records import (
     COLUMN,
+    CONJUGATE_MOVES,
+    DAMPING,
     FALL,
     FLOAT32,
     FLOAT64,
@@ -21,6 +23,7 @@ from steepest.native.records import (
     Matrix,
     OnlineState,
     Program,
+    QuadraticModel,
     SparseRows,
     Stream,
 )

@@ -10,6 +10,7 @@ Array = NDArray[Any]
 # contiguous array, an address or None; the loop sees a pointer.
 Floats = Annotated[Any, "float64"]
 Integers = Annotated[Any, "int64"]
+Singles = Annotated[Any, "float32"]
 Indices = Annotated[Any, "int32"]
 # The steps that make a term.
 COLUMN, RAMP, LEVEL, PRODUCT, FALL = range(5)
@@ -22,6 +23,9 @@ KINDS = {np.dtype(name): kind for kind, name in enumerate(["f8", "f4", "i8", "i4
 TILE_STEP = 32
 # Columns after a tile's own, which register tiles may read past the end and stages may use as scratch.
 SPARE_COLUMNS = 8
+# Added to a Hessian's diagonal, as a share of it, so that collinear columns leave it regular. It slows nothing else.
+DAMPING = 1e-13
+CONJUGATE_MOVES = 5  # that coordinate descent extrapolates from
 
 
 class Tile(NamedTuple):
@@ -72,6 +76,26 @@ class Program(NamedTuple):
     bounds: Floats  # (nodes, 2): the factor's low and high
     nodes: int
     outputs: Integers  # the node of each term
+
+
+class QuadraticModel(NamedTuple):
+    """A quadratic, and each unknown's penalties and bounds.
+
+    A unit move of an unknown adds its row to the state. That is the gradient, and the rows are the Hessian's; or if
+    the model is `factored` it is the residuals, of which the quadratic is half the squared norm.
+    """
+
+    rows: Floats
+    rounded: Singles  # optional: the same in half the bytes, which is what a sweep's time goes by
+    size: int
+    span: int  # of a row
+    factored: int
+    most_free: int  # unknowns that a Newton step has room for
+    diagonal: Floats  # the Hessian's
+    ridge: Floats
+    lasso: Floats
+    lower: Floats
+    upper: Floats
 
 
 class Stream(NamedTuple):

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from steepest import pool
 from steepest.data import Block, Design, Source
 from steepest.errors import NotFiniteError
-from steepest.native import Array, Kernel, Pair, kernel
+from steepest.native import TILE_STEP, Array, Kernel, Pair, kernel
 from steepest.objective.losses import Loss
-from steepest.objective.sweep import Sweep, float_columns
+from steepest.objective.sweep import Sweep, float_columns, has_contiguous_rows
 
 _PREDICT, _PREDICT_SPARSE = Kernel("dense.predict"), Kernel("sparse.predict")
 _GRADIENT, _GRADIENT_SPARSE = Kernel("dense.gradient"), Kernel("sparse.gradient")
@@ -23,6 +24,8 @@ _GRAM, _GRAM_SPARSE = Kernel("dense.gram"), Kernel("sparse.gram")
 _MOMENTS, _MOMENTS_SPARSE = Kernel("dense.moments"), Kernel("sparse.moments")
 _WRITE_ROWS, _EXTREMES = Kernel("dense.write_rows"), Kernel("dense.extremes")
 _TO_RESIDUALS, _MIRROR = Kernel("dense.to_residuals"), Kernel("cholesky.mirror")
+_GIVEN, _WRITE_COLUMNS = Kernel("dense.given_gradients"), Kernel("columns.write")
+_SLAB, _SHARED_FROM = 512, 1 << 19  # columns in one tile, and the cells that are worth a second thread
 
 NO_LABELS, RAW_LABEL = np.zeros(0), np.zeros(1)
 NOT_FINITE = "The data holds a missing or infinite value, or numbers too large to multiply."
@@ -116,6 +119,45 @@ def predict(block: Block, design: Design, weights: Array, check: bool = True) ->
     out = np.empty((len(block), len(weights)))
     _write(sweep, prediction_stages(sweep, design, weights), out, sweep.first_prediction, len(weights), check)
     return out
+
+
+def times_rows(matrix: Array, vectors: Array) -> Array:
+    """Each row of a matrix times each of some vectors: (rows, vectors)."""
+    weights = np.column_stack([np.zeros(len(vectors)), vectors])
+    return predict(Block(len(matrix), matrix), Design.unshifted(matrix.shape[1]), weights)
+
+
+def pulls(block: Block, design: Design, multipliers: Array) -> Array:
+    """The sums of the shifted dense columns under each row of `multipliers`: (multipliers, columns).
+
+    Threads share out the columns, so that tiles fit the cache however wide the table is.
+    """
+    count, dense = len(multipliers), block.dense
+    padded = np.zeros((count, (len(block) + TILE_STEP - 1) & -TILE_STEP))
+    padded[:, : len(block)] = multipliers
+    step = _SLAB * (8 if count == 1 and has_contiguous_rows(dense) else 1)
+    slabs = -(-design.dense // step)
+    slabs += slabs % 2 * (len(block) * design.dense > _SHARED_FROM)
+
+    def of_slab(index: int) -> Array:
+        own = slice(index * design.dense // slabs, (index + 1) * design.dense // slabs)
+        part = Block(block.stored, dense[own] if isinstance(dense, tuple) else dense[:, own], picked=block.picked)
+        sweep = Sweep(part, Design(design.shift[own]), outputs=count, direct=count == 1)
+        out = np.zeros((count, 1 + part.dense_width))
+        sweep.run(_GIVEN.stage(padded, padded.shape[1]) + _gradient_stage(sweep, out), 0, len(block))
+        return out[:, 1:]
+
+    return np.hstack(pool.run_all(of_slab, slabs))
+
+
+def copy_columns(block: Block, design: Design, columns: Array, out: Array, places: Array, first_row: int) -> None:
+    """Put some shifted dense columns in these rows of `out`, from its column `first_row` on."""
+    sweep = Sweep(block, Design(design.shift[columns]), only=columns, longest=TILE_STEP)
+    sweep.run(_WRITE_COLUMNS.stage(out, out.shape[1], places, first_row), 0, len(block))
+
+
+def _gradient_stage(sweep: Sweep, out: Array) -> bytes:
+    return _GRADIENT.stage(out, out.shape[1]) if sweep.matrix is None else _GRADIENT_DIRECT.stage(sweep.matrix, out)
 
 
 def mixed_squares(block: Block, design: Design, directions: Array, shares: Array) -> Array:
@@ -233,10 +275,7 @@ class Summing:
             return b""
         width = self.design.width
         sums.gradient = np.zeros((self.outputs, width))
-        if self.sweep.matrix is None:
-            stages = _GRADIENT.stage(sums.gradient, width)
-        else:
-            stages = _GRADIENT_DIRECT.stage(self.sweep.matrix, sums.gradient)
+        stages = _gradient_stage(self.sweep, sums.gradient)
         if self.design.sparse:
             stages += _GRADIENT_SPARSE.stage(self.sweep.part, sums.gradient, width)
         if scaled:

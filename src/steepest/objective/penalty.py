@@ -40,13 +40,13 @@ class Penalty:
         return Penalty(self.l2[places], l1, bounds)
 
     def times(self, factor: float) -> "Penalty":
-        l1 = factor * self.corners[0]
-        scaled = Penalty(factor * self.l2, None if self.l1 is None else l1, self.bounds)
-        vars(scaled)["corners"] = l1, *self.corners[1:]  # a path asks for them at every step
-        return scaled
+        return Penalty(factor * self.l2, None if self.l1 is None else factor * self.l1, self.bounds)
 
     def l1_value(self, x: Array) -> float:
         return 0.0 if self.l1 is None else inner(self.l1, np.abs(x))
+
+    def value(self, x: Array) -> float:
+        return inner(self.l2 * x, x) / 2 + self.l1_value(x)
 
     def clip(self, x: Array) -> Array:
         return x if self.bounds is None else x.clip(*self.bounds)
@@ -62,6 +62,12 @@ class Penalty:
         l1, lower, upper = self.corners
         sides = l1 * signs
         return np.where(sides > 0, 0.0, lower), np.where(sides < 0, 0.0, upper)
+
+    def urge(self, gradient: Array) -> Array:
+        """How hard a gradient pulls each weight away from zero, as a multiple of the L1 strength that holds it."""
+        l1, lower, upper = self.corners
+        pull = np.abs(gradient) if self.bounds is None else np.maximum(-gradient * (upper > 0), gradient * (lower < 0))
+        return np.asarray(pull / (l1 + 1e-300))
 
     def subgradient(self, x: Array, gradient: Array) -> Array:
         """The least one, given the gradient of the smooth part. A corner cancels as much of that as it can."""

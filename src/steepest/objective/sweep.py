@@ -21,6 +21,7 @@ _PAD_WEIGHTS, _MAKE_TERMS = Kernel("sweep.pad_weights"), Kernel("sweep.make_term
 
 _PIECE_WORK = 600_000  # about the numbers that a thread reads while another one wakes up
 _MAX_PIECES = 64
+_SECOND_LEVEL = 80_000  # floats that leave room for the weights in that cache
 _DIRECT_FROM = 24  # columns
 _NARROWED_FROM = 16  # columns for each that terms may need, from which only those are loaded
 _KEPT_SCRATCH = (
@@ -46,14 +47,15 @@ def has_contiguous_rows(dense: Array | tuple[Array, ...]) -> TypeGuard[Array]:
     return KINDS[dense.dtype] <= FLOAT32 and dense.shape[1] > 1 and dense.strides[1] == dense.itemsize
 
 
-def _column_table(columns: Array | tuple[Array, ...]) -> Array:
+def _column_table(columns: Array | tuple[Array, ...], places: Array | None = None) -> Array:
     if isinstance(columns, tuple):
-        return np.array([(address(c), c.strides[0], KINDS[c.dtype]) for c in columns], np.int64)
+        chosen = columns if places is None else [columns[place] for place in places.tolist()]
+        return np.array([(address(c), c.strides[0], KINDS[c.dtype]) for c in chosen], np.int64)
     if columns.ndim == 1:
         return _column_table((columns,))
-    table = np.empty((columns.shape[1], 3), np.int64)
+    table = np.empty((columns.shape[1] if places is None else len(places), 3), np.int64)
     table[:] = address(columns), columns.strides[0], KINDS[columns.dtype]
-    table[:, 0] += np.arange(len(table)) * columns.strides[1]
+    table[:, 0] += (np.arange(len(table)) if places is None else places) * columns.strides[1]
     return table
 
 
@@ -94,7 +96,7 @@ class Sweep:
     columns with one another, which takes longer tiles. `raw` loads the inputs but leaves the terms unmade.
     `doubled` gives every column a twin, for low parts. `direct` says that they only predict one output and
     take its gradient, which long contiguous rows can do as the `matrix` that they are, with no columns loaded.
-    `longest` sets the tiles' height.
+    `longest` sets the tiles' height. With `only`, the design's features are those dense columns.
     """
 
     def __init__(
@@ -109,8 +111,10 @@ class Sweep:
         doubled: bool = False,
         direct: bool = False,
         longest: int = 0,
+        only: Array | None = None,
     ) -> None:
-        _require_match(block, design)
+        if only is None:
+            _require_match(block, design)
         self.picked, self.rows = block.picked, len(block)
         self.part: Any = sparse_part(block) if design.sparse or block.codes else None
         terms, targets = design.dense, 0 if label_shift is None else len(label_shift)
@@ -128,7 +132,9 @@ class Sweep:
         # Threads may each work out a cached program, so the design need not hold this one.
         self._held: list[Any] = [design, program, block.dense, block.codes, block.labels, block.weights]
         self.matrix, self.loading, dense = None, b"", block.dense
-        if direct and terms >= _DIRECT_FROM and design.terms is None and has_contiguous_rows(dense):
+        if only is not None:
+            self.loading = self._load_columns(dense, design.shift, 1, only)
+        elif direct and terms >= _DIRECT_FROM and design.terms is None and has_contiguous_rows(dense):
             self.matrix = Matrix(address(dense), dense.strides[0], KINDS[dense.dtype], design.shift)
         elif design.terms is None:
             self.loading = self._load(block.dense, design.shift, 1)
@@ -150,6 +156,8 @@ class Sweep:
         height = 4096 // (columns - native.SPARE_COLUMNS)
         if products or not has_contiguous_rows(block.dense):
             height = max(height, min(256 if products else 128, (1 << 19) // columns))
+        if outputs > 2:  # each tile adds to all the sums of the gradient
+            height = max(height, min(128, _SECOND_LEVEL // columns))
         height = longest or max(TILE_STEP, min(height, 512, self.rows + TILE_STEP - 1) & -TILE_STEP)
         stride = height + 8  # so that columns do not share cache sets
         self._shape = height, stride, terms, targets, outputs, hessians
@@ -166,7 +174,7 @@ class Sweep:
         return _LOAD_ROWS.stage(address(dense), dense.strides[0], KINDS[dense.dtype], len(shift), shift, first)
 
     def _load_columns(self, columns: Any, shift: Array, first: int, places: Array | None = None) -> bytes:
-        table = _column_table(columns) if places is None else _column_table(columns)[places]
+        table = _column_table(columns, places)
         self._held += table, shift
         return _LOAD_COLUMNS.stage(table, len(shift), shift, first)
 

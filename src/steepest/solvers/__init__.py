@@ -1,8 +1,8 @@
 """The methods that minimise an objective, a module for each."""
 
-from steepest.solvers.coordinate import Quadratic
 from steepest.solvers.optimum import on_used_columns
 from steepest.solvers.preconditioner import hessian, inverted
+from steepest.solvers.quadratic import Quadratic
 from steepest.solvers.result import (
     LEAST_SCALE,
     STEP_LIMIT,

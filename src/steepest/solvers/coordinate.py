@@ -1,90 +1,23 @@
 """Proximal Newton, for: minimise the mean of a smooth loss + sum(l2 * w**2) / 2 + sum(l1 * |w|), within bounds.
 
-Each step minimises the quadratic model on a working set of features by cyclic coordinate descent, and finishes with
-an active-set step, which is exact on the support.
+Each step minimises the quadratic model on a working set of features.
 """
 
-import math
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
 from steepest.data import Design, Terms
-from steepest.native import Array, Cholesky, Kernel, inner, times
+from steepest.native import Array, inner
 from steepest.objective import NO_PRODUCTS, Penalty, Problem, Products, require_finite
 from steepest.solvers.newton import NEAR, ROUNDING, first_point, is_exact, label_unit, line_search, relaxed, worth
-from steepest.solvers.preconditioner import DAMPING, hessian
+from steepest.solvers.preconditioner import hessian
+from steepest.solvers.quadratic import ONCE, Quadratic
 from steepest.solvers.result import TINY, Tolerance
 
-_DESCEND = Kernel("coordinate.descend")
 _ALL_AT_ONCE = 160  # with at most this many unknowns, there is no working set to choose
 WORKING_LIMIT = 2000  # unknowns, past which the working set's Hessian costs more than OWL-QN's passes
 _EXACT, _ROUGH = 1e-17, 1e-5  # of the objective: what a step may leave of its model's gain, with all features or not
-_STALLED = 1e4  # times that: among tied features, rounding alone can keep gains this large
-
-
-class Quadratic(NamedTuple):
-    """A quadratic with this Hessian, plus a penalty."""
-
-    hessian: Array
-    penalty: Penalty
-
-    def minimise(self, x: Array, gradient: Array, enough: float, exact: bool = True) -> bool:
-        """Move `x`, and the Hessian's `gradient` there, until at most `enough` is left to gain, if that can be."""
-        stalls = 0
-        for _ in range(200):
-            sweeps = 10 if exact else 8 + int(np.count_nonzero(x)) // 16
-            gain = _DESCEND(self.hessian, len(x), gradient, x, self.penalty.l2, *self.penalty.corners, enough, sweeps)
-            # Coordinate steps crawl along correlated columns, so a small gain alone proves little.
-            if gain <= enough and not exact:
-                return True
-            gained, whole = self._solve_support(x, gradient)
-            # Among tied features, rounding alone can keep the weights moving.
-            stalls += gain + gained <= _STALLED * enough and exact
-            if (whole and max(gain, gained) <= enough) or stalls > 2:
-                return True
-        return False
-
-    def _solve_support(self, x: Array, gradient: Array) -> tuple[float, bool]:
-        """A Newton step on the unknowns that no corner holds, in their orthant: its gain, and whether all stayed."""
-        free, signs = np.flatnonzero(~self.penalty.is_held(x)), np.sign(x)
-        own, rows, ridge = x[free], self.hessian[free], self.penalty.l2[free]
-        matrix = rows.take(free, axis=1)
-        diagonal = np.einsum("ii->i", matrix)
-        diagonal += DAMPING * diagonal + ridge
-        pull = (gradient + self.penalty.corners[0] * signs)[free] + ridge * own
-        stops = _walk(Cholesky(matrix, 0.0), own, pull, *(edge[free] for edge in self.penalty.orthant(signs)))
-        # Rounding builds up along the walk, so look at a few of its stops rather than trust the last.
-        stops = [stops[-1], *(stops[(1 << power) - 1] for power in range((len(stops) - 1).bit_length()))]
-        gains = [-inner(new - own, pull + 0.5 * times(matrix, new - own)) for new in stops]
-        if not (best := max((gain for gain in gains if gain > 0), default=0.0)):
-            return 0.0, True
-        x[free] = stops[gains.index(best)]
-        gradient += times(rows.T, x[free] - own)
-        return best, len(stops) == 1
-
-
-def _walk(factor: Cholesky, x: Array, gradient: Array, low: Array, high: Array) -> list[Array]:
-    """Head for the optimum. Each unknown that reaches a corner on the way stays there, and the rest turn anew."""
-    step, stops = -factor.solve(gradient), []
-    held = np.empty((len(x), len(x)))  # the inverse's columns for the held unknowns, orthonormal under it
-    for count in range(len(x) + 1):
-        edges = (goal := x + step).clip(low, high)
-        if not len(crossing := np.flatnonzero(np.abs(edges - goal) > 0)):
-            break
-        lengths = (edges - x)[crossing] / step[crossing]
-        first, length = crossing[lengths.argmin()], lengths.min()
-        x, step, reached = x + length * step, (1 - length) * step, crossing[lengths == length]
-        x[reached] = edges[reached]
-        stops.append(x)
-        turn = factor.solve(np.arange(len(x)) == first) - times(held[:count].T, held[:count, first])
-        if not turn[first] > 0:
-            return stops
-        held[count] = turn / math.sqrt(turn[first])
-        step -= turn * (step[first] / turn[first])
-        step[(x <= low) | (x >= high)] = 0
-    return [*stops, x + step]
 
 
 class ProximalNewton:
@@ -113,8 +46,7 @@ class ProximalNewton:
         if self.solved is not None and self.solved[wanted].all():
             return None
         # Features that nearly pull hard enough come too: they are the ones that would cost another round.
-        gradient, (l1, lower, upper) = problem.weights_of(self.point.gradient), problem.penalty.corners
-        urge = np.maximum(-gradient * (upper > 0), gradient * (lower < 0)).max(axis=0) / (l1 + TINY)
+        urge = problem.penalty.urge(problem.weights_of(self.point.gradient)).max(axis=0)
         urge[held] = np.inf
         limit, needed = WORKING_LIMIT // problem.loss.outputs, int(wanted.sum())
         room = min(max(5 * count // 2, 200), needed + 20 + needed // 8, limit, len(urge))
@@ -190,4 +122,5 @@ class ProximalNewton:
         self.rounds += 1
         exact = complete or self.rounds > 6
         enough = (_EXACT if exact else _ROUGH) * worth(problem, point.value, self.first)
-        return x, quadratic.minimise(x, point.gradient[unknowns] - quadratic.penalty.l2 * x, enough, exact) and complete
+        found, _, settled = quadratic.path(x, point.gradient[unknowns] - quadratic.penalty.l2 * x, ONCE, enough, exact)
+        return found[0], settled and complete

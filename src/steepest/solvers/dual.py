@@ -34,8 +34,7 @@ def products(rows: Array) -> Array:
 
 def mixed(rows: Array, mixes: Array) -> Array:
     """For each row of `mixes`, that weighted sum of the rows."""
-    weights = np.column_stack([np.zeros(len(mixes)), mixes])
-    return passes.predict(Block(rows.shape[1], rows.T), Design.unshifted(len(rows)), weights).T.copy()
+    return passes.times_rows(rows.T, mixes).T.copy()
 
 
 class RowSpan:

@@ -10,15 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from steepest.data import Block, Design
-from steepest.native import Array, Cholesky, inner, times
+from steepest.native import DAMPING, Array, Cholesky, inner, times
 from steepest.objective import Point, Problem, Products, passes, require_finite
 from steepest.solvers.result import TINY
 
 HEAD_LIMIT = 3000  # the most unknowns in a matrix that is factored
 _TAIL_FROM = 96  # a category with this many levels is cheaper to eliminate than to factor
 _TAIL_CELLS = 1 << 24
-# Keeps collinear columns from making the matrix singular, and is too small to slow anything else.
-DAMPING = 1e-13
 _SINGULAR = 1e-9  # of a column's diagonal: if the others leave less, look for exact collinearity afterwards
 LEAST_VARIANCE = 1e-14  # of a feature's mean square: what subtracting its squared mean may have lost
 

@@ -10,7 +10,9 @@ import numpy as np
 
 from steepest.native import Array
 from steepest.objective import Problem, QuantileLoss, SquaredLoss, require_finite
+from steepest.solvers import lasso
 from steepest.solvers.coordinate import ProximalNewton
+from steepest.solvers.lasso import LassoPath
 from steepest.solvers.newton import Newton
 from steepest.solvers.preconditioner import HEAD_LIMIT, Preconditioner, preconditioner_at, richest_plan
 from steepest.solvers.result import LEAST_SCALE, TINY, Outcome, Solution, Tolerance, Watch, iterate
@@ -30,7 +32,7 @@ def descend(
     """`floor` is added to the Hessian's diagonal, for losses that are flat on most rows."""
     losses: list[float] = []
     if not problem.penalty.is_smooth:
-        proximal = ProximalNewton(problem, x, tolerance, floor)
+        proximal = LassoPath(problem, x) if lasso.suits(problem) else ProximalNewton(problem, x, tolerance, floor)
         losses, x = iterate(proximal, limit, watch), proximal.x
         if not proximal.too_wide:
             return Solution.of(problem, x, Outcome.of(proximal.converged), losses, "coordinate")

@@ -48,7 +48,7 @@ def add_scaled(out: Floats, source: Floats, factor: float, count: int) -> None:
 def cholesky(
     matrix: Floats, size: int, matrix_stride: int, floor: float, lower: Floats, stride: int, inverses: Floats
 ) -> float:
-    """Factor a symmetric matrix into zeroed rows of `stride`, of which four spare ones follow.
+    """Factor a symmetric matrix into rows of `stride`, which may be its own. Six spare ones follow.
 
     A column is dependent if what the earlier ones leave of its diagonal is at most `floor` of it. Its
     inverse pivot is then zero, so that solutions give it no weight. Returns the smallest share kept.
@@ -76,13 +76,21 @@ def cholesky(
     return smallest
 
 
+factorise = helper(cholesky)
+
+
+@helper
+def divide(lower: Floats, size: int, stride: int, inverses: Floats, side: Floats, both: int) -> None:
+    """Divide a row, in place, by the factor and, with `both`, then by its transpose."""
+    for i in range(size):
+        side[i] = (side[i] - dot(at(lower, i * stride), side, i)) * inverses[i]
+    for i in range(size - 1 if both else -1, -1, -1):
+        side[i] *= inverses[i]
+        add_scaled(side, at(lower, i * stride), -side[i], i)
+
+
 def solve(lower: Floats, size: int, stride: int, inverses: Floats, sides: Floats, count: int, both: int) -> float:
-    """Divide each of `count` rows, in place, by the factor and, with `both`, then by its transpose."""
+    """`divide` each of `count` rows."""
     for index in range(count):
-        side = at(sides, index * size)
-        for i in range(size):
-            side[i] = (side[i] - dot(at(lower, i * stride), side, i)) * inverses[i]
-        for i in range(size - 1 if both else -1, -1, -1):
-            side[i] *= inverses[i]
-            add_scaled(side, at(lower, i * stride), -side[i], i)
+        divide(lower, size, stride, inverses, at(sides, index * size), both)
     return 0.0

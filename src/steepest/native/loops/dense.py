@@ -42,6 +42,14 @@ def gradient(out: Floats, width: int, tile: Tile) -> float:
     return 0.0
 
 
+def given_gradients(rows: Floats, width: int, tile: Tile) -> float:
+    """In place of a loss's: a row of `width` for each output, padded with zeros to whole tiles."""
+    for output in range(tile.outputs):
+        for row in range(0, tile.span, LANES):
+            store(tile.gradients, output * tile.stride + row, load(rows, output * width + tile.start + row))
+    return 0.0
+
+
 def gram(out: Floats, count: int, size: int, tile: Tile) -> float:
     """Add to the upper triangle of the first `count` columns' products, once per Hessian, in squares of `size`."""
     stride, span = tile.stride, tile.span

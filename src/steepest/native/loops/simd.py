@@ -75,7 +75,11 @@ lower_builtin(operator.setitem, Pointer, types.Integer, types.Any)(_write)
 
 def helper(function: Function) -> Function:
     """A function that loops call. LLVM inlines it."""
-    return cast(Function, njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)(function))
+    dispatcher: Any = njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)(function)
+    # Numba would compile it anew for each constant that it is given.
+    template = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda kinds, named: template(tuple(map(types.unliteral, kinds)), named)
+    return cast(Function, dispatcher)
 
 
 vector: Any = type("Vector", (types.Type,), {})("steepest_vector")
