@@ -25,6 +25,7 @@ _RIDGE_CROSSOVER, _SPARSE_RIDGE_CROSSOVER = 1500, 600
 EXACT_LIMIT = 12_000
 _LASSO_SUMMARY = 200  # features up to which a lasso takes the whole Gram matrix, not a working set's
 _TIGHTEST = 1e-14  # of the tolerance on the weights, below which rounding decides
+_OF_HUGE = 1e-8  # of the objective
 _TINY = 20_000  # rows times weights: so few that further digits cost next to nothing
 _WRITTEN_OUT_CELLS = 1 << 21  # up to which the dual form may make sparse rows dense
 
@@ -158,7 +159,8 @@ def to_optimum(spec: ModelSpec, problem: Problem, start: Array | None) -> Soluti
     tolerance = Tolerance(wanted if spec.tol is None else max(min(spec.tol, wanted), _TIGHTEST))
 
     def run(own: Problem, x: Array | None) -> Solution:
-        return optimum.identified(own, optimum.solve(own, x, tolerance, spec.max_iter or solvers.STEP_LIMIT))
+        near = tolerance._replace(share=_OF_HUGE) if spec.tol is None and own.count >= solvers.HUGE else tolerance
+        return optimum.identified(own, optimum.solve(own, x, near, spec.max_iter or solvers.STEP_LIMIT))
 
     return (
         replace(run(problem, start), summary=problem.gram)

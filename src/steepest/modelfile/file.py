@@ -48,7 +48,8 @@ def _plain(value: Any) -> Any:
         values = value.ravel().tolist()
         if value.dtype.kind == "f" and not np.isfinite(value).all():
             values = [number if math.isfinite(number) else str(number) for number in values]
-        return {"type": value.dtype.name, "shape": value.shape, "values": values}
+        # Text takes less memory than Python's numbers do.
+        return {"type": value.dtype.name, "shape": value.shape, "values": msgspec.Raw(msgspec.json.encode(values))}
     if isinstance(value, Terms):
         return [[(schema.FACTOR_KINDS[f.kind], *f[1:]) for f in term] for term in value.terms]
     if isinstance(value, Mapping):
@@ -146,7 +147,7 @@ def _record(kind: Any, parts: dict[str, Any]) -> Any:
 def save(path: PathLike, kind: str, content: Any, unless_changed: Stamp | None = None) -> None:
     text = msgspec.json.encode({"format": FORMAT, "version": schema.VERSION, "kind": kind, "model": _plain(content)})
     with replacing(path, unless_changed) as stream:
-        stream.write(text + b"\n")
+        stream.writelines([text, b"\n"])
 
 
 def read(path: PathLike) -> tuple[str, Any]:

@@ -57,7 +57,7 @@ KEYS = {
     "Affix": "name share mean",
     "Date": f"{_NUMBER} origin calendar",
     "Category": f"{_RULE} reading keys levels pooled is_truth",
-    "Text": f"{_RULE} reading words separator",
+    "Text": f"{_RULE} reading words separator pools rare",
     "Pairs": f"{_RULE} indices",
     "Predictor": "linear transform sharpness=inverse_temperature",
     "LabelTransform": "name shift ceiling correction stops trends",
@@ -86,7 +86,8 @@ USUAL: dict[str, dict[str, Any]] = {
     "Reading": {
         "mark": ".", "day_first": None, "percent": False, "scale": 1.0, "unit": "", "forgiving": False, "missing": (),
         "factors": {}, "affixes": (), "sentinels": (), "wary": False, "first_year": 1970, "zone": "",
-    }
+    },
+    "Text": {"pools": 0, "rare": ()},
 }  # fmt: skip
 SIGNED = ("origin", "seed")  # the keys whose whole numbers count nothing
 FACTOR_KINDS = {COLUMN: "column", RAMP: "ramp", FALL: "fall", LEVEL: "level"}

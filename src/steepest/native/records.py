@@ -67,6 +67,7 @@ class SparseRows(NamedTuple):
     columns: Indices
     values: Floats
     sparse_place: int  # the place of the first sparse column
+    entries: int
 
 
 class Program(NamedTuple):

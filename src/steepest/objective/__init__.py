@@ -17,5 +17,5 @@ from steepest.objective.passes import Products, Sums, require_finite
 from steepest.objective.penalty import Penalty
 from steepest.objective.prior import EarlierRows, MeanRows, Prior, triangles
 from steepest.objective.problem import NO_PRODUCTS, Point, Problem
-from steepest.objective.streams import RowView, aligned, from_kernel, to_kernel
-from steepest.objective.sweep import Sweep, has_contiguous_rows, sparse_part
+from steepest.objective.streams import RowView, from_kernel, to_kernel
+from steepest.objective.sweep import Sweep, aligned, has_contiguous_rows, sparse_part

@@ -11,9 +11,9 @@ import numpy as np
 from steepest import pool
 from steepest.data import Block, Design, Source
 from steepest.errors import NotFiniteError
-from steepest.native import TILE_STEP, Array, Kernel, Pair, kernel
+from steepest.native import TILE_STEP, Array, Kernel, Pair, address, kernel
 from steepest.objective.losses import Loss
-from steepest.objective.sweep import Sweep, float_columns, has_contiguous_rows
+from steepest.objective.sweep import Sweep, aligned, float_columns, has_contiguous_rows
 
 _PREDICT, _PREDICT_SPARSE = Kernel("dense.predict"), Kernel("sparse.predict")
 _GRADIENT, _GRADIENT_SPARSE = Kernel("dense.gradient"), Kernel("sparse.gradient")
@@ -25,6 +25,9 @@ _MOMENTS, _MOMENTS_SPARSE = Kernel("dense.moments"), Kernel("sparse.moments")
 _WRITE_ROWS, _EXTREMES = Kernel("dense.write_rows"), Kernel("dense.extremes")
 _TO_RESIDUALS, _MIRROR = Kernel("dense.to_residuals"), Kernel("cholesky.mirror")
 _GIVEN, _WRITE_COLUMNS = Kernel("dense.given_gradients"), Kernel("columns.write")
+_PREDICT_ACROSS, _GRADIENT_ACROSS = Kernel("sparse.predict_across"), Kernel("sparse.gradient_across")
+_TRANSPOSE, _MOMENTS_ACROSS = Kernel("sparse.transpose"), Kernel("dense.moments_across")
+_MANY = 4  # outputs, from which they fill enough of a vector
 _SLAB, _SHARED_FROM = 512, 1 << 19  # columns in one tile, and the cells that are worth a second thread
 
 NO_LABELS, RAW_LABEL = np.zeros(0), np.zeros(1)
@@ -69,11 +72,12 @@ class Sums:
     tail: Any = None  # (hessians, tail, head)
     moments: Any = None  # (hessians, 2, width)
     gradient_dot_residual: Any = None  # (1,), for Huber's scale
+    across: Any = None  # within a pass: the sparse features' gradients and moments, as (1 or 3, sparse, padded)
 
     def __add__(self, other: "Sums") -> "Sums":
         """Adds in place: merges own their first argument."""
         self.value += other.value
-        for name in ("gradient", "head", "tail", "moments", "gradient_dot_residual"):
+        for name in ("gradient", "head", "tail", "moments", "gradient_dot_residual", "across"):
             if (mine := getattr(self, name)) is not None:
                 mine += getattr(other, name)
         return self
@@ -84,6 +88,12 @@ def loss_stage(loss: Loss) -> bytes:
     return loop.stage(loss.parameter, loss.scale, loss.event)
 
 
+def _across(block: Block, design: Design, outputs: int) -> int:
+    """If the sparse features are best held with their outputs side by side: those, padded to whole vectors."""
+    entries = len(block) * len(block.codes) + (len(block.csr.values) * len(block) // block.stored if block.csr else 0)
+    return (outputs + 7) & -8 if outputs >= _MANY and 0 < design.sparse <= entries else 0
+
+
 def prediction_stages(sweep: Sweep, design: Design, weights: Array, gradient_follows: bool = False) -> bytes:
     if weights.shape[1] != design.width:
         raise TypeError(f"{weights.shape[1]} weights for {design.width} features")
@@ -92,6 +102,34 @@ def prediction_stages(sweep: Sweep, design: Design, weights: Array, gradient_fol
     else:
         stages = _PREDICT_DIRECT.stage(sweep.matrix, weights, 1 + gradient_follows)
     return stages + _PREDICT_SPARSE.stage(sweep.part, weights, design.width) if design.sparse else stages
+
+
+def _stages_across(sweep: Sweep, design: Design, weights: Array, padded: int) -> tuple[bytes, Array]:
+    """`prediction_stages` for many outputs, and the copy of the weights that they read."""
+    if weights.shape[1] != design.width:
+        raise TypeError(f"{weights.shape[1]} weights for {design.width} features")
+    copy = aligned(design.sparse, padded)
+    _transpose(weights[:, 1 + design.dense :], copy)
+    return _PREDICT.stage(weights, design.width) + _PREDICT_ACROSS.stage(sweep.part, copy, padded), copy
+
+
+def _transpose(source: Array, out: Array) -> None:
+    """Into the top left of `out`. The rows of both are contiguous."""
+    if len(source) > out.shape[1] or source.shape[1] > len(out):
+        raise TypeError("the transpose does not fit")
+    if len(source) > source.shape[1]:
+        cuts = [(source[own], out[:, own]) for own in _halves(len(source), source.size)]
+    else:
+        cuts = [(source[:, own], out[own]) for own in _halves(source.shape[1], source.size)]
+
+    def turn(part: Array, into: Array) -> None:
+        _TRANSPOSE(address(part), *part.shape, part.strides[0] // 8, address(into), into.strides[0] // 8)
+
+    pool.run_all(lambda index: turn(*cuts[index]), len(cuts))
+
+
+def _halves(count: int, cells: int) -> list[slice]:
+    return [slice(count // 2), slice(count // 2, count)] if cells > _SHARED_FROM else [slice(count)]
 
 
 def _write(sweep: Sweep, stages: bytes, out: Array, first: int, count: int, check: bool, cost: float = 1) -> None:
@@ -117,7 +155,11 @@ def predict(block: Block, design: Design, weights: Array, check: bool = True) ->
         return out
     sweep = Sweep(block, design, outputs=len(weights), direct=len(weights) == 1)
     out = np.empty((len(block), len(weights)))
-    _write(sweep, prediction_stages(sweep, design, weights), out, sweep.first_prediction, len(weights), check)
+    if padded := _across(block, design, len(weights)):
+        stages, _held = _stages_across(sweep, design, weights, padded)
+    else:
+        stages = prediction_stages(sweep, design, weights)
+    _write(sweep, stages, out, sweep.first_prediction, len(weights), check)
     return out
 
 
@@ -252,10 +294,15 @@ class Summing:
         self.entries = longest_row(block) if products.slots is not None else 0
         squares = products.head * (products.head + products.tail) + 2 * design.width * products.moments
         self.result_size = outputs * design.width + products.hessians * squares
+        self.padded = _across(block, design, outputs) if products.hessians == outputs or not products.moments else 0
+        self.width = 1 + design.dense if self.padded else design.width  # of the sums that are held output by output
 
     def __call__(self, loss: Loss | None = None, weights: Array | None = None) -> Sums:
-        opening = b""
-        if loss is not None and weights is not None:
+        opening, copy = b"", None
+        if loss is not None and weights is not None and self.padded:
+            opening, copy = _stages_across(self.sweep, self.design, weights, self.padded)
+            opening += loss_stage(loss)
+        elif loss is not None and weights is not None:
             opening = prediction_stages(self.sweep, self.design, weights, True) + loss_stage(loss)
         scaled = loss is not None and loss.has_scale
 
@@ -268,15 +315,33 @@ class Summing:
         sums: Sums = self.sweep.reduce(piece, operator.add, self.result_size)
         if sums.head is not None:
             _MIRROR(sums.head, len(sums.head), self.products.head, self.dense)
+        del copy  # which may be as large as what follows
+        if self.padded:
+            self._put_together(sums)
         return sums
+
+    def _put_together(self, sums: Sums) -> None:
+        across, sums.across, dense = sums.across[:, :, : self.outputs], None, self.width
+        sums.gradient, own = np.empty((self.outputs, self.design.width)), sums.gradient
+        sums.gradient[:, :dense] = own
+        _transpose(across[0], sums.gradient[:, dense:])
+        if sums.moments is not None:
+            sums.moments, own = np.empty((self.outputs, 2, self.design.width)), sums.moments
+            sums.moments[:, :, :dense] = own
+            for power in (1, 2):
+                _transpose(across[power], sums.moments[:, power - 1, dense:])
 
     def _gradient_stages(self, sums: Sums, scaled: bool) -> bytes:
         if not self.outputs:
             return b""
-        width = self.design.width
+        width = self.width
         sums.gradient = np.zeros((self.outputs, width))
         stages = _gradient_stage(self.sweep, sums.gradient)
-        if self.design.sparse:
+        if self.padded:
+            sums.across = aligned(1 + 2 * self.products.moments, self.design.sparse, self.padded)
+            for power, own in enumerate(sums.across):
+                stages += _GRADIENT_ACROSS.stage(self.sweep.part, own, self.padded, power)
+        elif self.design.sparse:
             stages += _GRADIENT_SPARSE.stage(self.sweep.part, sums.gradient, width)
         if scaled:
             sums.gradient_dot_residual = np.zeros(1)
@@ -294,9 +359,10 @@ class Summing:
             held += np.empty(self.entries, np.int64), np.empty(self.entries), np.zeros(self.dense + 8)
             stages += _GRAM_SPARSE.stage(part, slots, self.dense, head, sums.head, tail, sums.tail, *held)
         if moments:
-            sums.moments = np.zeros((hessians, 2, design.width))
-            stages += _MOMENTS.stage(sums.moments, 1 + design.dense, design.width)
-            if design.sparse:
+            sums.moments = np.zeros((hessians, 2, self.width))
+            loop = _MOMENTS_ACROSS if self.outputs and hessians >= _MANY else _MOMENTS
+            stages += loop.stage(sums.moments, 1 + design.dense, self.width)
+            if design.sparse and not self.padded:
                 stages += _MOMENTS_SPARSE.stage(part, sums.moments, design.width, 1 + design.dense)
         return stages
 

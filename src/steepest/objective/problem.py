@@ -1,13 +1,14 @@
 """What a solver is asked to minimise, and its value and derivatives at a point."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from steepest.caching import cached_property
 from steepest.data import Block, Design, Source, label_totals
-from steepest.native import Array, inner
+from steepest.native import Array, Kernel
 from steepest.objective import passes
 from steepest.objective.gram import Gram
 from steepest.objective.losses import Loss
@@ -17,6 +18,8 @@ from steepest.objective.penalty import Penalty
 from steepest.objective.prior import Prior
 
 NO_PRODUCTS = Products()
+_ROWS_PER_TERM = 8
+_PENALISE = Kernel("vectors.penalise")
 
 
 class Point(NamedTuple):
@@ -100,16 +103,29 @@ class Problem:
             # The loss is homogeneous in the residual and the scale, so one derivative gives the other.
             gradient = np.append(gradient, (sums.value - sums.gradient_dot_residual[0]) / x[-1])
         earlier, earlier_gradient = self.prior.at(x) if self.prior else (0.0, None)
-        gradient, pull = gradient if earlier_gradient is None else gradient + earlier_gradient, self.x_penalty.l2 * x
-        gradient = gradient / self.total_weight + pull
+        gradient = gradient if earlier_gradient is None else gradient + earlier_gradient
+        gradient, sums.gradient, l2 = gradient if gradient.flags.writeable else gradient.copy(), None, self.penalty.l2
+        if not len(l2) * self.loss.outputs == self.count <= len(x):
+            raise TypeError("the unknowns do not match the penalty")
+        ridge = _PENALISE(gradient, np.ascontiguousarray(x), l2, self.loss.outputs, len(l2), self.total_weight)
+        gradient[self.count :] /= self.total_weight
         if not self.intercept:
             self.weights_of(gradient)[:, 0] = 0
-        value = (sums.value + earlier) / self.total_weight + 0.5 * inner(pull, x) + self.x_penalty.l1_value(x)
+        value = (sums.value + earlier) / self.total_weight + ridge
+        value += 0.0 if self.penalty.l1 is None else self.x_penalty.l1_value(x)
         return Point(x, value + self.offset, gradient, sums, products)
 
     @cached_property
     def _all_products(self) -> Products:
         return Products.full(self.design)
+
+    @cached_property
+    def covariance(self) -> Array:
+        """Of the dense terms, from enough of the rows to precondition with."""
+        rows = self.source.thinned(_ROWS_PER_TERM * self.design.dense + 1000, run=4)
+        sums = rows.reduce(partial(passes.products_of, design=replace(self.design, sparse=0)))
+        means = sums[0, 1:] / (total := max(sums[0, 0], 1e-300)) * self.intercept
+        return np.asarray(sums[1:, 1:] / total - np.outer(means, means))
 
     @cached_property
     def label_means(self) -> Array:

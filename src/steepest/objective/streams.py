@@ -12,7 +12,7 @@ from steepest.data import Block, Design
 from steepest.native import FLOAT32, KINDS, Array, DescentState, Kernel, SparseRows, Stream, address, kernel
 from steepest.objective import passes
 from steepest.objective.losses import Loss
-from steepest.objective.sweep import has_contiguous_rows, sparse_part
+from steepest.objective.sweep import aligned, has_contiguous_rows, sparse_part
 
 _SHUFFLE = kernel("descent.shuffle")
 
@@ -22,14 +22,6 @@ _RUN = 32  # neighbouring rows that enter a window together, so that columns are
 
 def padded(terms: int) -> int:
     return (terms + 8) & -8
-
-
-def aligned(*shape: int) -> Array:
-    """Zeros that start on a cache line."""
-    size = math.prod(shape)
-    memory = np.zeros(size + 8)
-    start = -address(memory) % 64 // 8
-    return memory[start : start + size].reshape(shape)
 
 
 def to_kernel(values: Array, terms: int) -> Array:

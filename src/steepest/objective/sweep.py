@@ -1,5 +1,6 @@
 """Running stages over a block, tile by tile and on the pool."""
 
+import math
 import threading
 from collections.abc import Callable
 from functools import reduce
@@ -41,6 +42,14 @@ def scratch(size: int) -> tuple[Any, int]:
     return held
 
 
+def aligned(*shape: int) -> Array:
+    """Zeros that start on a cache line."""
+    size = math.prod(shape)
+    memory = np.zeros(size + 8)
+    start = -address(memory) % 64 // 8
+    return memory[start : start + size].reshape(shape)
+
+
 def has_contiguous_rows(dense: Array | tuple[Array, ...]) -> TypeGuard[Array]:
     if isinstance(dense, tuple):
         return False
@@ -75,7 +84,9 @@ def sparse_part(block: Block) -> SparseRows:
         raise TypeError("category codes must be contiguous int32")
     table = np.array([(address(c), place) for c, place in zip(block.codes, places, strict=False)], np.int64)
     starts, columns, values = block.csr[:3] if block.csr else (None, None, None)
-    return SparseRows(len(block.codes), table, starts, columns, values, places[-1])
+    return SparseRows(
+        len(block.codes), table, starts, columns, values, places[-1], 0 if columns is None else len(columns)
+    )
 
 
 def _require_match(block: Block, design: Design) -> None:
@@ -189,7 +200,7 @@ class Sweep:
     ) -> Result:
         """Merge `piece(start, stop)` over pieces that depend on the block's shape alone."""
         work = cost * self.rows * self._row_work
-        if work < 2 * _PIECE_WORK or work < 50 * result_size or self.rows < 2 * TILE_STEP:
+        if work < 2 * _PIECE_WORK or work < 12 * result_size or self.rows < 2 * TILE_STEP:
             return piece(0, self.rows)
         # Each further piece costs a start and a merge. A power of two divides evenly among the usual cores.
         count = int(min(work / (5 * _PIECE_WORK), work / (200 * result_size + 1), self.rows / TILE_STEP, _MAX_PIECES))

@@ -12,12 +12,14 @@ from itertools import pairwise
 import numpy as np
 
 from steepest.data import Block
-from steepest.native import Array, inner
+from steepest.native import Array, Kernel, address, inner
 from steepest.objective import NO_PRODUCTS, Point, Problem, Products, passes, require_finite
 from steepest.solvers.preconditioner import Preconditioner, diagonal_plan, preconditioner_at, richest_plan
 from steepest.solvers.result import LEAST_SCALE, TINY, Outcome, Solution, Tolerance
 
-_MEMORY = 12  # pairs of L-BFGS
+_RECUR = Kernel("vectors.recur")
+_MEMORY, _REMEMBERED = 12, 12_000_000  # pairs of L-BFGS, and the most unknowns in all of them
+_EARLY = (2, 6)  # steps after which the cheapest preconditioner of a softmax is taken anew
 # In passes over the rows: a Hessian this cheap is taken at every step, for a smooth loss and for a patchy one.
 _SMOOTH_HESSIAN, PATCHY_HESSIAN = 1.0, 6.0
 _FIRST_HESSIAN, _FIRST_OF_LEVELS = 4, 12  # one this cheap is taken at the start; levels gain the most from it
@@ -128,8 +130,8 @@ class Newton:
             first, self.always = None, False
         self.point = first_point(problem, x, first.products if first else NO_PRODUCTS)
         self.x, self.loss, self.first = self.point.x, self.point.value, self.point.value
-        self.pairs: deque[tuple[Array, Array, float]] = deque(maxlen=_MEMORY)
-        self.spread = np.zeros(len(x))
+        self.pairs: deque[tuple[Array, Array, float]] = deque(maxlen=min(max(_REMEMBERED // len(x), 2), _MEMORY))
+        self.spread = np.zeros(problem.design.width)
         self.scaling, self.age, self.gains, self.sizes = 1.0, 0, list[float](), list[float]()
         self.converged = self.unbounded = False
         self.rich = first is None or first is self.plan
@@ -147,24 +149,29 @@ class Newton:
         if measure:
             spread = np.sqrt(preconditioner.variances)
             spread[0] = 1
-            self.spread = np.maximum(self.spread, self.problem.per_unknown(spread))
-            self.spread[self.problem.count :] = 1
+            self.spread = np.maximum(self.spread, spread)
 
     def _direction(self, gradient: Array) -> Array:
         if not self.pairs:
             return -self.preconditioner.solve(gradient)
-        rest, amounts = gradient.copy(), []
-        for step, change, curvature in reversed(self.pairs):
-            amounts.append(inner(step, rest) / curvature)
-            rest -= amounts[-1] * change
-        direction = self.preconditioner.solve(rest) * self.scaling
-        for (step, change, curvature), amount in zip(self.pairs, reversed(amounts), strict=True):
-            direction += (amount - inner(change, direction) / curvature) * step
-        return -direction
+        steps, changes = np.array([(address(step), address(change)) for step, change, _ in self.pairs]).T.copy()
+        terms = np.array([(0.0, 1 / curvature) for _, _, curvature in reversed(self.pairs)])
+        direction = -gradient
+        _RECUR(direction, len(direction), steps[::-1].copy(), changes[::-1].copy(), terms, len(terms))
+        direction = self.preconditioner.solve(direction)
+        direction *= self.scaling
+        _RECUR(direction, len(direction), changes, steps, terms[::-1] * [-1, 1], len(terms))
+        return direction
+
+    def _size(self, direction: Array) -> float:
+        """The largest change in a standardised weight."""
+        own = self.problem.weights_of(direction)
+        largest = np.abs(own[0]) if len(own) == 1 else np.maximum(own.max(axis=0), -own.min(axis=0))
+        return max(float((largest * self.spread).max()), abs(float(direction[-1])) * self.problem.fits_scale)
 
     def step(self) -> bool:
         problem, point = self.problem, self.point
-        penalty, orthant = problem.x_penalty, None
+        penalty, orthant = problem.penalty if problem.penalty.is_smooth else problem.x_penalty, None
         gradient = point.gradient if penalty.is_smooth else penalty.subgradient(point.x, point.gradient)
         direction = self._direction(gradient)
         if not penalty.is_smooth:
@@ -172,7 +179,7 @@ class Newton:
             orthant = penalty.orthant(np.where(point.x != 0, np.sign(point.x), -np.sign(gradient)))
         slope = inner(gradient, direction)
         self.gains.append(-slope / 2)
-        size = float(np.abs(direction * self.spread).max())
+        size = self._size(direction)
         if self._is_done(size):
             self.unbounded = self._still_moves(direction, size)
             self.x = np.clip(point.x + direction, *orthant) if orthant else point.x + direction
@@ -186,7 +193,10 @@ class Newton:
             return True
         self.sizes.append(size)
         refresh = self.always or self._wants_hessian(size)
-        found = line_search(problem, point, direction, slope, self.plan.products if refresh else NO_PRODUCTS, orthant)
+        products = self.plan.products if refresh else NO_PRODUCTS
+        if not (refresh or self.rich) and problem.loss.outputs > 1 and len(self.gains) in _EARLY:
+            products = diagonal_plan(problem).products
+        found = line_search(problem, point, direction, slope, products, orthant)
         if found is None:
             stopped = self._recover()
             self.unbounded = stopped and self._still_moves(direction, size)
@@ -202,6 +212,9 @@ class Newton:
         if refresh:
             self._adopt(preconditioner_at(self.problem, new, self.floor), not self.always)
             self.rich = True
+        elif new.products is not NO_PRODUCTS and not self.problem.gram:
+            self.preconditioner = preconditioner_at(self.problem, new, self.floor)
+        new.sums.moments = None if self.problem.loss.outputs > 1 else new.sums.moments  # twice the unknowns' size
         if self.fresh:
             self.pairs.clear()
             return
@@ -231,7 +244,7 @@ class Newton:
         if is_exact(self.problem, self.point.value, len(self.gains)):
             return True
         is_enough = gain <= self.tolerance.gain * (1 if trusted else _DISTRUST) and (trusted or self.age)
-        if is_enough or not gain > _NOTHING * value:
+        if is_enough or not gain > _NOTHING * value or max(self.gains[-3:]) <= self.tolerance.share * value:
             return True
         allowed = self.tolerance.weights * label_unit(self.problem, value)
         if size * size > allowed * label_unit(self.problem, value) or gain > _QUADRATIC * value:

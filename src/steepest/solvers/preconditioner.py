@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from steepest.data import Block, Design
-from steepest.native import DAMPING, Array, Cholesky, inner, times
+from steepest.native import DAMPING, Array, Cholesky, Kernel, inner, times
 from steepest.objective import Point, Problem, Products, passes, require_finite
 from steepest.solvers.result import TINY
 
@@ -18,6 +18,9 @@ HEAD_LIMIT = 3000  # the most unknowns in a matrix that is factored
 _TAIL_FROM = 96  # a category with this many levels is cheaper to eliminate than to factor
 _TAIL_CELLS = 1 << 24
 _SINGULAR = 1e-9  # of a column's diagonal: if the others leave less, look for exact collinearity afterwards
+_ALIKE, _FAINTEST = 3, 1e-3  # the ratio of curvatures that share a factor, and the least share that gets its own
+_FLATTEST = 1e-12  # of a feature's mean curvature over the classes
+_PRECONDITION = Kernel("vectors.precondition")
 LEAST_VARIANCE = 1e-14  # of a feature's mean square: what subtracting its squared mean may have lost
 
 
@@ -122,6 +125,8 @@ def preconditioner_at(problem: Problem, point: Point, floor: Array | float = 0.0
     products, outputs = point.products, problem.loss.outputs
     if products.head and not products.moments and products.hessians == outputs * (outputs + 1) // 2:
         return CholeskyPreconditioner(problem, point, floor)
+    if outputs > 1 and not products.head:
+        return SharedCovariance(problem, point, floor)
     return SchurComplement(problem, point, floor)
 
 
@@ -208,6 +213,60 @@ class SchurComplement(Preconditioner):
             step[self._head], step[self._tail] = head, pulls - levels * times(cross, head)
             step[0] -= made_up
         if len(steps) > 1 and self._problem.penalty.is_smooth:
+            steps -= steps.mean(axis=0)  # softmax's optimum has weights that sum to zero over the classes
+        return steps.ravel()
+
+
+class SharedCovariance(Preconditioner):
+    """For a softmax. Each class has its own means, and its own variances of the sparse features.
+
+    The dense terms' block is their one covariance times the class's curvature, as in a Kronecker product. Classes of
+    about the same curvature share a factor.
+    """
+
+    def __init__(self, problem: Problem, point: Point, floor: Array | float) -> None:
+        self._problem, moments, total = problem, point.sums.moments, problem.total_weight
+        self._describe(*moments.sum(axis=0))
+        floor = floor + problem.prior.diagonal / total if problem.prior else floor
+        floors, l2 = (
+            problem.weights_of(floor) if isinstance(floor, np.ndarray) else [floor] * len(moments),
+            problem.penalty.l2,
+        )
+        curvatures = np.maximum(moments[:, 0, 0] / total, TINY)
+        usual = (self.variances + self.means**2 * (not problem.intercept)) * curvatures.mean()
+        self._units = inverted(np.sqrt(usual + (extra := l2 + np.mean(floors, axis=0))))
+        self._units[0] *= problem.intercept
+        self._means, self._inverses = np.empty((2, len(moments), len(l2)), np.float32)
+        for output, ((sums, squares), curvature) in enumerate(zip(moments, curvatures, strict=True)):
+            means = sums * (problem.intercept / (curvature * total))
+            means[0] = 0
+            spreads = np.maximum(squares - means * sums, LEAST_VARIANCE * squares) / total + l2 + floors[output]
+            self._means[output] = means * self._units
+            self._inverses[output] = 1 / np.maximum(spreads * self._units**2, _FLATTEST)
+        self._groups: list[tuple[Array, Cholesky]] = []
+        self._dense = dense = slice(1, 1 + problem.design.dense)
+        if problem.penalty.is_smooth and 1 < problem.design.dense <= HEAD_LIMIT:
+            self._inverses[:, dense] = 0
+            levels = np.round(np.log(np.maximum(curvatures / curvatures.max(), _FAINTEST)) / np.log(_ALIKE))
+            for level in np.unique(levels):
+                group = np.flatnonzero(levels == level)
+                matrix = problem.covariance * (curvature := np.exp(np.log(curvatures[group]).mean()))
+                diagonal = np.einsum("ii->i", matrix)
+                # The sample may have missed all that varies in a column.
+                np.maximum(diagonal, curvature * self.variances[dense] / 2, out=diagonal)
+                diagonal += DAMPING * diagonal + extra[dense]
+                self._groups.append((group, Cholesky(matrix, 0.0)))
+                self._note(self._groups[-1][1], 0)
+
+    def solve(self, gradient: Array) -> Array:
+        gradients, dense = self._problem.weights_of(gradient), self._dense
+        steps = np.empty(gradients.shape)
+        _PRECONDITION(gradient, self._means, self._inverses, self._units, *steps.shape, steps)
+        for group, factor in self._groups:
+            means = self._means[group, dense] * inverted(self._units[dense])
+            steps[group, dense] = own = factor.solve(gradients[group, dense] - means * gradients[group, :1])
+            steps[group, 0] -= np.einsum("ij,ij->i", means, own)
+        if self._problem.penalty.is_smooth:
             steps -= steps.mean(axis=0)  # softmax's optimum has weights that sum to zero over the classes
         return steps.ravel()
 

@@ -25,6 +25,7 @@ Watch = Callable[[Array, int, float], bool]
 
 STEP_LIMIT = 2000  # far more than Newton's method needs unless rounding errors have won
 CONVERGED = 1e-3  # of the least objective: the most that any fit may exceed it by and have that status
+HUGE = 1_000_000  # weights, from which no use of a model could tell their sixth digits
 EXACT_FIT = 1e-7  # of a constant's objective: what stands in for a least objective that is next to zero
 TINY = 1e-300  # keeps a divisor from zero
 LEAST_SCALE = 1e-100  # of Huber's loss or of a smoothing: its square is still a float
@@ -35,6 +36,7 @@ class Tolerance(NamedTuple):
 
     weights: float = 3e-7  # six digits, with room for the estimate's own error
     gain: float = 0.0
+    share: float = 0.0  # of the objective: Newton's method also stops once three steps running promise less
 
 
 @dataclass(frozen=True, eq=False)

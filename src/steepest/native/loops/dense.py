@@ -85,6 +85,21 @@ def moments(out: Floats, count: int, width: int, tile: Tile) -> float:
     return 0.0
 
 
+def moments_across(out: Floats, count: int, width: int, tile: Tile) -> float:
+    """The same for many Hessians, by register tiles."""
+    stride, span = tile.stride, tile.span
+    for j in range(0, count, 4):
+        columns = at(tile.values, j * stride)
+        for place in range(0, 4 * stride, LANES):
+            store(tile.spare, place, load(columns, place) * load(columns, place))
+        for hessian in range(0, tile.hessian_count, PANEL):
+            hessians, left = at(tile.hessians, hessian * stride), tile.hessian_count - hessian
+            for power in range(2):
+                sums = at(out, (2 * hessian + power) * width + j)
+                dots_panel(hessians, tile.spare if power else columns, stride, span, sums, 2 * width, left, count - j)
+    return 0.0
+
+
 def extremes(lowest: Floats, highest: Floats, tile: Tile) -> float:
     """Track each term's range, lane by lane. Returns NaN if a value is not finite."""
     check = spread(0.0)

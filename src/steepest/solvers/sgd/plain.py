@@ -15,7 +15,7 @@ from steepest.caching import cached_property
 from steepest.data import Block, Design, Source
 from steepest.errors import InputError
 from steepest.native import Array, DescentState, Kernel, Stream
-from steepest.objective import Loss, Penalty, Problem, RowView, from_kernel, streams, to_kernel
+from steepest.objective import Loss, Penalty, Problem, RowView, aligned, from_kernel, streams, to_kernel
 from steepest.options.descent import GradientDescent
 
 MOMENTUM_WIDTH_LIMIT = 20_000
@@ -109,7 +109,7 @@ class PlainRule:
             raise InputError("A hand-set rate needs one penalty for all levels and sparse columns.")
         sparse, lag = (np.array(own[:, 1 + terms :]) for own in (state.weights, state.lag))
         laid = partial(to_kernel, terms=terms)
-        zeros = streams.aligned(len(sparse), streams.padded(terms))
+        zeros = aligned(len(sparse), streams.padded(terms))
         dense = laid(centres), laid(scales), laid(l2), laid(l1) if has_l1 else None, laid(state.weights), zeros
         rate, restless = float(settings.learning_rate), settings.momentum or self.penalty.shrinks or len(sparse) > 1
         rule = DescentState(batch, rate, self.weight_unit, state.counters.copy(), *dense, sparse, l2[-1:], l1[-1:])

@@ -12,7 +12,18 @@ import numpy as np
 
 from steepest.data import Block
 from steepest.native import Array, Cholesky, DescentState, inner, times
-from steepest.objective import Loss, Point, Problem, Products, Sums, from_kernel, require_finite, streams, to_kernel
+from steepest.objective import (
+    Loss,
+    Point,
+    Problem,
+    Products,
+    Sums,
+    aligned,
+    from_kernel,
+    require_finite,
+    streams,
+    to_kernel,
+)
 from steepest.solvers.newton import first_point
 from steepest.solvers.preconditioner import LEAST_VARIANCE, inverted
 from steepest.solvers.result import TINY
@@ -58,7 +69,7 @@ class _Coordinates:
 
 def _through(rule: DescentState, block: Block, view: streams.RowView, loss: Loss, seed: int | None) -> DescentState:
     moving = rule._replace(
-        batch=max(1, min(rule.batch, len(block))), dense=streams.aligned(*rule.dense.shape),
+        batch=max(1, min(rule.batch, len(block))), dense=aligned(*rule.dense.shape),
         sparse=rule.sparse.copy(), counters=rule.counters.copy(),
     )  # fmt: skip
     moving.dense[:] = rule.dense

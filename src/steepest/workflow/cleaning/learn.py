@@ -26,6 +26,8 @@ from steepest.workflow.cleaning.survey import MOST_SPELLINGS, Extent, Tally, Var
 
 MAX_LEVELS = 5_000  # of one column; rarer ones are pooled
 MAX_WORDS = 20_000  # of one column
+# Each term has a weight for each class. Past so many, rare words share terms, which tells far more than dropping them.
+_WORD_WEIGHTS, _FEWEST_TERMS = 3_000_000, 300
 _FIRST_ROWS = 20_000  # by which a column named like an identifier is judged
 _ROWS_FOR_FLAG, _ROWS_FOR_SLOPE = 2, 10  # of an affix
 _ROUNDING = 1e-9
@@ -60,7 +62,9 @@ class ColumnSpec(NamedTuple):
     reason: str = ""  # why it is not a feature, if it is not
 
 
-def learn(placed: Source[Placed], specs: Sequence[ColumnSpec], rows: int, has_header: bool) -> list[AnyRule]:
+def learn(
+    placed: Source[Placed], specs: Sequence[ColumnSpec], rows: int, has_header: bool, classes: int
+) -> list[AnyRule]:
     """`rows` is the number of training rows."""
     found = placed.reduce(partial(_survey, specs=specs), _add_each)
     identifiers = _identifiers(placed, specs, has_header)
@@ -83,7 +87,8 @@ def learn(placed: Source[Placed], specs: Sequence[ColumnSpec], rows: int, has_he
         counted_words = placed.map(lambda own: [survey.count_words(own.batch, *spec[:2], own.train) for spec in texts])
         for spec, counts in zip(texts, counted_words.reduce(list, _add_each), strict=True):
             if vocabulary := _vocabulary(counts, least, rows):
-                rules[spec.name] = Text(spec.name, rules[spec.name].missing, spec.reading, vocabulary)
+                most = max(_WORD_WEIGHTS // max(classes, 1) // len(texts), _FEWEST_TERMS)
+                rules[spec.name] = _text(spec, rules[spec.name].missing, vocabulary, most)
             elif spec.insisted:
                 rules[spec.name] = cast(
                     AnyRule, _category(spec._replace(kind="category"), found[specs.index(spec)], rows)
@@ -123,11 +128,20 @@ def _survey(placed: Placed, specs: Sequence[ColumnSpec]) -> list[Any]:
     return found
 
 
-def _vocabulary(counts: Tally, least: int, rows: int) -> tuple[str, ...]:
+def _vocabulary(counts: Tally, least: int, rows: int) -> dict[str, int]:
+    """Each word's rows, the commonest first."""
     whole = counts.added_up()
     useful = (whole.counts >= least) & (whole.counts < rows)
     ranked = sorted(zip((-whole.counts[useful]).tolist(), whole.keys.filter(useful).to_list(), strict=True))
-    return tuple(sorted(word for _, word in ranked[:MAX_WORDS]))
+    return {word: -negated for negated, word in ranked[:MAX_WORDS]}
+
+
+def _text(spec: ColumnSpec, missing: int, vocabulary: dict[str, int], most: int) -> Text:
+    """With at most so many terms. A word has one of its own if it is as common as the average term would be."""
+    words, counts = tuple(vocabulary), np.array(list(vocabulary.values()))
+    own = len(words) if len(words) <= most else min(int((counts * most >= counts.sum()).sum()), most // 2)
+    pools = 0 if own == len(words) else most - own
+    return Text(spec.name, missing, spec.reading, tuple(sorted(words[:own])), "", pools, words[own:])
 
 
 def is_named_like_identifier(name: str) -> bool:

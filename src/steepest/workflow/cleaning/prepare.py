@@ -141,7 +141,7 @@ def prepare(table: Table, options: CleanOptions, keep: Sequence[str] = ()) -> Pr
         raise InputError(f"{table.name} has {rows.train} {usable} to train on. A model needs at least 2.")
     if by and share and not rows.test:
         raise InputError(f"Cannot split {table.name} by {shown(by)}: it needs at least two different values.")
-    rules = learn(placed, specs, rows.train, table.has_header)
+    rules = learn(placed, specs, rows.train, table.has_header, len(label.classes) if label else 0)
     if table.sparse_width:
         rules += learn_pairs(placed, table.sparse_width)
     cleaning = Cleaning(tuple(rules), label, weight, table.has_header, table.saved)

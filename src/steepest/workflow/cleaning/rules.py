@@ -256,28 +256,36 @@ class Text(Rule, frozen=True):
     reading: Reading
     words: tuple[str, ...]
     separator: str = ""  # between the items of a list, which are then its words
+    pools: int = 0  # features that the `rare` words share, dealt out in turn
+    rare: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        self.require(0 < len(self.words) == len(set(self.words)), "its words repeat")
+        every = self.words + self.rare
+        self.require(0 < len(every) == len(set(every)), "its words repeat")
+        self.require(bool(self.rare) <= self.pools <= len(self.rare), "its rare words do not match their pools")
 
     def done(self) -> str:
-        return f"{counted(len(self.words), 'item' if self.separator else 'word')}, each present or not"
+        own = f"{counted(len(self.words + self.rare), 'item' if self.separator else 'word')}, each present or not"
+        return own + f"; the rarest {len(self.rare):,} share {self.pools:,} terms" * bool(self.rare)
 
     def sparse(self) -> list[str]:
-        return [f"{self.name}: {word}" for word in self.words]
+        pools = (f"{word} and its pool" for word in self.rare[: self.pools])
+        return [f"{self.name}: {word}" for word in (*self.words, *pools)]
 
     def make(self, batch: Batch, builder: FeatureBuilder) -> None:
         column = batch.column(self.name).words()
         if builder.watch and not self.missing:
             builder.count(self.name, "new_gaps", self.reading.count_gaps(column))
+        own, width = len(self.words), len(self.words) + self.pools
+        terms = np.r_[:own, own + np.arange(len(self.rare)) % max(self.pools, 1), -1]
         pairs = [
-            features.once_each(owners, places_in(self.words, found), len(self.words))
+            features.once_each(owners, terms[places_in(self.words + self.rare, found)], width)
             for owners, found in features.split_words(column, self.reading, self.separator)
         ]
         owners, places = map(np.concatenate, zip(*pairs, strict=True))
         starts = np.append(0, np.cumsum(np.bincount(owners, minlength=len(column.values))))
-        by_row = CSR(starts, places, np.ones(len(places)), len(self.words)).take(column.codes.astype(np.int64))
-        builder.add_sparse(Entries(by_row.owners, by_row.columns, by_row.values), len(self.words))
+        by_row = CSR(starts, places, np.ones(len(places)), width).take(column.codes.astype(np.int64))
+        builder.add_sparse(Entries(by_row.owners, by_row.columns, by_row.values), width)
 
 
 class Pairs(Rule, frozen=True, dict=True):

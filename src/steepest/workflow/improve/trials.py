@@ -9,12 +9,13 @@ import numpy as np
 
 from steepest.caching import cached_property
 from steepest.native import Array
-from steepest.solvers import TINY
+from steepest.solvers import HUGE, TINY
 from steepest.workflow.improve.fitting import FoldFit, Learner, SampleFold, Tuning
 from steepest.workflow.improve.label import LabelTransform
 
 _STRIDE = math.sqrt(10)
 _WEAKEST, _STRONGEST = 1e-6, 1e7  # penalties, as multiples of the usual one
+_WEAKEST_OF_HUGE = 5e-3  # a weaker one takes several times the steps, and changes hardly a prediction
 _LEAST_GAIN = 0.003
 _BROAD, _DECISIVE = 2.0, 0.4  # standard errors; and the share of the typical error
 _CANCELLING = 3.0  # standard deviations of the predictions, for one of a column
@@ -85,11 +86,13 @@ class CrossValidation:
 
     def tuned(self, trial: Trial, field: str, strides: int = 20, factor: float = _STRIDE) -> Trial:
         """Walk one of the penalty's strengths up or down for as long as the loss falls."""
+        is_huge = self.learner.design.width * self.learner.loss.outputs >= HUGE
+        weakest = _WEAKEST_OF_HUGE if is_huge else _WEAKEST
         for stride in (factor, 1 / factor):
             start = trial
             for _ in range(strides):
                 value = getattr(trial.tuning, field) * stride
-                if not _WEAKEST < value / (1 if field == "columns" else self.learner.usual_alpha) < _STRONGEST:
+                if not weakest < value / (1 if field == "columns" else self.learner.usual_alpha) < _STRONGEST:
                     break
                 other = self.under(trial, trial.tuning._replace(**{field: value}))
                 if not self._risk(other) < self._risk(trial):
