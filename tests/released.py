@@ -77,6 +77,7 @@ MAKERS = {
     **{name: partial(fitted, name, "price", alpha=0.01) for name in ("Lasso", "ElasticNet", "QuantileRegressor")},
     **{name: partial(fitted, name, "price", alphas=4) for name in ("LassoCV", "ElasticNetCV")},
     **{name: partial(fitted, name, "dear") for name in ("Perceptron", "Adaline", "SGDClassifier")},
+    **{name: partial(fitted, name, "band") for name in ("LinearSVC", "RidgeClassifier", "RidgeClassifierCV")},
     "TweedieRegressor": partial(fitted, "TweedieRegressor", "price", power=1.4, alpha=0),
     "LogisticRegression": partial(fitted, "LogisticRegression", "band", degree=2),
     "LogisticRegressionCV": partial(fitted, "LogisticRegressionCV", "dear", Cs=3),

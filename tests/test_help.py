@@ -69,7 +69,7 @@ def test_what_an_estimator_learns_is_described(estimator):
     if estimator is steepest.LinearBandit:
         fitted = estimator(["a"]).learn(X[0], "a", 1)
     else:
-        fitted = estimator(**{"store_cv_results": True} if estimator is steepest.RidgeCV else {}).fit(X, y)
+        fitted = estimator(**{"store_cv_results": True} if hasattr(estimator, "cv_results_") else {}).fit(X, y)
     learned = {name for name in dir(fitted) if re.fullmatch(r"[^_].*_", name)}
     assert described(estimator, "Attributes") == learned | {"feature_names_in_"}
 

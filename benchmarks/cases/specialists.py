@@ -94,7 +94,7 @@ def many_targets():
 def hinge_of_text(loss):
     X, y = data.documents(100_000, 100_000, 2)
     objective = data.margin_objective(X, y, 1 + (loss != "hinge"), 1 / len(y))
-    others = {"liblinear": svm.LinearSVC(loss=loss), "liblinear 0.1": svm.LinearSVC(loss=loss, tol=0.1)}
+    others = {"liblinear": svm.LinearSVC(loss=loss), "liblinear, dual": svm.LinearSVC(loss=loss, dual=True)}
     return fits(steepest.LinearSVC(loss=loss), others | peers(loss), X, y, objective)
 
 

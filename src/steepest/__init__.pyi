@@ -12,6 +12,7 @@ from .estimators.bandit import LinearBandit as LinearBandit
 from .estimators.cross_validated import ElasticNetCV as ElasticNetCV
 from .estimators.cross_validated import LassoCV as LassoCV
 from .estimators.cross_validated import LogisticRegressionCV as LogisticRegressionCV
+from .estimators.cross_validated import RidgeClassifierCV as RidgeClassifierCV
 from .estimators.cross_validated import RidgeCV as RidgeCV
 from .estimators.descent import Adaline as Adaline
 from .estimators.descent import Perceptron as Perceptron
@@ -19,6 +20,10 @@ from .estimators.descent import SGDClassifier as SGDClassifier
 from .estimators.descent import SGDRegressor as SGDRegressor
 from .estimators.kmeans import KMeans as KMeans
 from .estimators.logistic import LogisticRegression as LogisticRegression
+from .estimators.margins import LinearSVC as LinearSVC
+from .estimators.margins import RidgeClassifier as RidgeClassifier
+from .estimators.paths import enet_path as enet_path
+from .estimators.paths import lasso_path as lasso_path
 from .estimators.pca import PCA as PCA
 from .estimators.polynomial import PolynomialFeatures as PolynomialFeatures
 from .estimators.regressors import ElasticNet as ElasticNet

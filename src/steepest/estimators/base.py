@@ -3,7 +3,7 @@
 import inspect
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar, dataclass_transform
 
@@ -57,6 +57,14 @@ def _entries(texts: list[str], title: str) -> dict[str, str]:
     for entry in (entry for section in sections for entry in re.split(r"\n(?=\S)", section)):
         found |= {name: entry for name in re.split(r" :|\n", entry)[0].split(", ") if name not in found}
     return found
+
+
+def positive_numbers(name: str, values: Any, low: float = 0.0) -> Array:
+    with suppress(TypeError, ValueError):
+        given = np.atleast_1d(values)
+        if given.dtype.kind in "fiuO" and given.ndim == 1 and len(given) and (given.astype(np.float64) >= low).all():
+            return given.astype(np.float64)
+    raise InputError(f"{name} must be one or more positive numbers, not {values!r}.")
 
 
 def seed_of(random_state: Any) -> int:

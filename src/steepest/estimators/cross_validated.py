@@ -2,15 +2,15 @@
 
 import copy
 from collections.abc import Callable, Iterable
-from contextlib import suppress
-from dataclasses import KW_ONLY
+from dataclasses import KW_ONLY, replace
+from functools import partial
 from inspect import isfunction
 from itertools import accumulate, pairwise
 from numbers import Integral
 from typing import Any, Self, cast
 
 import numpy as np
-from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, StratifiedKFold
 from sklearn.utils import _safe_indexing
@@ -18,19 +18,22 @@ from sklearn.utils import _safe_indexing
 from steepest.data import Block, given_folds
 from steepest.data.dask import is_dask
 from steepest.errors import InputError
-from steepest.estimators.base import parameters
+from steepest.estimators.base import parameters, positive_numbers
 from steepest.estimators.families import Regressor
 from steepest.estimators.inputs import here, read_rows
 from steepest.estimators.linear import Labels, LinearEstimator, LinearState
 from steepest.estimators.logistic import Logistic, alpha_of, l1_share
-from steepest.estimators.regressors import Solved
-from steepest.linear import LeaveOneOut, LinearModel, PenaltySearch, Setup, train, validation_loss
+from steepest.estimators.margins import OnSigns
+from steepest.estimators.paths import alpha_grid
+from steepest.estimators.regressors import Solved, Sparsening
+from steepest.linear import LeaveOneOut, LinearModel, PenaltySearch, Setup, as_signs, train, train_each, validation_loss
 from steepest.native import Array
-from steepest.options.declaration import COUNT, POSITIVE
+from steepest.options.declaration import COUNT
 from steepest.solvers import TINY
 from steepest.tables.arrays import is_sparse
 
 _FOLDS = 5
+_MOST_SAVED = 1_000_000  # numbers in a path of coefficients, which is fifty times the model
 _BAD_CV = "cv must be a number of folds, a splitter, or pairs of training and held-out rows, not {!r:.80}."
 
 
@@ -44,14 +47,6 @@ def _found(name: str) -> Any:
         return search[name][()]
 
     return property(read, doc="What the search for the penalty found. The class's help describes it.")
-
-
-def _positive_numbers(name: str, values: Any, low: float = 0.0) -> Array:
-    with suppress(TypeError, ValueError):
-        given = np.atleast_1d(values)
-        if given.dtype.kind in "fiuO" and given.ndim == 1 and len(given) and (given.astype(np.float64) >= low).all():
-            return given.astype(np.float64)
-    raise InputError(f"{name} must be one or more positive numbers, not {values!r}.")
 
 
 def _scorer(scoring: Any) -> Any:
@@ -233,22 +228,34 @@ class _Given(RegressorMixin, BaseEstimator):
         return predictions
 
 
+class _GivenScores(ClassifierMixin, BaseEstimator):
+    """The same for a classifier's raw scores. Its classes are their codes."""
+
+    def __init__(self, classes: int) -> None:
+        self.classes = classes
+        self.classes_ = np.arange(classes)
+
+    def decision_function(self, scores: Array) -> Array:
+        return scores
+
+    def predict(self, scores: Array) -> Array:
+        return scores.argmax(axis=1) if scores.ndim > 1 else 1 * (scores > 0)
+
+
 @parameters
-class RidgeCV(Solved, _CrossValidated, Regressor):
-    """Ridge with the best of `alphas`.
+class _RidgeSearch(Solved, _CrossValidated):
+    """A ridge with the best of `alphas`.
 
     Parameters
     ----------
     alphas : sequence of float, default (0.1, 1, 10)
         The strengths to try.
     cv : int, splitter or iterable of splits, optional
-        Folds, which are judged by R². By default each row is left out in turn, exactly and at little cost.
+        Folds, judged by R² or accuracy. By default each row is left out in turn, exactly and at little cost.
     scoring : str or callable, optional
         One of scikit-learn's scorers, to judge by.
     store_cv_results : bool, default False
         Keep `cv_results_`, when rows are left out in turn.
-    gcv_mode
-        Without effect, since Steepest picks the solver.
 
     Attributes
     ----------
@@ -258,6 +265,70 @@ class RidgeCV(Solved, _CrossValidated, Regressor):
         Its score. By default, minus its mean squared error.
     cv_results_ : ndarray of shape (rows, alphas) or (rows, targets, alphas)
         Each row's squared error, or with `scoring` its prediction.
+    """
+
+    _model_name = "ridge"
+
+    alphas: Any = (0.1, 1.0, 10.0)
+    _: KW_ONLY
+    cv: Any = None
+    scoring: Any = None
+    store_cv_results: bool = False
+
+    alpha_, best_score_, cv_results_ = _found("alpha"), _found("best_score"), _found("cv_results")
+
+    def _search(self, job: _SearchRows) -> tuple[LinearModel, dict[str, Any]]:
+        alphas, found = positive_numbers("alphas", self.alphas, 1e-300 if self.cv is None else 0), {}
+        leaving = LeaveOneOut(Setup(*as_signs(job.spec, job.rows)) if job.spec.classes else Setup(job.spec, job.rows))
+        for_each = self._switch("alpha_per_target") and job.rows.shape.targets > 1
+        if self.cv is not None or job.groups is not None or not leaving.is_affordable:
+            if for_each:
+                raise InputError("alpha_per_target needs rows that are left out in turn: no cv, and no groups.")
+            folds = job.search(self.cv)
+            if self.scoring is None and folds.summaries:
+                scores = folds.r2_scores(alphas).mean(axis=1)
+            else:
+                judge = job.judge(self.scoring or ("accuracy" if job.spec.classes else "r2"))
+                scores = -folds.losses(alphas, 0.0, judge).mean(axis=1)
+        else:
+            if self.scoring is None and not self.store_cv_results:
+                scores = -leaving.mean_squared_errors(alphas)
+            else:
+                scores, found["cv_results"] = self._row_by_row(job, leaving, alphas, for_each)
+            scores = scores if for_each else scores.mean(axis=1)
+        best = np.fmax(scores, -np.inf).argmax(axis=0)
+        found = (found if self.store_cv_results else {}) | {"alpha": alphas[best], "best_score": np.fmax.reduce(scores)}
+        if for_each:
+            return train_each(job.spec, job.rows, alphas[best]), found
+        return train(job.spec.with_alpha(alphas[best]), job.rows), found
+
+    def _row_by_row(self, job: _SearchRows, leaving: LeaveOneOut, alphas: Array, for_each: bool) -> tuple[Array, Array]:
+        """Scores of (alphas, targets or 1), and the results of each row."""
+        block, results, classes = job.targets(), leaving.errors(alphas).transpose(0, 2, 1), job.spec.classes
+        if self.scoring is None:
+            results = (results.T**2 * block.row_weights).T
+            return -results.mean(axis=0).T, results if job.labels.matrix or classes else results[:, 0]
+        labels = np.array([loss.signs(block.y) for loss in job.spec.losses]).T if classes else block.y
+        results, scorer = labels.reshape(len(block), -1, 1) - results, _scorer(self.scoring)
+        weights = {} if block.weights is None else {"sample_weight": block.weights}
+        score = partial(scorer, _GivenScores(classes) if classes else _Given(), **weights)
+        scores = [
+            list(map(score, own.T, labels.T)) if for_each else [score(own if own.shape[1] > 1 else own[:, 0], block.y)]
+            for own in np.moveaxis(results, -1, 0)
+        ]
+        return np.array(scores), results if job.labels.matrix or classes else results[:, 0]
+
+
+@parameters
+class RidgeCV(_RidgeSearch, Regressor):
+    """Ridge with the best of `alphas`.
+
+    Parameters
+    ----------
+    alpha_per_target : bool, default False
+        Choose for each target apart, by leaving rows out in turn. `alpha_` and `best_score_` are then arrays.
+    gcv_mode
+        Without effect, since Steepest picks the solver.
 
     Examples
     --------
@@ -267,49 +338,27 @@ class RidgeCV(Solved, _CrossValidated, Regressor):
     (0.1, array([2.]))
     """
 
-    _model_name = "ridge"
     _several_targets = True
 
-    alphas: Any = (0.1, 1.0, 10.0)
     _: KW_ONLY
-    cv: Any = None
-    scoring: Any = None
-    store_cv_results: bool = False
     gcv_mode: Any = None
-
-    alpha_, best_score_, cv_results_ = _found("alpha"), _found("best_score"), _found("cv_results")
-
-    def _search(self, job: _SearchRows) -> tuple[LinearModel, dict[str, Any]]:
-        alphas, found = _positive_numbers("alphas", self.alphas, 1e-300 if self.cv is None else 0), {}
-        leaving = LeaveOneOut(Setup(job.spec, job.rows))
-        if self.cv is not None or job.groups is not None or not leaving.is_affordable:
-            folds = job.search(self.cv)
-            if self.scoring is None and folds.summaries:
-                scores = folds.r2_scores(alphas).mean(axis=1)
-            else:
-                scores = -folds.losses(alphas, 0.0, job.judge(self.scoring or "r2")).mean(axis=1)
-        elif self.scoring is None and not self.store_cv_results:
-            scores = -leaving.mean_squared_errors(alphas).mean(axis=1)
-        else:
-            scores, found["cv_results"] = self._row_by_row(job, leaving.errors(alphas))
-        best = int(np.argmax(np.nan_to_num(scores, nan=-np.inf)))
-        found = (found if self.store_cv_results else {}) | {"alpha": alphas[best], "best_score": scores[best]}
-        return train(job.spec.with_alpha(alphas[best]), job.rows), found
-
-    def _row_by_row(self, job: _SearchRows, errors: Array) -> tuple[Array, Array]:
-        block = job.targets()
-        results = errors.transpose(0, 2, 1) if job.labels.matrix else errors[:, :, 0]
-        if self.scoring is None:
-            results = (results.T**2 * block.row_weights).T
-            return -results.reshape(-1, errors.shape[1]).mean(axis=0), results
-        results, scorer = block.y.reshape(results.shape[:-1])[..., None] - results, _scorer(self.scoring)
-        weights = {} if block.weights is None else {"sample_weight": block.weights}
-        scores = [scorer(_Given(), own, block.y, **weights) for own in np.moveaxis(results, -1, 0)]
-        return np.array(scores), results
+    alpha_per_target: bool = False
 
 
 @parameters
-class LassoCV(Solved, _CrossValidated, Regressor):
+class RidgeClassifierCV(_RidgeSearch, OnSigns):
+    """`RidgeClassifier` with the best of `alphas`.
+
+    Examples
+    --------
+    >>> X, y = [[row] for row in range(20)], [row >= 8 for row in range(20)]
+    >>> float(steepest.RidgeClassifierCV(alphas=[0.1, 1e4]).fit(X, y).alpha_)
+    0.1
+    """
+
+
+@parameters
+class LassoCV(Solved, Sparsening, _CrossValidated, Regressor):
     """The lasso with the alpha of least validation error.
 
     Parameters
@@ -360,20 +409,17 @@ class LassoCV(Solved, _CrossValidated, Regressor):
         return {"l1_ratio": 1.0}
 
     def _search(self, job: _SearchRows) -> tuple[LinearModel, dict[str, Any]]:
-        ratios, folds = _positive_numbers("l1_ratio", self.__dict__.get("l1_ratio", 1.0)), job.search(self.cv)
+        ratios, folds = positive_numbers("l1_ratio", self.__dict__.get("l1_ratio", 1.0)), job.search(self.cv)
         given = not (self.alphas is None or isinstance(self.alphas, Integral))
-        grids = []
-        for ratio in ratios.tolist():
-            if given:
-                alphas = np.sort(_positive_numbers("alphas", self.alphas))[::-1]
-            else:
-                COUNT.check("alphas", count := self.n_alphas or (100 if self.alphas is None else self.alphas))
-                POSITIVE.check("eps", self.eps)
-                alphas = folds.strongest_alpha(ratio) * np.geomspace(1, self.eps, count)
-            grids.append(alphas)
+        wish = self.n_alphas or self.alphas if not given else self.alphas
+        grids = [alpha_grid(wish, self.eps, folds.setup, ratio, folds.whole) for ratio in ratios.tolist()]
         losses = np.array(list(map(folds.losses, grids, ratios.tolist())))
         best, place = np.unravel_index(losses.mean(axis=2).argmin(), losses.shape[:2])
-        alpha, ratio, tried = grids[best][place], float(ratios[best]), grids[0] if given or not grids[1:] else grids
+        alpha, ratio, tried = (
+            float(grids[best][place]),
+            float(ratios[best]),
+            grids[0] if given or not grids[1:] else grids,
+        )
         found = {"alpha": alpha, "l1_ratio": ratio, "alphas": tried, "mse_path": np.squeeze(losses)}
         return folds.refit(alpha, ratio), found
 
@@ -434,6 +480,10 @@ class LogisticRegressionCV(_CrossValidated, Logistic):
         Those that were tried.
     scores_ : dict or ndarray
         Each fold's score for each of them.
+    coefs_paths_ : dict or ndarray
+        Each fold's coefficients and then its intercept, for each of them. A model file keeps at most a million.
+    n_iter_ : ndarray
+        Each fold's steps for each of them.
 
     Examples
     --------
@@ -455,18 +505,33 @@ class LogisticRegressionCV(_CrossValidated, Logistic):
 
     def _search(self, job: _SearchRows) -> tuple[LinearModel, dict[str, Any]]:
         is_count = isinstance(self.Cs, Integral)
-        Cs = np.logspace(-4, 4, COUNT.check("Cs", self.Cs)) if is_count else _positive_numbers("Cs", self.Cs, TINY)
-        given = _positive_numbers("l1_ratios", 0.0 if self.l1_ratios is None else self.l1_ratios)
+        Cs = np.logspace(-4, 4, COUNT.check("Cs", self.Cs)) if is_count else positive_numbers("Cs", self.Cs, TINY)
+        given = positive_numbers("l1_ratios", 0.0 if self.l1_ratios is None else self.l1_ratios)
         ratios = list(dict.fromkeys(l1_share(self.penalty, ratio) for ratio in given.tolist()))
         folds, order = job.search(self.cv), np.argsort(Cs, kind="stable")
         alphas = np.array([alpha_of(C) for C in Cs[order]])
         scores = np.empty((len(job.folds), len(Cs), len(ratios)))
+        judge, models = self._judge(job), list[tuple[Array, int]]()
+
+        def noting(model: LinearModel, fold: int) -> float:
+            weights = np.roll(model.in_data_units, -1, axis=1) if model.spec.intercept else model.coefficients
+            models.append((weights, max(len(model.history.loss) - 1, 1)))
+            return judge(model, fold)
+
         for index, ratio in enumerate(ratios):
-            scores[:, order, index] = -folds.losses(alphas, ratio, self._judge(job)).T
+            scores[:, order, index] = -folds.losses(alphas, ratio, noting).T
+        # As (folds, l1_ratios, Cs).
+        places = np.arange(len(models)).reshape(len(ratios), len(job.folds), -1).swapaxes(0, 1)[:, :, order.argsort()]
+        paths, steps = (np.array([own[place] for place in places.flat]) for own in zip(*models, strict=True))
         ratio_place, C_place = np.unravel_index(scores.sum(axis=0).T.argmax(), scores.shape[:0:-1])
         C, ratio = float(Cs[C_place]), ratios[ratio_place]
         found = {"C": C, "l1_ratio": ratio, "Cs": Cs, "l1_ratios": ratios, "scores": scores}
+        found |= {"coefs_paths": paths.reshape(places.shape + paths.shape[1:]), "n_iter": steps.reshape(places.shape)}
         return folds.refit(alpha_of(C), ratio), found
+
+    def _saved_state(self) -> LinearState:
+        state = super()._saved_state()
+        return replace(state, search={name: own for name, own in state.search.items() if own.size <= _MOST_SAVED})
 
     def _judge(self, job: _SearchRows) -> Callable[[LinearModel, int], float]:
         if self.class_weight is not None or self.scoring not in (None, "accuracy", "neg_log_loss"):
@@ -502,6 +567,25 @@ class LogisticRegressionCV(_CrossValidated, Logistic):
         if not self.use_legacy_attributes:
             return scores.transpose(0, 2, 1)
         return dict.fromkeys(self.classes_[-len(self.coef_) :], scores[:, :, 0] if self.l1_ratios is None else scores)
+
+    def _as_legacy(self, values: Array) -> Array:
+        """From (folds, l1_ratios, Cs, ...)."""
+        return values[:, 0] if self.l1_ratios is None else values.swapaxes(1, 2)
+
+    @property
+    def coefs_paths_(self) -> Any:
+        """Each fold's weights for each setting."""
+        paths = _found("coefs_paths").fget(self)
+        if not self.use_legacy_attributes:
+            return paths
+        return dict(zip(self.classes_[-len(self.coef_) :], np.moveaxis(self._as_legacy(paths), -2, 0), strict=True))
+
+    @property
+    def n_iter_(self) -> Any:
+        """Each fold's steps for each setting."""
+        if (steps := self._fitted().search.get("n_iter")) is None:
+            return super().n_iter_
+        return self._as_legacy(steps)[None] if self.use_legacy_attributes else steps
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The score by `scoring`, as the search judged.

@@ -299,8 +299,11 @@ class LinearEstimator(Estimator):
             start = self._fitted().model
         display = progress.displayed("Training", in_logs=False) if spec.descent else nullcontext()
         with self._working(columns, rows), display:
-            model = train(spec, rows, start)
-        return self._finish(columns, LinearState(model, labels))
+            state = self._trained(spec, rows, start, labels)
+        return self._finish(columns, state)
+
+    def _trained(self, spec: ModelSpec, rows: Source[Block], start: LinearModel | None, labels: Labels) -> LinearState:
+        return LinearState(train(spec, rows, start), labels)
 
     def _go_on(self, X: Any, y: Any, sample_weight: Any, known: Labels | None) -> Self:
         columns = None
@@ -325,6 +328,8 @@ class LinearEstimator(Estimator):
     def _new_learner(self, columns: Columns, dense: int, sparse: int, targets: int) -> OnlineLearner:
         """For rows of this shape. The rate and the penalty may have changed; what shapes the weights may not."""
         state = self._fitted()
+        if np.ndim(state.search.get("alpha", self.__dict__.get("alpha", 0))):
+            raise InputError("With an alpha for each target, a model cannot go on learning: fit all the rows again.")
         model = state.model.widened(self._columns.level_counts, columns.level_counts)
         if not state.search:
             old, new = model.spec, self._spec(model.spec.classes)
@@ -512,6 +517,11 @@ class LinearEstimator(Estimator):
     def n_iter_(self) -> Any:
         """The solver's steps or epochs."""
         return max(1, len(self.history_.loss) - 1)
+
+    def _steps(self) -> list[int]:
+        """Those for each row of `coef_`."""
+        model = self._fitted().model
+        return [max(1, own) for own in model.steps or [len(model.history.loss) - 1] * len(model.weights)]
 
     def __dir__(self) -> list[str]:
         """Before a fit, without the properties that need one."""

@@ -1,23 +1,26 @@
 """Regressors that are solved to their optimum. Their parameters mean what they mean in scikit-learn."""
 
-from dataclasses import KW_ONLY
+from dataclasses import KW_ONLY, replace
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 
-from steepest.data import Block, Design
+from steepest.data import Block, Design, MemorySource, Source
 from steepest.data.dask import is_dask
 from steepest.errors import InputError
-from steepest.estimators.base import parameters
+from steepest.estimators.base import parameters, positive_numbers
 from steepest.estimators.families import Regressor
 from steepest.estimators.inputs import here
-from steepest.linear import LinearModel, inference
+from steepest.estimators.linear import Labels, LinearEstimator, LinearState
+from steepest.linear import LinearModel, ModelSpec, as_signs, inference, train_each
 from steepest.native import Array
-from steepest.objective import LOSSES, passes
+from steepest.objective import LOSSES, Problem, passes
 from steepest.options.declaration import switch
 from steepest.options.descent import GradientDescent
 from steepest.tables.arrays import Columns
+from steepest.text import counted
 
 _DENSE_CELLS = 1 << 24  # of sparse rows, made dense at a time
 
@@ -127,13 +130,44 @@ class LinearRegression(_LeastSquares):
 
 
 @parameters
-class Ridge(_LeastSquares):
-    """Minimises the sum of squared errors + alpha * |w|^2.
+class Ridged(LinearEstimator):
+    """A ridge whose `alpha` may differ from one row of `coef_` to the next.
 
     Parameters
     ----------
-    alpha : float, default 1
-        The penalty's strength.
+    alpha : float or array of shape (targets,), default 1
+        The penalty's strength, for all the targets or for each.
+
+    Attributes
+    ----------
+    n_iter_ : ndarray of shape (targets,)
+        The solver's steps or epochs.
+    """
+
+    _model_name = "ridge"
+
+    alpha: Any = 1.0
+
+    def _settings(self, classes: int) -> dict[str, Any]:
+        return {"alpha": positive_numbers("alpha", self.alpha).max()} if np.ndim(self.alpha) else {}
+
+    def _trained(self, spec: ModelSpec, rows: Source[Block], start: LinearModel | None, labels: Labels) -> LinearState:
+        if np.size(self.alpha) == 1:
+            return super()._trained(spec, rows, start, labels)
+        own, targets = as_signs(spec, rows) if spec.classes else (spec, rows)
+        if len(alphas := positive_numbers("alpha", self.alpha)) != targets.shape.targets:
+            raise InputError(f"alpha has {len(alphas)} values, but y has {counted(targets.shape.targets, 'target')}.")
+        return LinearState(replace(train_each(own, targets, alphas), spec=spec), labels)
+
+    @property
+    def n_iter_(self) -> Array:
+        """The solver's steps or epochs for each target."""
+        return np.array(self._steps())
+
+
+@parameters
+class Ridge(Ridged, _LeastSquares):
+    """Minimises the sum of squared errors + alpha * |w|^2.
 
     Examples
     --------
@@ -142,13 +176,33 @@ class Ridge(_LeastSquares):
     array([1.])
     """
 
-    _model_name = "ridge"
 
-    alpha: float = 1.0
+class Sparsening(LinearEstimator):
+    """An estimator of the squared loss with an L1 penalty.
+
+    Attributes
+    ----------
+    dual_gap_ : float or ndarray of shape (targets,)
+        The duality gap, which the objective is at most above its least. NaN after a descent or online steps.
+    """
+
+    @property
+    def dual_gap_(self) -> Any:
+        """The duality gap."""
+        model = self._fitted().model
+        gaps, spec = (
+            np.array(model.gaps or [0.0 if model.solver == "exact" else np.nan] * len(model.weights)),
+            model.spec,
+        )
+        if not model.gaps and model.summary is not None and not spec.is_least_squares:
+            penalty = spec.penalty(model.design.width, model.total_weight, model.units)
+            problem = Problem(MemorySource([]), model.design, spec.loss, penalty, spec.intercept, model.summary)
+            gaps[0] = problem.duality_gap(model.x)
+        return gaps[0] / 2 if len(gaps) == 1 else gaps / 2  # scikit-learn halves the squared error
 
 
 @parameters
-class Lasso(_LeastSquares):
+class Lasso(Sparsening, _LeastSquares):
     """Minimises half the mean squared error + alpha * |w|_1.
 
     Parameters
@@ -157,6 +211,13 @@ class Lasso(_LeastSquares):
         The penalty's strength. The higher it is, the more coefficients are exactly zero.
     precompute, selection
         Without effect, since Steepest picks the solver.
+
+    Attributes
+    ----------
+    sparse_coef_ : sparse matrix of shape (targets, terms)
+        `coef_` without its zeros.
+    n_iter_ : int or list of int
+        The solver's steps or epochs; with several targets, for each.
 
     Examples
     --------
@@ -171,6 +232,16 @@ class Lasso(_LeastSquares):
     _: KW_ONLY
     precompute: Any = False
     selection: str = "cyclic"
+
+    @property
+    def sparse_coef_(self) -> Any:
+        """The coefficients as a sparse matrix."""
+        return sparse.csr_matrix(self.coef_)
+
+    @property
+    def n_iter_(self) -> Any:
+        """The solver's steps or epochs."""
+        return steps if len(steps := self._steps()) > 1 else steps[0]
 
 
 @parameters

@@ -14,8 +14,16 @@ from steepest.linear.inference import (
 )
 from steepest.linear.model import LinearModel
 from steepest.linear.online import OnlineLearner, untrained
-from steepest.linear.search import FOLD_DEPENDENT, LeaveOneOut, NormalEquation, PenaltySearch, validation_loss
+from steepest.linear.search import (
+    FOLD_DEPENDENT,
+    LeaveOneOut,
+    NormalEquation,
+    PenaltySearch,
+    along_path,
+    strongest_alpha,
+    validation_loss,
+)
 from steepest.linear.sentences import diagnosis, reason, recorded
 from steepest.linear.spec import ModelSpec
-from steepest.linear.training import Setup, train
+from steepest.linear.training import CROSSOVER, Setup, as_signs, summarised, train, train_each
 from steepest.linear.update import can_resume, in_fixed_order, resumed, with_earlier_rows

@@ -82,6 +82,7 @@ class LinearModel(Solution):
     def moved_to(self, design: Design, weights: Array, **changes: Any) -> "LinearModel":
         """With other weights. What described the fitted ones is dropped, unless it is among the changes."""
         dropped: Any = {"summary": None, "information": None, "moments": None, "states": [], "earlier": []}
+        dropped |= {"gaps": (), "steps": ()}
         return replace(
             self, design=design, weights=weights, in_data_units=design.in_data_units(weights), **dropped | changes
         )

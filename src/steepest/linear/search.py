@@ -15,9 +15,9 @@ from steepest.data import Block, Fold, Source
 from steepest.linear.model import LinearModel
 from steepest.linear.spec import ModelSpec
 from steepest.linear.training import CROSSOVER, Setup, to_optimum, train
-from steepest.native import Array, Cholesky, times
+from steepest.native import Array, Cholesky
 from steepest.objective import EPSILON, Gram, Penalty, Problem, passes, require_finite
-from steepest.solvers import TINY, Quadratic, dual, inverted, lasso
+from steepest.solvers import TINY, dual, inverted, lasso
 
 _SUMMARY_CELLS = 1 << 26  # in all the folds' Gram matrices together
 FOLD_DEPENDENT = 1e-11  # of a column's sum of squares: a fold's sums are differences, and so a digit less exact
@@ -49,32 +49,35 @@ class NormalEquation(NamedTuple):
                 matrix[0, 0] *= intercept
                 weights[:] = Cholesky(matrix, FOLD_DEPENDENT).solve(self.sides)
             return path
-        # Coordinate steps would crawl along the intercept, so it is eliminated.
-        means, label_means = self.products[0, 1:] / total * intercept, self.sides[:, 0] / total * intercept
-        hessian, penalty = 2 * (self.products[1:, 1:] / total - np.outer(means, means)), penalty.take(slice(1, None))
-        for target, pulls in enumerate(2 * (self.sides[:, 1:] / total - np.outer(label_means, means))):
-            x = np.zeros(len(pulls)) if start is None else start[target, 1:].copy()
-            # The most that one feature explains stands in for the labels' variance.
-            gradient, most = times(hessian, x) - pulls, (pulls**2 * inverted(hessian.diagonal())).max(initial=0)
-            path[:, target, 1:] = Quadratic(hessian, penalty).path(x, gradient, factors, _ENOUGH * most, False).x
-        path[:, :, 0] = label_means - np.einsum("ijk,k->ij", path[:, :, 1:], means)
+        for target, sides in enumerate(self.sides):
+            own = None if start is None else start[target]
+            path[:, target] = lasso.from_products(self.products, sides, penalty, factors, intercept, own, _ENOUGH)[0]
         return path
 
 
-def along_path(spec: ModelSpec, problem: Problem, factors: Array, accuracy: lasso.Accuracy) -> Iterator[Array]:
-    """The optima under the problem's penalty times each of some falling factors, a few rows of them at a time."""
+def along_path(spec: ModelSpec, problem: Problem, factors: Array, accuracy: lasso.Accuracy) -> Iterator[lasso.Stretch]:
+    """The optima under the problem's penalty times each of some falling factors, a few of them at a time."""
     x = problem.constant()
     if lasso.suits(problem):
         path = lasso.LassoPath(problem, x, factors, accuracy)
         while len(path.left):
             with np.errstate(all="ignore"):
                 path.step()
-            if len(path.found):
+            if len(path.found.x):
                 yield path.found
         return
     for factor in factors.tolist():
-        x = to_optimum(spec, replace(problem, penalty=problem.penalty.times(factor)), x).x
-        yield x[None]
+        found = to_optimum(spec, own := replace(problem, penalty=problem.penalty.times(factor)), x)
+        yield lasso.Stretch((x := found.x)[None], found.converged, [partial(own.duality_gap, x)])
+
+
+def strongest_alpha(setup: Setup, l1_ratio: float, gram: Gram | None) -> float:
+    """The least alpha at which an L1 penalty of this share leaves every weight at zero."""
+    spec = replace(setup.spec, alpha=1.0, l1_ratio=max(l1_ratio, _LEAST_L1_RATIO))
+    problem = setup.problem(spec.loss).unpenalised(gram=gram)
+    require_finite(gradient := problem.at(problem.constant()).gradient)
+    penalty = spec.penalty(setup.design.width, setup.shape.weight, setup.units)
+    return max(float(penalty.urge(gradient)[penalty.corners[0] > 0].max(initial=0)), 1e-15)
 
 
 def validation_loss(model: LinearModel, rows: Source[Block]) -> float:
@@ -106,21 +109,14 @@ class PenaltySearch:
                 sums = self.whole.high - own.high if partition else summary(fold.training).high
                 self.summaries.append((NormalEquation.of(sums, width), own))
 
-    def strongest_alpha(self, l1_ratio: float) -> float:
-        """The least alpha at which an L1 penalty of this share leaves every weight at zero."""
-        spec, setup = replace(self.spec, alpha=1.0, l1_ratio=max(l1_ratio, _LEAST_L1_RATIO)), self.setup
-        problem = setup.problem(spec.loss).unpenalised(gram=self.whole)
-        pulls = -problem.at(problem.constant()).gradient
-        require_finite(pulls)
-        l1 = spec.penalty(setup.design.width, setup.shape.weight, setup.units).corners[0]
-        return max(float(((pulls if spec.positive else np.abs(pulls))[l1 > 0] / l1[l1 > 0]).max(initial=0)), 1e-15)
-
     def losses(self, alphas: Array, l1_ratio: float, judge: Callable[[LinearModel, int], float] | None = None) -> Array:
         """(alphas, folds), for alphas from strong to weak: the mean validation loss, or `judge(model, fold)`."""
         spec, losses = replace(self.spec, l1_ratio=l1_ratio), np.empty((len(alphas), len(self.folds)))
         if judge is None and self.is_direct:
             work = self._squared_errors if self.summaries else self._errors_along_path
-            return np.array(pool.run_all(partial(work, spec, alphas), len(self.folds))).sum(axis=2).T
+            return np.column_stack(
+                [own.sum(axis=1) for own in pool.run_all(partial(work, spec, alphas), len(losses.T))]
+            )
         for fold, (training, validation) in enumerate(self.folds):
             model = None
             for index, alpha in enumerate(alphas):
@@ -153,8 +149,8 @@ class PenaltySearch:
             return np.asarray(np.einsum("i,ij,ij->j", block.row_weights, errors, errors))
 
         stretches = along_path(spec, setup.problem(spec.loss), alphas, lasso.SEARCH)
-        sums = [validation.reduce(partial(summed, weights=weights)) for weights in stretches]
-        return np.concatenate(sums)[:, None] / max(validation.shape.weight, TINY)
+        sums = [validation.reduce(partial(summed, weights=stretch.x)) for stretch in stretches]
+        return np.asarray(np.concatenate(sums)[:, None] / max(validation.shape.weight, TINY))
 
     def refit(self, alpha: float, l1_ratio: float) -> LinearModel:
         """The model for all the rows."""

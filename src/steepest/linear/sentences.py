@@ -53,7 +53,7 @@ def _of_fit(model: LinearModel, history: History, names: Sequence[str]) -> str:
         case "finished":
             end = "reached the optimum" if model.converged else "came near the optimum"
             end = "stopped short of the optimum; raise the penalty" if model.fell_short else end
-            return f"The automatic rate slowed to a crawl, so after {counted(steps, 'epoch')} Newton's method {end}."
+            return f"More epochs were the slow way, so after {counted(steps, 'epoch')} Newton's method {end}."
         case "validation":
             best = np.nanargmin(cast(Array, history.validation_loss))
             return f"The validation loss stopped falling, so the weights of epoch {best} were kept."

@@ -6,15 +6,15 @@ from typing import Any, cast, get_args
 
 import numpy as np
 
-from steepest import solvers
+from steepest import pool, solvers
 from steepest.caching import cached_property
-from steepest.data import Block, Design, Source, Terms, polynomial_terms
+from steepest.data import Block, Design, MemorySource, Source, Terms, polynomial_terms
 from steepest.errors import InputError
 from steepest.linear.inference import with_information
 from steepest.linear.model import LinearModel
 from steepest.linear.spec import ModelSpec
 from steepest.native import Array
-from steepest.objective import Gram, Loss, Moments, Problem, glimpse, middle, passes, term_values
+from steepest.objective import Gram, Loss, Moments, Problem, SquaredLoss, glimpse, middle, passes, term_values
 from steepest.options.descent import GradientDescent
 from steepest.solvers import History, PlainDescent, Solution, Status, Tolerance, direct, dual, optimum
 
@@ -24,6 +24,7 @@ CROSSOVER = 2000
 _RIDGE_CROSSOVER, _SPARSE_RIDGE_CROSSOVER = 1500, 600
 EXACT_LIMIT = 12_000
 _LASSO_SUMMARY = 200  # features up to which a lasso takes the whole Gram matrix, not a working set's
+_APART_FROM, _APART_TO = 20_000, 1 << 24  # cells between which separate fits run side by side
 _TIGHTEST = 1e-14  # of the tolerance on the weights, below which rounding decides
 _OF_HUGE = 1e-8  # of the objective
 _TINY = 20_000  # rows times weights: so few that further digits cost next to nothing
@@ -90,7 +91,7 @@ def separate_fits(spec: ModelSpec, source: Source[Block]) -> list[tuple[Loss, So
     return [(loss, source) for loss in losses]
 
 
-def _one_target(target: int, block: Block) -> Block:
+def _one_target(target: int | Array, block: Block) -> Block:
     return replace(block, labels=cast(Array, block.labels)[:, target])
 
 
@@ -101,24 +102,75 @@ def train(
     setup = Setup(spec, source)
     if spec.descent is None and spec.is_least_squares and len(spec.losses) == 1 and (found := _directly(setup)):
         return assemble(setup, [found])
-    fits, solutions = separate_fits(spec, source), []
+    if spec.descent is None and spec.loss.is_signed:
+        signed = Setup(*as_signs(spec, source))
+        if signed.spec.is_least_squares and (found := _directly(signed)):
+            return assemble(setup, [replace(found, summary=None)])
+    fits = separate_fits(spec, source)
     starts: list[Any] = [None] * len(fits)
     if start is not None and _can_start(start, setup, len(fits) * spec.losses[0].outputs):
         starts = np.split(start.design.moved(start.weights, setup.design.shift), len(fits))
-    for target, ((loss, rows), x) in enumerate(zip(fits, starts, strict=True)):
+
+    def fit(target: int) -> Solution:
+        (loss, rows), x = fits[target], starts[target]
         problem, label_shift = setup.problem(loss, rows), setup.label_shift[target % setup.shape.targets, None]
         if x is not None and start is not None:
             x = problem.x_penalty.clip(np.append(x, [start.scale] * problem.fits_scale))
         if spec.descent is not None:
-            solutions.append(_by_descent(setup, spec.descent, problem, x, label_shift))
-            continue
-        if loss.is_quadratic and not problem.penalty.is_smooth:
-            if gram is not None and len(fits) == 1:
-                problem = replace(problem, gram=gram)
-            elif min(setup.shape.rows, _LASSO_SUMMARY) >= problem.count:
-                problem = replace(problem, gram=Gram.of(rows, setup.design, label_shift))
-        solutions.append(to_optimum(spec, problem, x))
+            return _by_descent(setup, spec.descent, problem, x, label_shift)
+        if not loss.is_quadratic or problem.penalty.is_smooth:
+            return to_optimum(spec, problem, x)
+        found = to_optimum(spec, problem := summarised(problem, label_shift, gram if len(fits) == 1 else None), x)
+        is_known = found.gaps or (problem.gram and len(fits) == 1) or problem.penalty.l1 is None
+        return found if is_known else replace(found, gaps=(problem.duality_gap(found.x),))
+
+    cells = setup.shape.rows * setup.shape.dense_width + setup.shape.entries
+    # Each fit of a middling table keeps one thread busy. A callback expects them one after another.
+    together = (
+        _APART_FROM < cells < _APART_TO
+        and type(source) is MemorySource
+        and not (spec.descent and spec.descent.callback)
+    )
+    solutions = pool.run_all(fit, len(fits)) if together else list(map(fit, range(len(fits))))
     return with_information(assemble(setup, solutions), source)
+
+
+def summarised(problem: Problem, label_shift: Array, gram: Gram | None = None, most: int = _LASSO_SUMMARY) -> Problem:
+    """A lasso's problem with the rows' summary, if one is at hand or it has at most so many weights."""
+    if gram is None and min(problem.source.shape.rows, most) >= problem.count:
+        gram = Gram.of(problem.source, problem.design, label_shift)
+    return replace(problem, gram=gram) if gram else problem
+
+
+def as_signs(spec: ModelSpec, source: Source[Block]) -> tuple[ModelSpec, Source[Block]]:
+    """A ridge classifier as the regression that it is: with a target of -1 and 1 for each separate fit."""
+    return replace(spec, loss=SquaredLoss(), classes=0), source.map(partial(_signed, spec.losses)).keep()
+
+
+def _signed(losses: list[Loss], block: Block) -> Block:
+    return replace(block, labels=np.array([loss.signs(cast(Array, block.labels)) for loss in losses]).T)
+
+
+def train_each(spec: ModelSpec, source: Source[Block], alphas: Array) -> LinearModel:
+    """A ridge with an alpha for each target. The model's spec has the largest."""
+    setup, solutions = Setup(spec := spec.with_alpha(alphas.max()), source), dict[int, Solution]()
+    is_direct = (
+        spec.descent is None and spec.is_least_squares and setup.design.width <= min(CROSSOVER, setup.shape.rows)
+    )
+    gram = direct.absorb(setup.problem(spec.loss).unpenalised(), setup.label_shift, None) if is_direct else None
+    for alpha in np.unique(alphas).tolist():
+        own, targets = spec.with_alpha(alpha), np.flatnonzero(alphas == alpha)
+        if gram is None:
+            found: Solution = train(own, source.map(partial(_one_target, targets)))
+        else:
+            design = setup.design.shifted_to(gram.origins[1 : 1 + setup.design.dense].copy())
+            penalty = own.penalty(design.width, setup.shape.weight, setup.units)
+            problem = Problem(source, design, spec.loss, penalty, spec.intercept)
+            found = direct.solve_summary(gram.relaid(np.arange(gram.width), targets), problem)
+        shared = replace(found.history, loss=found.history.loss / len(targets))
+        for target, weights in zip(targets.tolist(), found.weights, strict=True):
+            solutions[target] = Solution(found.design, weights[None], found.outcome, shared, found.solver)
+    return assemble(setup, [solutions[target] for target in range(len(alphas))])
 
 
 def _can_start(start: LinearModel, setup: Setup, outputs: int) -> bool:
@@ -196,6 +248,8 @@ def assemble(setup: Setup, solutions: list[Solution]) -> LinearModel:
             outcome=worst.outcome._replace(part=(solutions.index(worst), worst.history)),
             history=_joined([own.history for own in solutions]),
             summary=None,
+            gaps=tuple(gap for own in solutions for gap in own.gaps),
+            steps=tuple(len(own.history.loss) - 1 for own in solutions),
             states=[state for own in solutions for state in own.states],
         )
     facts: Any = vars(found) | {"outcome": found.outcome._replace(crossover=_crossover(setup))}
@@ -210,9 +264,9 @@ def _joined(histories: list[History]) -> History:
         parts = [getattr(history, name) for history in histories]
         if parts[0] is None:
             return None
-        longest = max(map(len, parts))
-        return np.asarray(sum(np.pad(part, (0, longest - len(part)), "edge") for part in parts))
+        places = np.arange(max(map(len, parts)))
+        return np.asarray(sum(part.take(places, mode="clip") for part in parts))
 
     with np.errstate(over="ignore"):
-        losses = np.nan_to_num(np.asarray(added("loss")))
+        losses = np.fmin(np.asarray(added("loss")), np.finfo(float).max)
     return History(losses, None, added("mistakes"), added("validation_loss"))

@@ -18,7 +18,7 @@ VERSION = 2
 _RULE, _NUMBER = "name missing", "name missing reading low high mean gap_share"
 KEYS = {
     "LinearModel": "recipe=spec design weights in_data_units history solver rows total_weight collinear scale units "
-    "summary curvature=information pearson mean_weight moments earlier",
+    "summary curvature=information pearson mean_weight moments earlier gaps steps",
     "ModelSpec": "model classes alpha l1_ratio alpha_unit scale penalty_factors intercept positive degree terms solver "
     "tol max_iter seed",
     "GradientDescent": "learning_rate batch_size epochs shuffle tol random_state decay power momentum average "
@@ -87,6 +87,7 @@ USUAL: dict[str, dict[str, Any]] = {
         "mark": ".", "day_first": None, "percent": False, "scale": 1.0, "unit": "", "forgiving": False, "missing": (),
         "factors": {}, "affixes": (), "sentinels": (), "wary": False, "first_year": 1970, "zone": "",
     },
+    "LinearModel": {"gaps": (), "steps": ()},
     "Text": {"pools": 0, "rare": ()},
 }  # fmt: skip
 SIGNED = ("origin", "seed")  # the keys whose whole numbers count nothing

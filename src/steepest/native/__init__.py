@@ -20,6 +20,8 @@ from steepest.native.records import (
     Arms,
     Array,
     DescentState,
+    Kinks,
+    Margins,
     Matrix,
     OnlineState,
     Program,

@@ -2,10 +2,12 @@
 
 import numpy as np
 
+from steepest import pool
 from steepest.native.loader import Kernel
 from steepest.native.records import Array
 
 _CHOLESKY, _SOLVE = Kernel("cholesky.cholesky"), Kernel("cholesky.solve")
+_SHARED_FROM, _PARTS = 1 << 23, 8  # multiplications from which threads share the right-hand sides, and in how many lots
 
 
 class Cholesky:
@@ -29,7 +31,12 @@ class Cholesky:
         out = np.array(sides, np.float64, order="C")
         if out.shape[-1] != self.size:
             raise TypeError(f"a right-hand side of {out.shape[-1]} for a factor of {self.size}")
-        _SOLVE(self._lower, self.size, self._stride, self.inverses, out, out.size // max(self.size, 1), not half)
+        factor = self._lower, self.size, self._stride, self.inverses
+        if out.ndim == 1 or out.size * self.size < _SHARED_FROM:
+            _SOLVE(*factor, out, out.size // max(self.size, 1), not half)
+        else:
+            parts = np.array_split(out.reshape(-1, self.size), min(len(out), _PARTS))
+            pool.run_all(lambda index: _SOLVE(*factor, parts[index], len(parts[index]), not half), len(parts))
         return out
 
     def inverse_norm(self, diagonal: Array) -> float:

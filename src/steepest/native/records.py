@@ -99,6 +99,28 @@ class QuadraticModel(NamedTuple):
     upper: Floats
 
 
+class Kinks(NamedTuple):
+    """Rows whose loss is a slope times how far their prediction is over a point, or another times how far under."""
+
+    columns: Floats  # followed by four spare ones
+    size: int
+    span: int  # the rows, in whole vectors
+    slopes: Floats  # each row's over, then each row's under
+    ridge: Floats
+
+
+class Margins(NamedTuple):
+    """Sparse rows with a hinge each, and their dual variables."""
+
+    starts: Integers
+    columns: Indices
+    values: Floats
+    rows: Floats  # (rows, 4): the sign, the dual's curvature, its share of it or upper bound, and the dual itself
+    squared: int
+    unit: float  # the inverse of the penalty
+    intercept_unit: float
+
+
 class Stream(NamedTuple):
     """Rows for the loops that take them one at a time."""
 

@@ -14,12 +14,13 @@ from steepest.objective import passes
 from steepest.objective.passes import Products, Sums, require_finite
 from steepest.objective.sweep import Sweep
 
-EPSILON = 2.0**-52
+EPSILON, SINGLE_EPSILON = 2.0**-52, 2.0**-24
 # How far rounding in the data may have moved a value, as a share of it.
-_FLOAT64_RESOLUTION, _FLOAT32_RESOLUTION = 4 * EPSILON, 2.0**-24
+_FLOAT64_RESOLUTION, _FLOAT32_RESOLUTION = 4 * EPSILON, SINGLE_EPSILON
 _POLYNOMIAL, _SHIFT = Kernel("precise.make_polynomial"), Kernel("precise.shift")
 _GRAM, _RESIDUAL_PRODUCTS = Kernel("precise.gram"), Kernel("precise.residual_products")
 _SWEEP_OUT, _SPARSE_GRADIENT = Kernel("precise.sweep_out"), Kernel("sparse.gradient")
+_BY_TILES_FROM = 200_000  # multiplications
 _DENSE_CELLS = 1 << 20
 
 
@@ -41,15 +42,17 @@ class Gram:
         require(0 < self.width <= size and shapes == {(size, size)}, "the summary's parts differ in size")
 
     @staticmethod
-    def of(source: Source[Block], design: Design, label_shift: Array, exact: bool = False) -> "Gram":
-        """One pass, in plain floats or `exact`ly in double-double."""
+    def of(
+        source: Source[Block], design: Design, label_shift: Array, exact: bool = False, single: bool = False
+    ) -> "Gram":
+        """One pass: in plain floats, `exact`ly in double-double, or for dense terms with `single` products."""
         origins = np.concatenate([[0.0], design.origins, label_shift])
         low, shape = None, source.shape
         with np.errstate(all="ignore"):
             if exact:
                 high, low = source.reduce(lambda block: precise_gram(block, design, label_shift), double_double.add)
             else:
-                products = Products.full(design, len(label_shift))
+                products = Products.full(design, len(label_shift))._replace(single=single)
                 sums = source.reduce(partial(passes.add_up, design=design, products=products, label_shift=label_shift))
                 high = _labels_last(sums.head[0], design, len(label_shift))
             require_finite(high.trace() * 1e12)
@@ -58,7 +61,7 @@ class Gram:
             terms = design.terms or Terms.of_columns(np.arange(design.dense))
             coarse = [any(f.kind != LEVEL and f.place in singles for f in term) for term in terms.terms]
             resolution[1 : 1 + design.dense][coarse] = _FLOAT32_RESOLUTION
-        rough = np.zeros(len(origins)) if exact else high.diagonal().copy()
+        rough = np.zeros(len(origins)) if exact else high.diagonal() * (SINGLE_EPSILON / EPSILON / 8 if single else 1)
         return Gram(high, low, origins, resolution, rough, design.width, shape.weighted_rows)
 
     @property
@@ -116,7 +119,10 @@ class Gram:
         # Along a lasso's path, few features are used.
         if width > 100 and 4 * len(used := np.flatnonzero(weights.reshape(-1, width).any(axis=0))) < width:
             matrix, pulls, weights = matrix[np.ix_(used, used)], pulls[:, used], weights[..., used]
-        fitted = np.einsum("ij,...j->...i", matrix, weights) - 2 * pulls
+        if weights.size * len(matrix) < _BY_TILES_FROM:
+            fitted = np.einsum("ij,...j->...i", matrix, weights) - 2 * pulls
+        else:
+            fitted = passes.times_rows(weights.reshape(-1, len(matrix)), matrix).reshape(weights.shape) - 2 * pulls
         return np.asarray(np.maximum(self.high.diagonal()[width:] + (fitted * weights).sum(axis=-1), 0))
 
     @cached_property
@@ -131,9 +137,9 @@ class Gram:
         pulls, (head, moments) = times(self.high, residual), self._second_order
         return Sums(max(inner(pulls, residual), 0.0), 2 * pulls[None, :-1], head, None, moments)
 
-    def relaid(self, places: Array) -> "Gram":
+    def relaid(self, places: Array, targets: Array | slice = slice(None)) -> "Gram":
         """With the features at these places, in this order. A place of -1 is a new one that has been zero so far."""
-        width, places = len(places), np.append(places, np.arange(self.width, len(self.origins)))
+        width, places = len(places), np.append(places, np.arange(self.width, len(self.origins))[targets])
         arrays = {name: part for name, part in vars(self).items() if isinstance(part, np.ndarray)}
         moved: Any = {name: np.pad(part, (0, 1))[np.ix_(*[places] * part.ndim)] for name, part in arrays.items()}
         return replace(self, width=width, **moved)

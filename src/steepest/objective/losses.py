@@ -74,6 +74,9 @@ class Loss:
     likelihood = False  # whether it is a negative log-likelihood, whose best constant is the link of the mean
     dispersed = False  # whether that likelihood's variance has a factor that the rows must tell
     margin = False  # whether it only asks classes to stay a distance apart, so that its optimum can be zero
+    hinge_power = 0  # that to which it raises the shortfall of a margin, if that is all it does
+    has_one_kink = False  # whether it is two straight lines, which `kink` describes
+    is_signed = False  # whether it is least squares on the `signs` of classes
     has_scale = False  # whether `scale` is an unknown, unless it is given
     metric = "squared"  # the error by which predictions of numbers are judged: "squared", "absolute" or "pinball"
     threshold = 0.0  # the raw prediction that divides two classes
@@ -102,6 +105,14 @@ class Loss:
         """For (rows, outputs) of raw predictions: a column of values, the gradients, and a column of Hessians."""
         value, gradient, hessian = self.formula(raw, labels.reshape(-1, 1), self.parameter, self.scale)
         return value, gradient, np.broadcast_to(hessian, raw.shape)
+
+    def kink(self, labels: Array) -> Derivatives:
+        """The raw prediction at which each row's loss turns, and how steeply it rises above that and below it."""
+        raise NotImplementedError
+
+    def signs(self, labels: Array) -> Array:
+        """1 for each row of the class that counts as 1, and -1 for the others."""
+        return np.asarray(2.0 * (labels if self.event < 0 else labels == self.event) - 1)
 
     def information(self, raw: Array) -> Array:
         """The Hessian where each label is as predicted. For a likelihood it is Fisher's, per unit of dispersion."""
@@ -156,6 +167,16 @@ class SquaredLoss(Loss):
     def formula(z: Any, y: Any, parameter: Any, scale: Any) -> Derivatives:
         error = z - y
         return error * error, 2 * error, 2.0
+
+
+class SignedSquaredLoss(Loss):
+    """The squared error of two classes coded -1 and 1."""
+
+    name, title, bounded, is_signed = "signed_squared", "mean squared error", False, True
+
+    @staticmethod
+    def formula(z: Any, y: Any, parameter: Any, scale: Any) -> Derivatives:
+        return SquaredLoss.formula(z, 2 * y - 1, parameter, scale)
 
 
 class LogisticLoss(Loss):
@@ -322,6 +343,10 @@ def _smooth_positive(x: Any, width: Any) -> Derivatives:
 class QuantileLoss(Loss):
     name, title, smoothness, degree, metric = "quantile", "smoothed pinball loss", "kinked", 1, "pinball"
     parameter_name, parameter_limits, usual_parameter = "quantile", INNER_SHARE, 0.5
+    has_one_kink = True
+
+    def kink(self, labels: Array) -> Derivatives:
+        return labels, 1 - self.parameter, self.parameter
 
     @staticmethod
     def formula(z: Any, y: Any, parameter: Any, scale: Any) -> Derivatives:
@@ -348,7 +373,10 @@ class SquaredEpsilonInsensitiveLoss(Loss):
 
 
 class HingeLoss(Loss):
-    name, smoothness, margin = "hinge", "kinked", True
+    name, smoothness, margin, hinge_power, has_one_kink = "hinge", "kinked", True, 1, True
+
+    def kink(self, labels: Array) -> Derivatives:
+        return (signs := self.signs(labels)), signs < 0, signs > 0
 
     @staticmethod
     def formula(z: Any, y: Any, parameter: Any, scale: Any) -> Derivatives:
@@ -358,7 +386,7 @@ class HingeLoss(Loss):
 
 
 class SquaredHingeLoss(Loss):
-    name, smoothness, margin, bounded = "squared_hinge", "piecewise", True, False
+    name, smoothness, margin, bounded, hinge_power = "squared_hinge", "piecewise", True, False, 2
 
     @staticmethod
     def formula(z: Any, y: Any, parameter: Any, scale: Any) -> Derivatives:

@@ -27,6 +27,7 @@ _TO_RESIDUALS, _MIRROR = Kernel("dense.to_residuals"), Kernel("cholesky.mirror")
 _GIVEN, _WRITE_COLUMNS = Kernel("dense.given_gradients"), Kernel("columns.write")
 _PREDICT_ACROSS, _GRADIENT_ACROSS = Kernel("sparse.predict_across"), Kernel("sparse.gradient_across")
 _TRANSPOSE, _MOMENTS_ACROSS = Kernel("sparse.transpose"), Kernel("dense.moments_across")
+_GRAM_SINGLE, _SINGLE_ROWS = Kernel("dense.gram_single"), 512
 _MANY = 4  # outputs, from which they fill enough of a vector
 _SLAB, _SHARED_FROM = 512, 1 << 19  # columns in one tile, and the cells that are worth a second thread
 
@@ -54,6 +55,7 @@ class Products(NamedTuple):
     moments: bool = False
     hessians: int = 1
     labels: bool = False
+    single: bool = False  # whether a head of dense terms alone is multiplied in float32
 
     @staticmethod
     def full(design: Design, targets: int = 0, hessians: int = 1) -> "Products":
@@ -288,7 +290,14 @@ class Summing:
         wanted = products.head > 0 or products.moments
         hessians = products.hessians if outputs and wanted else 0
         self.sweep = Sweep(
-            block, design, label_shift, outputs, hessians, products.head > 0, direct=outputs == 1 and not wanted
+            block,
+            design,
+            label_shift,
+            outputs,
+            hessians,
+            products.head > 0,
+            direct=outputs == 1 and not wanted,
+            longest=_SINGLE_ROWS * products.single,
         )
         self.dense = 1 + design.dense + (len(label_shift) if products.labels else 0)
         self.entries = longest_row(block) if products.slots is not None else 0
@@ -349,11 +358,11 @@ class Summing:
         return stages
 
     def _product_stages(self, sums: Sums, held: list[Array]) -> bytes:
-        head, tail, slots, moments, hessians, _ = self.products
+        head, tail, slots, moments, hessians, _, single = self.products
         design, part, stages = self.design, self.sweep.part, b""
         if head:
             sums.head = np.zeros((hessians, head, head))
-            stages += _GRAM.stage(sums.head, self.dense, head)
+            stages += _GRAM_SINGLE.stage(sums.head, head) if single else _GRAM.stage(sums.head, self.dense, head)
         if slots is not None:
             sums.tail = np.zeros((hessians, tail, head))
             held += np.empty(self.entries, np.int64), np.empty(self.entries), np.zeros(self.dense + 8)

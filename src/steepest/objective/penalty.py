@@ -63,6 +63,19 @@ class Penalty:
         sides = l1 * signs
         return np.where(sides > 0, 0.0, lower), np.where(sides < 0, 0.0, upper)
 
+    def duality_gap(self, x: Array, gradient: Array, squares: float) -> float:
+        """A bound on what is left to gain, given a mean squared error and its gradient. A free intercept has none."""
+        l1, lower, upper = self.corners
+        pulls = np.maximum(-gradient * (upper > 0), gradient * (lower < 0))
+        is_open = (self.l2 > 0) | (l1 > 0)
+        own, along = self.value(x), inner(gradient * is_open, x)
+        # The dual point is the residuals, shrunk until no weight without a ridge is pulled past its L1 strength.
+        share = 1 / max((pulls / (l1 + 1e-300))[is_open & (self.l2 == 0)].max(initial=0), 1)
+        excess = np.maximum(share * pulls - l1, 0)[self.l2 > 0]
+        return max(
+            (1 - share) ** 2 * squares + own + share * along + inner(excess, excess / self.l2[self.l2 > 0]) / 2, 0
+        )
+
     def urge(self, gradient: Array) -> Array:
         """How hard a gradient pulls each weight away from zero, as a multiple of the L1 strength that holds it."""
         l1, lower, upper = self.corners

@@ -119,6 +119,19 @@ class Problem:
     def _all_products(self) -> Products:
         return Products.full(self.design)
 
+    def duality_gap(self, x: Array) -> float:
+        """For a squared loss."""
+        point, penalty = self.at(x), self.penalty
+        return penalty.duality_gap(x, point.gradient - penalty.l2 * x, point.value - penalty.value(x))
+
+    @cached_property
+    def written_out(self) -> tuple[Block, Array]:
+        """For a small table: the rows that count, and each of their features as a column, the one's first."""
+        block = self.source.sample(self.source.shape.rows).counted()
+        columns = np.ones((self.design.width, len(block)))
+        columns[1:] = passes.written_out(block, self.design).T
+        return block, columns
+
     @cached_property
     def covariance(self) -> Array:
         """Of the dense terms, from enough of the rows to precondition with."""

@@ -3,7 +3,7 @@
 It pays for more digits only where they are in doubt. Small problems are summed and solved in double-double. Others
 are summed in floats and solved by Cholesky, whose factor gives an estimate of the error. If that is too large,
 iterative refinement with double-double residuals mends the weights, and where even that cannot work, the rows are
-summed again in double-double.
+summed again in double-double. Large float32 tables first try float32 products.
 """
 
 from functools import partial
@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from steepest.data import Design
-from steepest.errors import InputError
+from steepest.errors import InputError, NotFiniteError
 from steepest.native import Array, Cholesky, Pair, double_double
-from steepest.objective import EPSILON, Gram, Problem, passes, residual_products, sweep_out
+from steepest.objective import EPSILON, SINGLE_EPSILON, Gram, Problem, passes, residual_products, sweep_out
 from steepest.solvers import collinear
 from steepest.solvers.collinear import DEPENDENT
 from steepest.solvers.result import History, Outcome, Solution
@@ -24,6 +24,9 @@ _GOOD_ENOUGH = 1e-13  # the relative error in standardised weights that needs no
 _REFINABLE = 1e-4  # the most such error that six rounds of refinement remove
 _REFINED = 1e-18  # the error at which they stop: two digits past a float's, which the intercept may need
 _MERE_ROUNDING = 1e-2  # of what the others leave of a column: if the data's rounding is as large, floats cannot tell
+_SINGLE_WIDTH, _SINGLE_WORK = 400, 2e9  # float32 columns, and rows times their square, past which products are the cost
+_SINGLE_ENOUGH = 1e-5  # the estimate of their error that is accepted; the error itself is about a tenth of it
+_SINGLE_UNDERFLOW = 1e-25  # a mean square whose float32 products may have vanished
 _UNDERFLOW = 1e-130  # a column that varies by less has squares that vanish
 
 
@@ -96,17 +99,34 @@ def _refined(problem: Problem, gram: Gram, rough: _FloatSolve, ridge: Array) -> 
 def solve(problem: Problem, label_shift: Array) -> Solution:
     source, design = problem.source, problem.design
     ridge = problem.penalty.l2 * (problem.total_weight / 2)
+    is_single = len(source.shape.singles) == design.width - 1 and design.terms is None
+    is_large = is_single and design.width > _SINGLE_WIDTH and source.shape.rows * design.width**2 > _SINGLE_WORK
+    if is_large and (found := _in_single(problem, label_shift, ridge)):
+        return found
     if not _is_small(problem):
         gram = Gram.of(source, design, label_shift)
         rough = _FloatSolve(gram, ridge, problem.intercept)
         null = rough.null
         if rough.error < _REFINABLE and (null is None or collinear.holds_on_rows(null, gram, source, design)):
             weights = rough.weights, np.zeros_like(rough.weights)
-            if rough.error > _GOOD_ENOUGH:
+            if rough.error > (_SINGLE_ENOUGH / 1e4 if is_large else _GOOD_ENOUGH):
                 weights = _refined(problem, gram, rough, ridge)
             return _solution(Answer(weights, rough.null), gram, problem, ridge)
     gram = Gram.of(source, design, label_shift, exact=True)
     return _solution(_precise_solve(gram, ridge, problem.intercept), gram, problem, ridge)
+
+
+def _in_single(problem: Problem, label_shift: Array, ridge: Array) -> Solution | None:
+    """From float32 products, which take half the time, if they leave the weights about the digits that the data has."""
+    try:
+        gram = Gram.of(problem.source, problem.design, label_shift, single=True)
+    except NotFiniteError:
+        return None
+    rough = _FloatSolve(gram, ridge, problem.intercept)
+    is_in_range = gram.high.diagonal().min() > _SINGLE_UNDERFLOW * problem.source.shape.rows
+    if rough.null is not None or not (is_in_range and rough.error * SINGLE_EPSILON / EPSILON <= _SINGLE_ENOUGH):
+        return None
+    return _solution(Answer((rough.weights, np.zeros_like(rough.weights)), None), gram, problem, ridge)
 
 
 def _is_small(problem: Problem) -> bool:

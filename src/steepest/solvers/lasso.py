@@ -5,7 +5,8 @@ time, and one pass over the table then checks that no other feature wants in (th
 reached through stronger ones, which keeps the set small.
 """
 
-from functools import reduce
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from steepest.native import Array, Kernel, inner, times
 from steepest.objective import Penalty, Problem, passes, require_finite
 from steepest.solvers import dual
 from steepest.solvers.newton import worth
+from steepest.solvers.preconditioner import inverted
 from steepest.solvers.quadratic import ONCE, Optima, Quadratic
 from steepest.solvers.result import TINY
 
@@ -47,6 +49,34 @@ class Accuracy(NamedTuple):
 
 # Folds differ from one another by far more than a search leaves.
 EXACT, SEARCH = Accuracy(1e-16, 1e-13, True), Accuracy(1e-12, 1e-8, False)
+
+
+class Stretch(NamedTuple):
+    """Optima under neighbouring penalties."""
+
+    x: Array  # a row for each
+    converged: bool
+    gaps: Sequence[Callable[[], float]]  # what gives each one's duality gap
+
+
+def from_products(
+    products: Array, sides: Array, penalty: Penalty, factors: Array, intercept: bool, start: Array | None,
+    share: float, exact: bool = False,
+) -> tuple[Array, bool]:  # fmt: skip
+    """The optima under the penalty times each factor, from a normal equation, and whether they were all reached.
+
+    Each may leave a `share` of what the best single feature gains.
+    """
+    # Coordinate steps would crawl along the intercept, so it is eliminated.
+    total = max(products[0, 0], TINY)
+    means, label_mean = products[0, 1:] * (intercept / total), sides[0] * (intercept / total)
+    hessian = (products[1:, 1:] - means[:, None] * means * total) * (2 / total)
+    pulls = (sides[1:] - means * (label_mean * total)) * (2 / total)
+    x = np.zeros(len(pulls)) if start is None else start[1:]
+    most = (pulls * pulls * inverted(hessian.diagonal())).max(initial=0)
+    quadratic = Quadratic(hessian, penalty.take(slice(1, None)))
+    found, _, settled = quadratic.path(x, times(hessian, x) - pulls, factors, share * most, exact)
+    return np.concatenate([label_mean - times(found, means)[:, None], found], axis=1), settled
 
 
 def suits(problem: Problem) -> bool:
@@ -134,13 +164,12 @@ class LassoPath:
     `found` has the last step's optima.
     """
 
-    too_wide = False
-
     def __init__(self, problem: Problem, x: Array, factors: Array = ONCE, accuracy: Accuracy = EXACT) -> None:
         self.problem, self.left, self.accuracy = problem, factors, accuracy
         self.penalty, self.set = problem.penalty.take(slice(1, None)), _WorkingSet(problem)
         self.converged, self.is_retry, self.is_near, self.settled = False, False, False, True
         self.first, self.tries = inner(self.set.labels, self.set.labels) / 2, 0
+        self.level: float
         self.set.hold(x[1:] != 0, False)
         residuals = self.set.residuals(weights := x[1 + self.set.features])
         self._move(weights, residuals, self.set.gradients(residuals[None])[0], factors[0])
@@ -154,6 +183,9 @@ class LassoPath:
         self.x, self.residuals, self.gradient = self.set.spread_out(weights[None])[0], residuals, gradient
         self.level, self.error = level, inner(residuals, residuals) / 2
         self.loss = self.error + self.left[-1] * self.problem.penalty.value(self.x)
+
+    def _gap(self, x: Array, residuals: Array, gradient: Array, factor: float) -> float:
+        return self.penalty.times(factor).duality_gap(x[1:], gradient, inner(residuals, residuals) / 2)
 
     def _choose(self, factor: float) -> None:
         """Each gradient is taken to go on changing in step with the penalty."""
@@ -196,7 +228,9 @@ class LassoPath:
         if factors[last := min(done, len(weights) - 1)] < self.level:
             self.earlier = self.level, self.gradient
         self._move(weights[last], residuals[last], gradients[last], factors[last])
-        self.found, self.left = held.spread_out(weights[:done]), self.left[done:]
+        found, self.left = held.spread_out(weights[:done]), self.left[done:]
+        gaps = [partial(self._gap, *own) for own in zip(found, residuals, gradients, factors, strict=False)]
+        self.found = Stretch(found, settled, gaps)
         self.settled &= settled or not done
         self.converged = self.settled and not len(self.left)
         return not len(self.left)

@@ -10,7 +10,7 @@ import numpy as np
 from steepest.data import CSR, Block
 from steepest.native import Array, Cholesky
 from steepest.objective import Gram, Problem, passes
-from steepest.solvers import collinear, dual
+from steepest.solvers import collinear, dual, dual_ascent, interior
 from steepest.solvers.collinear import DEPENDENT
 from steepest.solvers.preconditioner import HEAD_LIMIT
 from steepest.solvers.result import STEP_LIMIT, Solution, Tolerance, Watch
@@ -29,6 +29,12 @@ def solve(
     if watch is None and start is None and (spanned := dual.in_row_span(problem)) is not None:
         # Rounding in the rows' products can leave something to do, so this is only the start.
         start = spanned[1](solve(spanned[0], None, tolerance, limit).x)
+    if watch is None and interior.suits(problem) and (found := interior.solve(problem, limit)):
+        return found
+    if watch is None and dual_ascent.is_best(problem):
+        if (found := dual_ascent.solve(problem, tolerance, limit)).converged or len(found.history.loss) > limit:
+            return found
+        start = found.x
     if problem.loss.smoothness == "kinked" and not problem.loss.scale:
         return smoothing_continuation(problem, start, tolerance, limit, watch)
     if problem.fits_scale:

@@ -110,6 +110,8 @@ class Solution:
     summary: Gram | None = None  # for least squares: lets training go on exactly
     moments: Array | None = None  # (2, width): rough means and variances, for online steps to start from
     states: list[Any] = field(default_factory=list)  # a descent's, for each separate fit, from which it can go on
+    gaps: tuple[float, ...] = ()  # for a lasso or an elastic net that keeps no summary: each target's duality gap
+    steps: tuple[int, ...] = ()  # those of each separate fit, if there are several
 
     @staticmethod
     def of(problem: Problem, x: Array, outcome: Outcome, losses: list[float], solver: str, **facts: Any) -> "Solution":

@@ -5,16 +5,18 @@ On many rows, the start and the first Hessian come from a subsample, and all the
 
 import math
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
 from steepest.native import Array
-from steepest.objective import Problem, QuantileLoss, SquaredLoss, require_finite
+from steepest.objective import Gram, Problem, QuantileLoss, SquaredLoss, require_finite
 from steepest.solvers import lasso
 from steepest.solvers.coordinate import ProximalNewton
 from steepest.solvers.lasso import LassoPath
 from steepest.solvers.newton import Newton
 from steepest.solvers.preconditioner import HEAD_LIMIT, Preconditioner, preconditioner_at, richest_plan
+from steepest.solvers.quadratic import ONCE
 from steepest.solvers.result import LEAST_SCALE, TINY, Outcome, Solution, Tolerance, Watch, iterate
 
 _SUBSAMPLED_FROM = 20_000  # rows; on fewer, a pass costs little more than its set-up
@@ -22,6 +24,7 @@ _ROWS_PER_WEIGHT = 30  # at which a subsample's Hessian is within about a fifth 
 _SAMPLE_SHARE, _SAMPLE_CELLS = 24, 1 << 23  # a larger one still pays, up to a 24th of the rows and what fits in cache
 _WORTH_IT = 5  # a subsample must have at most a fifth of the rows, and its Hessian cost at most five full passes
 _NOISE = 0.02  # of the loss per row and weight: going on past this would fit the subsample's noise
+_EXACT = 1e-17  # of what the best single feature gains
 _ROUGH, _ROUGHER = 1e-3, 1e-2  # how near the optimal weights a start from a subsample, or from another loss, must be
 
 
@@ -31,13 +34,31 @@ def descend(
 ) -> Solution:  # fmt: skip
     """`floor` is added to the Hessian's diagonal, for losses that are flat on most rows."""
     losses: list[float] = []
+    if problem.gram and not problem.penalty.is_smooth and watch is None and (found := _from_summary(problem, x)):
+        return found
+    if lasso.suits(problem):
+        losses = iterate(path := LassoPath(problem, x), limit, watch)
+        gaps = tuple(gap() for gap in path.found.gaps)
+        return Solution.of(problem, path.x, Outcome.of(path.converged), losses, "coordinate", gaps=gaps)
     if not problem.penalty.is_smooth:
-        proximal = LassoPath(problem, x) if lasso.suits(problem) else ProximalNewton(problem, x, tolerance, floor)
+        proximal = ProximalNewton(problem, x, tolerance, floor)
         losses, x = iterate(proximal, limit, watch), proximal.x
         if not proximal.too_wide:
             return Solution.of(problem, x, Outcome.of(proximal.converged), losses, "coordinate")
     newton = Newton(problem, x, tolerance, preconditioner, floor)
     return newton.solution(iterate(newton, limit, watch, losses))
+
+
+def _from_summary(problem: Problem, given: Array) -> Solution | None:
+    """With a Gram matrix, the quadratic model is the objective itself."""
+    gram, start = cast(Gram, problem.gram), given if given[1:].any() else None
+    products, sides = gram.high[:-1, :-1], gram.high[-1, :-1]
+    (x,), settled = lasso.from_products(products, sides, problem.penalty, ONCE, problem.intercept, start, _EXACT, True)
+    x[0] += gram.origins[-1]
+    first = (gram.high[-1, -1] - sides[0] ** 2 * problem.intercept / gram.weight) / gram.weight
+    losses = [max(first, 0.0) if start is None else problem.at(start).value, problem.at(x).value]
+    require_finite(losses[1])
+    return Solution.of(problem, x, Outcome.of(True), losses, "coordinate") if settled else None
 
 
 def _subsampled(problem: Problem) -> Problem | None:

@@ -6,6 +6,8 @@ from steepest.native.loops.micro import PANEL, dots_panel
 from steepest.native.loops.simd import at, helper, load, load_first, spread, times_plus, total
 from steepest.native.records import Floats
 
+_BAND, _SIDES = 36, 4  # rows of the factor, and right-hand sides, that stay in cache while the other rows pass by
+
 
 def mirror(squares: Floats, count: int, size: int, upper: int) -> float:
     """Complete symmetric squares that hold their upper triangle in the first `upper` rows, then the lower."""
@@ -54,43 +56,44 @@ def cholesky(
     inverse pivot is then zero, so that solutions give it no weight. Returns the smallest share kept.
     """
     sums, smallest = at(lower, (size + 3) * stride), 1.0
-    for top in range(0, size, PANEL):
-        bottom = min(top + PANEL, size)
-        for left in range(0, bottom, 4):
-            # Register tiles do the long finished part of the rows; the rest is at most a vector or two.
-            done = min(left, top) & -LANES
-            for k in range(4 * PANEL):
-                sums[k] = 0.0
-            if done:
-                dots_panel(at(lower, top * stride), at(lower, left * stride), stride, done, sums, 4, PANEL, 4)
-            for j in range(left, min(left + 4, bottom)):
-                for i in range(max(j, top), bottom):
-                    rest = matrix[i * matrix_stride + j] - sums[4 * (i - top) + j - left]
-                    for k in range(done, j):
-                        rest -= lower[i * stride + k] * lower[j * stride + k]
-                    if i > j:
-                        lower[i * stride + j] = rest * inverses[j]
-                    elif rest > floor * matrix[i * matrix_stride + i] and rest > 0:
-                        inverses[i] = 1.0 / simd.root(rest)
-                        smallest = min(smallest, rest / matrix[i * matrix_stride + i])
+    for band in range(0, size, _BAND):
+        for left in range(0, min(band + _BAND, size), 4):
+            for top in range(max(band, left - left % PANEL), min(band + _BAND, size), PANEL):
+                # Register tiles do the long finished part of the rows; the rest is at most a vector or two.
+                bottom, done = min(top + PANEL, size), min(left, top) & -LANES
+                for k in range(4 * PANEL):
+                    sums[k] = 0.0
+                if done:
+                    dots_panel(at(lower, top * stride), at(lower, left * stride), stride, done, sums, 4, PANEL, 4)
+                for j in range(left, min(left + 4, bottom)):
+                    for i in range(max(j, top), bottom):
+                        rest = matrix[i * matrix_stride + j] - sums[4 * (i - top) + j - left]
+                        for k in range(done, j):
+                            rest -= lower[i * stride + k] * lower[j * stride + k]
+                        if i > j:
+                            lower[i * stride + j] = rest * inverses[j]
+                        elif rest > floor * matrix[i * matrix_stride + i] and rest > 0:
+                            inverses[i] = 1.0 / simd.root(rest)
+                            smallest = min(smallest, rest / matrix[i * matrix_stride + i])
     return smallest
 
 
 factorise = helper(cholesky)
 
 
-@helper
-def divide(lower: Floats, size: int, stride: int, inverses: Floats, side: Floats, both: int) -> None:
-    """Divide a row, in place, by the factor and, with `both`, then by its transpose."""
-    for i in range(size):
-        side[i] = (side[i] - dot(at(lower, i * stride), side, i)) * inverses[i]
-    for i in range(size - 1 if both else -1, -1, -1):
-        side[i] *= inverses[i]
-        add_scaled(side, at(lower, i * stride), -side[i], i)
-
-
 def solve(lower: Floats, size: int, stride: int, inverses: Floats, sides: Floats, count: int, both: int) -> float:
-    """`divide` each of `count` rows."""
-    for index in range(count):
-        divide(lower, size, stride, inverses, at(sides, index * size), both)
+    """Divide each of `count` rows, in place, by the factor and, with `both`, then by its transpose."""
+    for first in range(0, count, _SIDES):
+        for i in range(size):
+            for index in range(first, min(first + _SIDES, count)):
+                side = at(sides, index * size)
+                side[i] = (side[i] - dot(at(lower, i * stride), side, i)) * inverses[i]
+        for i in range(size - 1 if both else -1, -1, -1):
+            for index in range(first, min(first + _SIDES, count)):
+                side = at(sides, index * size)
+                side[i] *= inverses[i]
+                add_scaled(side, at(lower, i * stride), -side[i], i)
     return 0.0
+
+
+divide = helper(solve)

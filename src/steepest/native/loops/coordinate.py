@@ -181,7 +181,7 @@ def _solve_support(
     is_hard = factorise(lower, count, stride, 0.0, lower, stride, inverses) < _HARD and is_small
     if is_hard:
         _rotate(model, factor, free, count, lower, stride, inverses)
-    divide(lower, count, stride, inverses, step, 1)
+    divide(lower, count, stride, inverses, step, 1, 1)
     copy(trial, point, size + span)
     gain, stops, walking = 0.0, 0, True
     while walking:
@@ -198,7 +198,7 @@ def _solve_support(
             turn = at(held, stops * count)
             for i in range(count):
                 turn[i] = i == first
-            divide(lower, count, stride, inverses, turn, 1)
+            divide(lower, count, stride, inverses, turn, 1, 1)
             for earlier in range(stops):
                 add_scaled(turn, at(held, earlier * count), -held[earlier * count + first], count)
             walking, stops = turn[first] > 0, stops + 1

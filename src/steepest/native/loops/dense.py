@@ -1,13 +1,24 @@
 """Stages over a tile's dense columns: predictions, gradients, Gram matrices and moments."""
 
+import numpy as np
+
 from steepest.native.loops import simd
 from steepest.native.loops.lanes import LANES
-from steepest.native.loops.micro import PANEL, columns_to_rows, combine_one, combine_panel, dots_one, dots_panel
+from steepest.native.loops.micro import (
+    PANEL,
+    columns_to_rows,
+    combine_one,
+    combine_panel,
+    dots_one,
+    dots_panel,
+    dots_single,
+)
 from steepest.native.loops.simd import at, helper, load, spread, store, times_plus, total
 from steepest.native.records import Floats, Tile
 
 # Columns that stay in the second-level cache while all others pass by them.
 _GRAM_BAND = 120
+_root = simd.traced(lambda x: np.sqrt(x))
 
 
 @helper
@@ -65,6 +76,25 @@ def gram(out: Floats, count: int, size: int, tile: Tile) -> float:
                 for j in range(max(i, band), end, 4):
                     columns, sums = at(tile.values, j * stride), at(square, i * size + j)
                     dots_panel(tile.spare, columns, stride, span, sums, size, end - i, end - j)
+    return 0.0
+
+
+def gram_single(out: Floats, count: int, tile: Tile) -> float:
+    """`gram` under the rows' weights, in float32. Each column is rounded into its own first half."""
+    columns, stride = simd.float32_at(simd.address_of(tile.values)), 2 * tile.stride
+    for row in range(0, tile.span, LANES):
+        store(tile.weights, row, _root(load(tile.weights, row)))
+    for j in range(count):
+        for row in range(0, tile.span, LANES):
+            store(columns, j * stride + row, load(tile.values, j * tile.stride + row) * load(tile.weights, row))
+    for band in range(0, count, 2 * _GRAM_BAND):
+        end = min(band + 2 * _GRAM_BAND, count)
+        for i in range(0, end, PANEL):
+            for j in range(max(i, band), end, 4):
+                left, right, sums = at(columns, i * stride), at(columns, j * stride), at(out, i * count + j)
+                dots_single(left, right, stride, tile.span, sums, count, end - i, end - j)
+    for row in range(0, tile.span, LANES):
+        store(tile.values, row, spread(1.0))
     return 0.0
 
 

@@ -15,14 +15,19 @@ shrunk = simd.traced(lambda x, amount: x - np.minimum(np.maximum(x, -amount), am
 _power = simd.traced(lambda x, exponent: np.exp(exponent * np.log(x)))
 
 
+@helper
+def draw(seed: int, i: int) -> Any:
+    """A place from 0 to i, from that number of the seed's SplitMix64 sequence."""
+    state = np.uint64(seed) + np.uint64(i + 1) * np.uint64(0x9E3779B97F4A7C15)
+    bits = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return np.int64(np.int64(bits >> np.uint64(11)) * 2.0**-53 * (i + 1))
+
+
 def shuffle(order: Integers, count: int, seed: int) -> float:
-    """Fill `order` with a random permutation (Fisher and Yates, driven by SplitMix64)."""
-    state = np.uint64(seed)
+    """Fill `order` with a random permutation (Fisher and Yates)."""
     for i in range(count):
-        state += np.uint64(0x9E3779B97F4A7C15)
-        bits = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-        bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-        j = np.int64(np.int64(bits >> np.uint64(11)) * 2.0**-53 * (i + 1))
+        j = draw(seed, i)
         order[i] = order[j]
         order[j] = i
     return 0.0

@@ -8,7 +8,7 @@ from numba import types
 from numba.core import cgutils
 
 from steepest.native.loops import simd
-from steepest.native.loops.lanes import LANES, VECTOR, WORD, Lanes, indices, splat
+from steepest.native.loops.lanes import LANES, VECTOR, WORD, Lanes, call, indices, splat
 from steepest.native.loops.simd import emit_read
 
 # How many columns or outputs meet four others: as many as leave every sum in a register.
@@ -52,6 +52,12 @@ def _exchange(builder: Any, a: Any, b: Any, run: int) -> tuple[Any, Any]:
     return builder.shuffle_vector(a, b, indices(low)), builder.shuffle_vector(a, b, indices(i + run for i in low))
 
 
+def _add_totals(builder: Any, sums: list[list[Any]], out: Any, out_stride: Any, rows: Any, count: Any) -> None:
+    for i, row in enumerate(sums):
+        valid = builder.select(builder.icmp_signed("<", WORD(i), rows), count, WORD(0))
+        simd.emit_add_first(builder, out, builder.mul(out_stride, WORD(i)), valid, _totals(builder, row))
+
+
 def _dots(height: int) -> Any:
     @simd.instruction(types.void)
     def dots(
@@ -65,11 +71,31 @@ def _dots(height: int) -> Any:
             return [[simd.emit_load(builder, column, place) for column in side] for side in (lefts, rights)]
 
         sums = _multiply_add(builder, builder.sdiv(span, WORD(LANES)), operands, (height, 4))
-        for i, row in enumerate(sums):
-            valid = builder.select(builder.icmp_signed("<", WORD(i), rows), count, WORD(0))
-            simd.emit_add_first(builder, out, builder.mul(out_stride, WORD(i)), valid, _totals(builder, row))
+        _add_totals(builder, sums, out, out_stride, rows, count)
 
     return dots
+
+
+@simd.instruction(types.void)
+def dots_single(
+    builder: Any, left: Any, right: Any, stride: Any, span: Any, out: Any, out_stride: Any, rows: Any, count: Any
+) -> None:
+    """`dots_panel` for columns of float32, multiplied and summed as such, twice as many at a time."""
+    kind = ir.VectorType(ir.FloatType(), 2 * LANES)
+    sums = [[cgutils.alloca_once_value(builder, kind(None)) for _ in range(4)] for _ in range(PANEL)]
+    lefts, rights = _columns(builder, left, stride, PANEL), _columns(builder, right, stride, 4)
+    with cgutils.for_range_slice(builder, WORD(0), span, WORD(kind.count)) as (place, _):
+        pointers = [simd.vector_at(builder, column, place, kind.count) for column in lefts + rights]
+        values = [builder.load(simd.checked(builder, pointer), align=1) for pointer in pointers]
+        for j, b in enumerate(values[PANEL:]):
+            for a, row in zip(values, sums, strict=False):
+                builder.store(call(builder, f"llvm.fmuladd.v{kind.count}f32", kind, a, b, builder.load(row[j])), row[j])
+
+    def widened(value: Any) -> Any:
+        halves = (builder.shuffle_vector(value, value, indices(range(at, at + LANES))) for at in (0, LANES))
+        return builder.fpext(builder.fadd(*halves), VECTOR)
+
+    _add_totals(builder, [[widened(builder.load(cell)) for cell in row] for row in sums], out, out_stride, rows, count)
 
 
 def _combine(height: int, gaps: bool = False) -> Any:

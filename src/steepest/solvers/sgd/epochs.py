@@ -15,7 +15,8 @@ from steepest.errors import InputError
 from steepest.native import Array, inner
 from steepest.objective import Gram, Problem, require_finite
 from steepest.options.descent import GradientDescent
-from steepest.solvers import optimum
+from steepest.solvers import dual_ascent, interior, optimum
+from steepest.solvers.dual_ascent import DualAscent
 from steepest.solvers.result import CONVERGED, LEAST_SCALE, TINY, History, Outcome, Solution, Status, Tolerance, iterate
 from steepest.solvers.sgd.diagnosis import DOUBT, Diagnosis, Least
 from steepest.solvers.sgd.plain import PlainDescent, PlainRule
@@ -101,10 +102,7 @@ class _Automatic:
     """
 
     def __init__(self, problem: Problem, settings: GradientDescent, start: Array | None) -> None:
-        self.problem, self.settings = problem, settings
-        self.tolerance = CONVERGED if settings.tol is None else settings.tol
-        if self.tolerance <= CONVERGED:  # with room for the doubt about the least objective
-            self.tolerance = min(self.tolerance, CONVERGED / 2)
+        self.problem, self.settings, self.tolerance = problem, settings, _tolerance(settings)
         x, self.width = with_first_scale(problem, problem.constant()) if start is None else start, 0.0
         if problem.loss.smoothness == "kinked":
             self.width = max(0.3 * (1.0 if problem.loss.margin else mean_error(problem, x)), LEAST_SCALE)
@@ -140,6 +138,11 @@ class _Automatic:
             self._finish()
         return self.finished and stops
 
+    @property
+    def moments(self) -> Array:
+        sums, squares = self.inner.first_moments / max(self.inner.first_moments[0, 0], TINY)
+        return np.array([sums, np.maximum(squares - sums**2, 0)])
+
     def _finish(self) -> None:
         end, self.finished = self.problem.at(self.least.solution.x), True
         if not self.least.gap(end.value) <= self.tolerance:
@@ -155,6 +158,50 @@ class _Automatic:
         near = least.solution.converged and least.gap(self.loss) <= self.tolerance
         status: Status = "converged" if least.confirms(self.loss) else "approximate" if near else "too_slow"
         return Outcome(status, "finished" if self.finished else "automatic", min(least.value, self.loss))
+
+
+class _ByDuals:
+    """A stepper around `DualAscent`, which needs no search for the optimum to know how near it is.
+
+    Its last step is to the optimum too: where the epochs crawl, or where that step costs less than a few more would.
+    """
+
+    def __init__(self, problem: Problem, settings: GradientDescent) -> None:
+        self.problem, self.settings, self.tolerance = problem, settings, _tolerance(settings)
+        self.inner = DualAscent(problem, (settings.random_state or 0) if settings.shuffle else None)
+        self.x, self.loss = self.inner.x, self.inner.loss
+        self.moments: Array | None = None
+        self.end: Solution | None = None
+
+    def step(self) -> bool:
+        inner, stops = self.inner, self.settings.tol is not None
+        inner.step()
+        if inner.loss < self.loss:
+            self.x, self.loss = inner.x, inner.loss
+        if inner.gaps[-1] <= self.tolerance:
+            return stops
+        is_watched = self.settings.callback is not None or self.settings.validation_fraction is not None
+        is_cheap = stops and not is_watched and interior.suits(self.problem)
+        if self.end is None and (
+            is_cheap or inner.crawls(_CRAWL if interior.suits(self.problem) else dual_ascent.CRAWL)
+        ):
+            self.end = optimum.solve(self.problem, None, Tolerance())
+            if self.end.loss < self.loss:
+                self.x, self.loss, self.moments = self.end.x, self.end.loss, self.end.moments
+        return self.end is not None and stops
+
+    def outcome(self) -> Outcome:
+        if self.end is not None and self.end.converged:
+            return Outcome("converged", "finished", self.loss)
+        gap = 1 - self.inner.least / self.loss
+        status: Status = "converged" if gap <= CONVERGED / 2 else "approximate" if gap <= self.tolerance else "too_slow"
+        return Outcome(status, "automatic" if self.end is None else "finished", self.inner.least)
+
+
+def _tolerance(settings: GradientDescent) -> float:
+    """One that stands for convergence leaves room for the doubt about the least objective."""
+    tolerance = CONVERGED if settings.tol is None else settings.tol
+    return min(tolerance, CONVERGED / 2) if tolerance <= CONVERGED else tolerance
 
 
 def _seeds(settings: GradientDescent) -> np.random.Generator | None:
@@ -245,8 +292,8 @@ def at_automatic_rate(problem: Problem, start: Array | None, settings: GradientD
         # With every row in each step, the best preconditioner is the Hessian.
         tolerance = Tolerance() if settings.tol is None else Tolerance(max(settings.tol, _FINEST_BATCH) / 10)
         return run.finish(optimum.identified(problem, optimum.solve(problem, start, tolerance, settings.epochs, run)))
-    stepper = _Automatic(problem, settings, start)
+    by_duals = settings.batch_size == 1 and start is None and dual_ascent.suits(problem)
+    by_duals = by_duals and (interior.suits(problem) or dual_ascent.is_best(problem))
+    stepper = _ByDuals(problem, settings) if by_duals else _Automatic(problem, settings, start)
     losses = iterate(stepper, settings.epochs, run)
-    sums, squares = stepper.inner.first_moments / max(stepper.inner.first_moments[0, 0], TINY)
-    moments = np.array([sums, np.maximum(squares - sums**2, 0)])
-    return run.finish(Solution.of(problem, stepper.x, stepper.outcome(), losses, "", moments=moments))
+    return run.finish(Solution.of(problem, stepper.x, stepper.outcome(), losses, "", moments=stepper.moments))
