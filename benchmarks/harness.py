@@ -1,6 +1,7 @@
 """Timing contenders side by side, with their peak memory and accuracy from the same run."""
 
 import gc
+import signal
 import threading
 import time
 import warnings
@@ -11,6 +12,7 @@ from typing import Any, NamedTuple
 import psutil
 
 OURS = "steepest"
+_FAR_BEHIND = 3  # times our time
 _ALIKE = 1e-6  # of an objective: a difference that no user could see
 
 
@@ -28,6 +30,8 @@ class Case:
     make: Callable[[], Race]  # makes the data, so that only chosen cases pay for it
     # A peer whose error is above the best by more than this share sets no bar. Ours must be as low as the bar's.
     slack: float | None = None
+    # For a sweep of many cases: few repeats, no measure of memory, and a peer that is far behind is cut short.
+    brief: bool = False
 
 
 class Result(NamedTuple):
@@ -89,13 +93,46 @@ def measure(job: Callable[[], Any], error: Callable[[Any], float] | None, budget
     return Result(min(times), megabytes, None if error is None else float(error(returned)))
 
 
+class _FarBehind(BaseException):
+    pass
+
+
+def _cut_short(*_: Any) -> None:
+    raise _FarBehind
+
+
+def glance(job: Callable[[], Any], error: Callable[[Any], float] | None, patience: float = 0.0) -> Result:
+    """The best of a few runs. A job that outlasts the `patience` is stopped, and has that time and no error."""
+    time.sleep(0.03)
+    times: list[float] = []
+    while len(times) < 200 and (sum(times[1:]) < 0.04 and (len(times) < 2 or sum(times) < 1)):
+        if patience and hasattr(signal, "setitimer"):
+            signal.signal(signal.SIGALRM, _cut_short)
+            signal.setitimer(signal.ITIMER_REAL, patience)
+        try:
+            start = time.perf_counter()
+            returned = job()
+            times.append(time.perf_counter() - start)
+        except _FarBehind:
+            return Result(patience, 0.0, None)
+        finally:
+            if patience and hasattr(signal, "setitimer"):
+                signal.setitimer(signal.ITIMER_REAL, 0)
+    return Result(min(times), 0.0, None if error is None else float(error(returned)))
+
+
 def run(case: Case, budget: float, ours_only: bool = False) -> str:
     """The case's lines of the report."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         race = case.make()
         jobs = {name: job for name, job in race.jobs.items() if name == OURS or not ours_only}
-        results = {name: measure(job, race.error, budget) for name, job in jobs.items()}
+        if case.brief:
+            results = {OURS: glance(jobs.pop(OURS), race.error)}
+            patience = max(_FAR_BEHIND * results[OURS].seconds, 0.5)
+            results |= {name: glance(job, race.error, patience) for name, job in jobs.items()}
+        else:
+            results = {name: measure(job, race.error, budget) for name, job in jobs.items()}
     ours = results[OURS]
     peers = {name: result for name, result in results.items() if name != OURS}
     is_gated = case.slack is not None and ours.error is not None
@@ -106,7 +143,10 @@ def run(case: Case, budget: float, ours_only: bool = False) -> str:
     if peers:
         bar = min(peers.values(), key=lambda result: result.seconds)
         ratio, is_worse = bar.seconds / ours.seconds, is_gated and ours.error > bar.error + _ALIKE * abs(bar.error)
-        heading += f": {ratio:.2f}x" + ", at a worse objective" * is_worse
+        heading += (
+            f": {'over ' * (bar.error is None and ours.error is not None)}{ratio:.2f}x"
+            + ", at a worse objective" * is_worse
+        )
         if case.target is not None:
             heading += f" (target {case.target:g}x{', MISSED' * (ratio < case.target or is_worse)})"
     lines = [heading]

@@ -138,7 +138,7 @@ def cleaning():
 def cases():
     yield Case("small table, five steps against one ridge", 1, partial(against_pipeline, small))
     yield Case("--help", None, partial(alone, partial(python, "-m", "steepest", "--help")))
-    yield Case("small table, first run, which compiles", 1 / 6, partial(against_pipeline, small, ours=first_fit))
+    yield Case("small table, first run, which compiles", 1 / 2.1, partial(against_pipeline, small, ours=first_fit))
     if HOUSING.exists():
         housing = partial(against_pipeline, lambda: HOUSING, label="median_house_value", search=["search"])
         yield Case("California housing, five steps against a ridge grid search", 1, housing)

@@ -1,20 +1,23 @@
 """Every estimator through every kind of input, from tiny to large. None may be slower than its fastest peer."""
 
-from functools import partial
+from functools import lru_cache, partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
 import polars as pl
 from scipy import sparse
 from sklearn import linear_model as sk
+from sklearn import svm
 
 import steepest
 from benchmarks import data
 from benchmarks.harness import OURS, Case, Race
 from benchmarks.peers import peers
 
-# A million rows of 2,000 columns would be 16 GB.
-SHAPES = [(rows, columns) for rows in (100, 10_000, 1_000_000) for columns in (3, 50, 2000) if rows * columns < 1e9]
+SMALL = [(100, 3), (100, 50), (100, 2000), (10_000, 3), (10_000, 50)]
+# Each estimator meets each of these in two of the forms, and so each form once.
+LARGE = [(10_000, 2000), (1_000_000, 3), (1_000_000, 50)]
 FORMS = {
     "C": np.ascontiguousarray,
     "F": np.asfortranarray,
@@ -38,6 +41,9 @@ ESTIMATORS = {
     "LogisticRegression": ("classes", {}, "wide logistic"),
     "Perceptron": ("classes", {}, None),
     "SGDClassifier": ("classes", {}, None),
+    "LinearSVC": ("classes", {}, None),
+    "RidgeClassifier": ("classes", {}, None),
+    "RidgeClassifierCV": ("classes", {}, None),
     "RidgeCV": ("values", {}, None),
     "LassoCV": ("values", {}, None),
     "ElasticNetCV": ("values", {}, None),
@@ -45,27 +51,37 @@ ESTIMATORS = {
 }
 
 
+@lru_cache(1)
+def features(rows, columns):
+    return data.features(rows, columns)
+
+
+@lru_cache(1)
+def in_form(rows, columns, form):
+    return FORMS[form](features(rows, columns))
+
+
 def race(name, rows, columns, form, predicting):
     kind, parameters, job = ESTIMATORS[name]
-    X = data.features(rows, columns)
-    y, X = data.labels(X, kind, used=20), FORMS[form](X)
-    models = {OURS: getattr(steepest, name)(**parameters), "sklearn": getattr(sk, name)(**parameters)}
+    y, X = data.labels(features(rows, columns), kind, used=20), in_form(rows, columns, form)
+    namesake = getattr(svm if name == "LinearSVC" else sk, name)
+    models = {OURS: getattr(steepest, name)(**parameters), "sklearn": namesake(**parameters)}
     if predicting:
         return Race({who: partial(model.fit(X[:100], y[:100]).predict, X) for who, model in models.items()})
     if job and form != "sparse":
         models |= peers(job, rows, without=("sklearn", "glum", "skglm"))
-    return Race({who: partial(model.fit, X, y) for who, model in models.items()}, lambda m: 1 - m.score(X, y))
+    jobs = {who: partial(model.fit, X, y) for who, model in models.items()}
+    return Race(jobs, lambda model: 1 - model.score(X[:10_000], y[:10_000]))
 
 
 def cases():
-    for name in ESTIMATORS:
-        for rows, columns in SHAPES:
-            # scikit-learn's linear programme would run for hours.
-            if name == "QuantileRegressor" and rows * columns > 200_000:
+    for place, (rows, columns) in enumerate(LARGE + SMALL):
+        for (turn, form), (number, name) in product(enumerate(FORMS), enumerate(ESTIMATORS)):
+            if place < len(LARGE) and (turn + number) % len(LARGE) != place:
                 continue
-            for form in FORMS:
-                yield Case(f"{name} {rows} x {columns} {form}", 1, partial(race, name, rows, columns, form, False))
-                if name in ("Ridge", "LogisticRegression"):
-                    yield Case(
-                        f"{name}.predict {rows} x {columns} {form}", 1, partial(race, name, rows, columns, form, True)
-                    )
+            # scikit-learn's linear programme would run for hours, and cannot be cut short.
+            if name == "QuantileRegressor" and rows > 100 and (columns > 3 or rows > 10_000 or form != "C"):
+                continue
+            for method in ("", ".predict")[: 1 + (name in ("Ridge", "LogisticRegression"))]:
+                make = partial(race, name, rows, columns, form, bool(method))
+                yield Case(f"{name}{method} {rows} x {columns} {form}", 1, make, brief=True)

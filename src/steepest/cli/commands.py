@@ -37,6 +37,9 @@ def fit(as_json: bool = False, **options: Any) -> int:
 
     TABLE is delimited text, Parquet, Excel, JSON, LIBSVM, Stata, SPSS or SAS: a file, a glob, or - for standard input.
     """
+    from steepest import native
+
+    native.expect(native.FOR_TABLES)  # on a first run, compiling goes on beside the imports and the reading
     from steepest import api
     from steepest.cli import text
 

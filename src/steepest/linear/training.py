@@ -37,7 +37,7 @@ class Setup:
     def __init__(self, spec: ModelSpec, source: Source[Block], design: Design | None = None) -> None:
         """With a `design`, keep its terms."""
         self.spec, self.source, self.shape = spec, source, source.shape
-        self.rows = glimpse(source)
+        self.rows, self._scalings = glimpse(source), dict[str, tuple[Array, Array]]()
         terms = self._terms() if design is None else design.terms
         self.design = Design.unshifted(self.shape.dense_width, self.shape.sparse_width, terms)
         self.label_shift = np.zeros(self.shape.targets)
@@ -60,6 +60,11 @@ class Setup:
 
     def scaling(self, scale: str) -> tuple[Array, Array]:
         """Each dense term's centre and unit."""
+        if scale not in self._scalings:
+            self._scalings[scale] = self._scaling(scale)
+        return self._scalings[scale]
+
+    def _scaling(self, scale: str) -> tuple[Array, Array]:
         design = self.design
         if scale == "none" or not design.dense:
             return np.zeros(design.dense), np.ones(design.dense)

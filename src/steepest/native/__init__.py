@@ -29,3 +29,4 @@ from steepest.native.records import (
     SparseRows,
     Stream,
 )
+from steepest.native.store import FOR_TABLES, expect

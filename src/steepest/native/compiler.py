@@ -6,6 +6,7 @@ is read from the second pointer, and all others from the first, in eight-byte sl
 Run as a program, it compiles each loop that is named on standard input.
 """
 
+import gc
 import importlib
 import operator
 from typing import Any, get_type_hints
@@ -13,6 +14,7 @@ from typing import Any, get_type_hints
 import llvmlite.binding as llvm
 import numba
 from numba import types
+from numba.core import codegen
 from numba.extending import intrinsic
 
 from steepest import pool
@@ -85,15 +87,35 @@ def _object_code(assembly: str, entry: str, symbol: str) -> bytes:
         elif not value.is_declaration:
             value.linkage = llvm.Linkage.internal
     machine = target_machine()
-    passes = llvm.create_new_module_pass_manager()
+    tuning = llvm.create_pipeline_tuning_options(speed_level=3)
+    tuning.loop_vectorization = True
+    builder = llvm.create_pass_builder(machine, tuning)
+    passes = builder.getModulePassManager()
+    # Only then is it plain that the loop reports no error, so that the code which would raise one can go.
+    passes.add_ipsccp_pass()
+    passes.add_simplify_cfg_pass()
     passes.add_global_dead_code_eliminate_pass()
-    passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
+    passes.run(module, builder)
     outside = [f.name for f in module.functions if f.is_declaration and not f.name.startswith("llvm.")]
     if outside:
         raise TypeError(f"{symbol} may raise or allocate: it calls {outside}")
     return bytes(machine.emit_object(module))
 
 
+def _only_link() -> None:
+    """Numba would optimise and load each function as it comes, which doubles the time. We do so once, to the whole."""
+
+    def nothing(*arguments: Any) -> None:
+        return None
+
+    library: Any = codegen.JITCodeLibrary
+    library._optimize_functions = library._optimize_final_module = nothing
+    library._finalize_final_module = lambda self: setattr(self, "_finalized", True)
+    codegen.JITCPUCodegen.set_env = nothing
+    gc.disable()  # nearly all that is made here is kept
+
+
 if __name__ == "__main__":
+    _only_link()
     bounds.link()
     pool.serve(lambda *name: compile_loop(LoopName(*name)))

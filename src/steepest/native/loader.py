@@ -20,7 +20,7 @@ from steepest.native.store import object_code
 from steepest.native.target import LoopName, target_machine
 
 _ENTRY = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_char_p, ctypes.c_void_p)
-_word_at = ctypes.c_size_t.from_address
+_word_at, _DATA = ctypes.c_size_t.from_address, object.__basicsize__
 _lock = pool.fork_safe_lock()
 
 
@@ -28,7 +28,7 @@ def address(array: Array) -> int:
     """Where an array's data starts: the first field of NumPy's C struct, read far faster than `.ctypes`."""
     if CHECKS_BOUNDS:
         bounds.allow(array)
-    return _word_at(id(array) + object.__basicsize__).value
+    return _word_at(id(array) + _DATA).value
 
 
 class Kernel:
@@ -67,7 +67,7 @@ class Kernel:
             elif type(value) is not int:
                 if (value.dtype is not dtype and value.dtype != dtype) or not value.flags.c_contiguous:
                     raise TypeError(f"argument {place} of {self._loop.name} must be contiguous {dtype}")
-                values[place] = address(value)
+                values[place] = address(value) if CHECKS_BOUNDS else _word_at(id(value) + _DATA).value
         return self._pack(*values)
 
     def stage(self, *arguments: Any) -> bytes:

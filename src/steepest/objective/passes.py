@@ -206,8 +206,9 @@ def _gradient_stage(sweep: Sweep, out: Array) -> bytes:
 
 def mixed_squares(block: Block, design: Design, directions: Array, shares: Array) -> Array:
     """For each row of `shares`, its weighted sum of the squared predictions of `directions`: (rows, mixes)."""
-    padding = 0, (outputs := max(len(directions), len(shares))) - len(directions)
-    directions, shares = np.pad(directions, (padding, (0, 0))), np.pad(shares, ((0, 0), padding))
+    outputs = max(len(directions), len(shares))
+    if missing := outputs - len(directions):
+        directions, shares = np.pad(directions, ((0, missing), (0, 0))), np.pad(shares, ((0, 0), (0, missing)))
     sweep, out = Sweep(block, design, outputs=outputs), np.empty((len(block), len(shares)))
     stages = prediction_stages(sweep, design, directions) + _MIX_SQUARES.stage(shares, len(shares))
     _write(sweep, stages, out, sweep.first_prediction + outputs, len(shares), True)

@@ -8,7 +8,7 @@ import numpy as np
 
 from steepest.caching import cached_property
 from steepest.data import Block, Design, Source, label_totals
-from steepest.native import Array, Kernel
+from steepest.native import Array, Kernel, times
 from steepest.objective import passes
 from steepest.objective.gram import Gram
 from steepest.objective.losses import Loss
@@ -118,6 +118,15 @@ class Problem:
     @cached_property
     def _all_products(self) -> Products:
         return Products.full(self.design)
+
+    def values(self, block: Block, xs: Array) -> Array:
+        """The objective at each of several points of one output, if the block is all the rows."""
+        labels = block.y if self.loss.event < 0 else block.y == self.loss.event
+        raw = passes.predict(block, self.design, xs, check=False)
+        values = times(self.loss.at(raw, labels.astype(np.float64))[0].T, block.row_weights) / self.total_weight
+        if self.penalty.shrinks:
+            values += times(xs * xs, self.penalty.l2) / 2 + times(np.abs(xs), self.penalty.corners[0])
+        return values
 
     def duality_gap(self, x: Array) -> float:
         """For a squared loss."""

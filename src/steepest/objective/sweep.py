@@ -158,7 +158,8 @@ class Sweep:
             self.loading += _MAKE_TERMS.stage(program, codes, design.shift, self.first_input, self.first_input + inputs)
         if label_shift is not None:
             if targets and block.labels is not None:
-                self.loading += self._load_columns(block.labels, label_shift, 1 + terms)
+                load = self._load if targets > 1 else self._load_columns
+                self.loading += load(block.labels, label_shift, 1 + terms)
             if block.weights is not None:
                 self.loading += self._load_columns(block.weights, np.zeros(1), 1 + terms + targets)
             self.loading += _PAD_WEIGHTS.stage(block.weights is not None)

@@ -111,9 +111,9 @@ def solve(problem: Problem, label_shift: Array) -> Solution:
             weights = rough.weights, np.zeros_like(rough.weights)
             if rough.error > (_SINGLE_ENOUGH / 1e4 if is_large else _GOOD_ENOUGH):
                 weights = _refined(problem, gram, rough, ridge)
-            return _solution(Answer(weights, rough.null), gram, problem, ridge)
+            return _solution(Answer(weights, rough.null), gram, problem)
     gram = Gram.of(source, design, label_shift, exact=True)
-    return _solution(_precise_solve(gram, ridge, problem.intercept), gram, problem, ridge)
+    return _solution(_precise_solve(gram, ridge, problem.intercept), gram, problem)
 
 
 def _in_single(problem: Problem, label_shift: Array, ridge: Array) -> Solution | None:
@@ -126,7 +126,7 @@ def _in_single(problem: Problem, label_shift: Array, ridge: Array) -> Solution |
     is_in_range = gram.high.diagonal().min() > _SINGLE_UNDERFLOW * problem.source.shape.rows
     if rough.null is not None or not (is_in_range and rough.error * SINGLE_EPSILON / EPSILON <= _SINGLE_ENOUGH):
         return None
-    return _solution(Answer((rough.weights, np.zeros_like(rough.weights)), None), gram, problem, ridge)
+    return _solution(Answer((rough.weights, np.zeros_like(rough.weights)), None), gram, problem)
 
 
 def _is_small(problem: Problem) -> bool:
@@ -168,11 +168,11 @@ def solve_summary(gram: Gram, problem: Problem) -> Solution:
     if gram.width > 64:
         rough = _FloatSolve(gram, ridge, problem.intercept)
         if rough.error <= _GOOD_ENOUGH and rough.null is None:
-            return _solution(Answer((rough.weights, np.zeros_like(rough.weights)), None), gram, problem, ridge)
-    return _solution(_precise_solve(gram, ridge, problem.intercept), gram, problem, ridge)
+            return _solution(Answer((rough.weights, np.zeros_like(rough.weights)), None), gram, problem)
+    return _solution(_precise_solve(gram, ridge, problem.intercept), gram, problem)
 
 
-def _solution(answer: Answer, gram: Gram, problem: Problem, ridge: Array) -> Solution:
+def _solution(answer: Answer, gram: Gram, problem: Problem) -> Solution:
     (high, low), null = answer
     groups: list[list[int]] = []
     if null is not None:
@@ -180,7 +180,9 @@ def _solution(answer: Answer, gram: Gram, problem: Problem, ridge: Array) -> Sol
         step = collinear.least_norm_step(high, null, problem.design)
         high, low = double_double.add((high, low), (step, 0.0))
         groups = collinear.groups(null)
-    end = gram.squared_errors(high).sum() + (ridge * high * high).sum()
+    # At the optimum, what the weights gain is their product with the right-hand sides.
+    gained = np.einsum("ij,ij->i", high, gram.high[gram.width :, : gram.width])
+    end = np.maximum(gram.high.diagonal()[gram.width :] - gained, 0).sum()
     squares, sums = gram.high.diagonal()[gram.width :], gram.high[0, gram.width :]
     start = (squares - sums * sums * (problem.intercept / gram.weight)).sum()
     high, low = np.ascontiguousarray(high), np.ascontiguousarray(low)

@@ -22,8 +22,11 @@ def suits(problem: Problem) -> bool:
     return is_plain and not problem.prior and width <= _MOST_WIDTH and rows * width <= _MOST_CELLS
 
 
-def solve(problem: Problem, limit: int) -> Solution | None:
-    """None where it cannot prove its answer, as with collinear columns or an exact fit."""
+def solve(problem: Problem, limit: int = _MOST_STEPS, gap: float = _GAP, enough: float = 0.0) -> Solution | None:
+    """To within this share of the optimum, or until the objective is low `enough`.
+
+    None where it cannot prove its answer, as with collinear columns or an exact fit.
+    """
     (block, columns), penalty, first = problem.written_out, problem.penalty, 1 - problem.intercept
     count, size = len(block), problem.design.width - first
     held = np.zeros(0, np.int64) if penalty.l1 is None else np.flatnonzero(penalty.l1[first:])
@@ -44,7 +47,7 @@ def solve(problem: Problem, limit: int) -> Solution | None:
     state[2] = state[3] = slopes.sum(axis=0) / 2
     x, values = np.zeros(problem.design.width), np.empty(_MOST_STEPS + 1)
     model, room = Kinks(table, size, span, slopes, penalty.l2[first:]), np.empty((size + 24) * (size + 12))
-    if not (steps := int(_SOLVE(model, state, x[first:], _GAP, values, min(limit, _MOST_STEPS), room))):
+    if not (steps := int(_SOLVE(model, state, x[first:], gap, enough, values, min(limit, _MOST_STEPS), room))):
         return None
     if len(held):  # a weight is at its kink if its slope is farther from both ends than the weight is from zero
         own = state[:4, count : count + len(held)]

@@ -48,6 +48,8 @@ def solve(
 
 def identified(problem: Problem, solution: Solution) -> Solution:
     """Of weights that predict alike, those that the normal equation would give, and for a softmax centred ones."""
+    if not solution.singular and problem.loss.outputs == 1:
+        return solution
     weights, groups, is_smooth = solution.weights.copy(), [], problem.penalty.is_smooth
     if solution.singular and is_smooth and len(null := _null_vectors(problem)):
         if len(set(problem.penalty.l2[1:][null[:, 1:].any(axis=0)])) == 1:

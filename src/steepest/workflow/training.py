@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from steepest import data, progress
+from steepest import data, native, progress
 from steepest.data import Block, Fold, Shape, Source, balanced_weights, codes_of, label_totals, weigh_classes
 from steepest.errors import InputError
 from steepest.linear import (
@@ -41,6 +41,8 @@ from steepest.workflow.testing.verdict import WEAK_GAIN
 
 SMALL_TABLE = 1000  # training rows, below which the held-out ones are too few to stand alone
 _ROWS_PER_WEIGHT = 50  # from which training errors are all but those on new rows
+_FOR_LEAST_SQUARES = "precise.sweep_out precise.shift precise.gram precise.unshift"  # loops to compile ahead
+_FOR_NEWTON = "dense.gradient vectors.penalise"
 _TRIED_ROWS = 2000  # on which a freer model is tried: enough to show a gain that is worth naming
 _ENOUGH_ERRORS = 2000  # to place the ends of a 95% interval within a few percent
 
@@ -94,6 +96,7 @@ def _train(prepared: Prepared, options: FitOptions) -> _Trained:
     cleaning, train, independence = prepared.cleaning, prepared.train.keep(), prepared.independence
     label = cast(Label, cleaning.label)
     spec, needs_alpha = _spec(options, cleaning, train.shape)
+    native.expect(f"{native.FOR_TABLES} {_FOR_LEAST_SQUARES if spec.is_least_squares else _FOR_NEWTON}")
     _check_labels(spec, train, label)
     baseline = scoring.learn_baseline(spec, train, balanced=options.class_weight == "balanced")
     if isinstance(baseline, ClassBaseline) and np.count_nonzero(baseline.shares) < 2:

@@ -6,6 +6,7 @@ from steepest.native.loops import simd
 from steepest.native.loops.lanes import LANES
 from steepest.native.loops.micro import (
     PANEL,
+    SINGLE_PANEL,
     columns_to_rows,
     combine_one,
     combine_panel,
@@ -80,7 +81,10 @@ def gram(out: Floats, count: int, size: int, tile: Tile) -> float:
 
 
 def gram_single(out: Floats, count: int, tile: Tile) -> float:
-    """`gram` under the rows' weights, in float32. Each column is rounded into its own first half."""
+    """`gram` under the rows' weights, in float32. Each column is rounded into its own first half.
+
+    No fit needs the products of different labels, so most are left out.
+    """
     columns, stride = simd.float32_at(simd.address_of(tile.values)), 2 * tile.stride
     for row in range(0, tile.span, LANES):
         store(tile.weights, row, _root(load(tile.weights, row)))
@@ -89,8 +93,8 @@ def gram_single(out: Floats, count: int, tile: Tile) -> float:
             store(columns, j * stride + row, load(tile.values, j * tile.stride + row) * load(tile.weights, row))
     for band in range(0, count, 2 * _GRAM_BAND):
         end = min(band + 2 * _GRAM_BAND, count)
-        for i in range(0, end, PANEL):
-            for j in range(max(i, band), end, 4):
+        for i in range(0, end, SINGLE_PANEL):
+            for j in range(max(i, band), end if i <= tile.terms else min(i + SINGLE_PANEL, end), 4):
                 left, right, sums = at(columns, i * stride), at(columns, j * stride), at(out, i * count + j)
                 dots_single(left, right, stride, tile.span, sums, count, end - i, end - j)
     for row in range(0, tile.span, LANES):

@@ -33,6 +33,9 @@ def shuffle(order: Integers, count: int, seed: int) -> float:
     return 0.0
 
 
+_shuffle = helper(shuffle)
+
+
 @helper
 def read(rows: Stream, address: int, place: int) -> Any:
     """A vector of one dense row, with zeros past its end."""
@@ -232,3 +235,21 @@ def epoch(rows: Stream, part: SparseRows, rule: DescentState) -> float:
     rule.counters[0] = steps
     rule.counters[1] += mistakes
     return summed
+
+
+def epochs(stage: Integers, rows: Stream, rule: DescentState, seeds: Integers, count: int, out: Floats) -> float:
+    """Run a stage that is an epoch of these rows, again and again. With `seeds`, each shuffles their order first.
+
+    After each, `out` gets the one output's dense weights, velocity and lag, and the counters.
+    """
+    for index in range(count):
+        if given(seeds):
+            _shuffle(rows.order, rows.rows, seeds[index] + int(rule.counters[0]) + 1)
+        rule.counters[1] = 0.0
+        simd.run_stage(stage, loss_tile(rows, 0, 0))
+        own = at(out, index * 4 * rows.padded)
+        for place, part in enumerate((rule.dense, rule.velocity, rule.lag)):
+            for j in range(rows.padded if given(part) else 0):
+                own[place * rows.padded + j] = part[j]
+        own[3 * rows.padded], own[3 * rows.padded + 1] = rule.counters[0], rule.counters[1]
+    return 0.0

@@ -14,6 +14,7 @@ from steepest.native.records import Floats, Kinks
 
 _BOUNDARY = 0.995  # of the way to it that a step goes
 _STRETCH = 256  # rows whose products are summed at a time, in the first-level cache
+_MET, _LOST = 1e-10, 1e-15  # what is as good as nothing of the first residuals, and of the objective
 _DOUBT = 1e-7  # of the objective: what rounding in the slopes may hide of the gap
 _SINGULAR, _DEPENDENT = 1e-9, 1e-15  # of a column's squares: at the start, and once a few rows outweigh the rest
 
@@ -87,10 +88,13 @@ def _direction(model: Kinks, rows: _Rows, target: float, residuals: Floats, fact
     return _BOUNDARY / most
 
 
-def solve(model: Kinks, state: Floats, x: Floats, share: float, values: Floats, limit: int, room: Floats) -> float:
-    """From `x` = 0, until the gap is that `share` of the objective. Returns the steps, or zero if it got nowhere.
+def solve(
+    model: Kinks, state: Floats, x: Floats, share: float, enough: float, values: Floats, limit: int, room: Floats
+) -> float:
+    """From `x` = 0, until the gap is that `share` of the objective, or that is low `enough`.
 
-    `state` starts with four rows, in the order of `_Rows`, and has room for ten more. `values` gets each objective.
+    Returns the steps, or zero if it got nowhere. `state` starts with four rows, in the order of `_Rows`, and has room
+    for ten more. `values` gets each objective.
     """
     size, span, stride = model.size, model.span, (model.size + 15) & -8 | 8
     rows = _Rows(
@@ -112,10 +116,12 @@ def solve(model: Kinks, state: Floats, x: Floats, share: float, values: Floats, 
             residuals[j] = model.ridge[j] * x[j] + dot(at(model.columns, j * span), rows.pulls, span)
             value, doubt = value + model.ridge[j] * x[j] * x[j] / 2, doubt + abs(residuals[j] * x[j])
         values[steps] = value
-        if gap <= share * value and unmet <= share:
-            return steps if doubt <= _DOUBT * value else 0.0
+        if value <= enough:
+            return steps
+        if gap <= share * value and unmet <= share * share + _MET and doubt <= max(share, _DOUBT) * value:
+            return steps
         smallest = _factor(model, rows.curvatures, at(state, 10 * span), lower, stride, inverses)
-        if not (steps or smallest > _SINGULAR) or not gap > 0:
+        if not (steps or smallest > _SINGULAR) or not gap > _LOST * value:
             break
         length = target = 0.0
         for _ in range(2):

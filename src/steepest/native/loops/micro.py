@@ -12,7 +12,7 @@ from steepest.native.loops.lanes import LANES, VECTOR, WORD, Lanes, call, indice
 from steepest.native.loops.simd import emit_read
 
 # How many columns or outputs meet four others: as many as leave every sum in a register.
-PANEL = 4 if LANES == 8 else 3
+PANEL, SINGLE_PANEL = (4, 6) if LANES == 8 else (3, 3)
 
 
 def _multiply_add(
@@ -82,12 +82,12 @@ def dots_single(
 ) -> None:
     """`dots_panel` for columns of float32, multiplied and summed as such, twice as many at a time."""
     kind = ir.VectorType(ir.FloatType(), 2 * LANES)
-    sums = [[cgutils.alloca_once_value(builder, kind(None)) for _ in range(4)] for _ in range(PANEL)]
-    lefts, rights = _columns(builder, left, stride, PANEL), _columns(builder, right, stride, 4)
+    sums = [[cgutils.alloca_once_value(builder, kind(None)) for _ in range(4)] for _ in range(SINGLE_PANEL)]
+    lefts, rights = _columns(builder, left, stride, SINGLE_PANEL), _columns(builder, right, stride, 4)
     with cgutils.for_range_slice(builder, WORD(0), span, WORD(kind.count)) as (place, _):
         pointers = [simd.vector_at(builder, column, place, kind.count) for column in lefts + rights]
         values = [builder.load(simd.checked(builder, pointer), align=1) for pointer in pointers]
-        for j, b in enumerate(values[PANEL:]):
+        for j, b in enumerate(values[SINGLE_PANEL:]):
             for a, row in zip(values, sums, strict=False):
                 builder.store(call(builder, f"llvm.fmuladd.v{kind.count}f32", kind, a, b, builder.load(row[j])), row[j])
 

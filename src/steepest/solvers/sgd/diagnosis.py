@@ -12,11 +12,11 @@ import numpy as np
 
 from steepest.caching import cached_property
 from steepest.native import Array, inner
-from steepest.objective import HingeLoss, LogisticLoss, Loss, Problem, QuantileLoss
+from steepest.objective import HingeLoss, LogisticLoss, Loss, Penalty, Problem, QuantileLoss
 from steepest.options.descent import GradientDescent
-from steepest.solvers import optimum
+from steepest.solvers import interior, optimum
 from steepest.solvers.newton import rounding_floor
-from steepest.solvers.result import CONVERGED, EXACT_FIT, TINY, Imbalance, Outcome, Status, Tolerance
+from steepest.solvers.result import CONVERGED, EXACT_FIT, TINY, Imbalance, Outcome, Solution, Status, Tolerance
 from steepest.solvers.sgd.plain import PlainDescent
 
 ENOUGH = 0.99  # of what the optimum gains over a constant prediction
@@ -27,6 +27,7 @@ _STEPS_ROUNDING = 3e-13  # of a label: what the rounding of many small steps lea
 _ASKED_AGAIN = 1.5  # times the accuracy wanted: the least objective was far lower than thought, so its search goes on
 _FEW_MISTAKES = 0.1  # of the rows: a perceptron that ends with more is taken at its word that the classes overlap
 _SEPARATING_STEPS = 30  # in which logistic regression separates classes that a line can separate
+_ROUGH_GAP = 0.01
 _STRETCH = 1e6  # after which a line that separates the classes leaves every row outside the margin
 _UNEVEN = 30.0  # columns that differ in size by this factor are to blame for a slow descent
 _PROBE = 1e-6  # a move in the raw predictions too short to change the Hessian, and long enough to outweigh rounding
@@ -147,8 +148,17 @@ class Diagnosis:
             return Outcome("not_separable", "mistakes")
         # A narrow margin takes the rule very long, and Newton's method a few steps.
         smooth, hinge = (replace(problem, loss=kind(event=problem.loss.event)) for kind in (LogisticLoss, HingeLoss))
-        line = optimum.solve(smooth, None, Tolerance(gain=EXACT_FIT), _SEPARATING_STEPS).x
+        found = interior.suits(hinge) and self._by_interior_point(hinge)
+        line = (found or optimum.solve(smooth, None, Tolerance(gain=EXACT_FIT), _SEPARATING_STEPS)).x
         return Outcome("not_separable" if hinge.at(_STRETCH * line).value else "too_slow", "mistakes")
+
+    def _by_interior_point(self, hinge: Problem) -> Solution | None:
+        """Less than one row's loss proves a separation, and a rough optimum that has more disproves it."""
+        block, columns = hinge.written_out
+        # A constant column needs some curvature.
+        ridge = np.where(columns.any(axis=1), 0.0, 1.0)
+        least = block.row_weights.min() / hinge.total_weight
+        return interior.solve(replace(hinge, penalty=Penalty(ridge)), gap=_ROUGH_GAP, enough=least / 2)
 
     def judge(self, losses: Sequence[float], x: Array, zigzags: bool) -> Outcome:
         problem, rate, batch = self.problem, float(self.settings.learning_rate), self.settings.batch_size

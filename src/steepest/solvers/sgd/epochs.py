@@ -1,19 +1,19 @@
 """Running a descent: its epochs, when they stop, and what is kept."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from steepest import pool, progress
 from steepest.caching import cached_property
-from steepest.data import hold_out
+from steepest.data import Block, MemorySource, hold_out
 from steepest.errors import InputError
 from steepest.native import Array, inner
-from steepest.objective import Gram, Problem, require_finite
+from steepest.objective import Gram, Point, Problem, require_finite
 from steepest.options.descent import GradientDescent
 from steepest.solvers import dual_ascent, interior, optimum
 from steepest.solvers.dual_ascent import DualAscent
@@ -26,71 +26,108 @@ from steepest.solvers.smooth import mean_error, with_first_scale
 _SUMMARY_WIDTH = 160  # up to here, one Gram matrix costs less than a few passes for losses
 _CRAWL = 5  # epochs: if so many do not halve what is left to gain, more are no way to reach the optimum
 _OVERLAP = 1 << 21  # cells from which an epoch outlasts handing it to another thread
+_SMALL = 1 << 18  # cells up to which epochs run several at a time
 PATH_LIMIT = 64  # the most weights for which the history keeps their path
 _FINEST_BATCH = 1e-9  # the least `tol` that batch descent can tell from rounding
 _RUNAWAY = 1e8  # times the starting loss
+
+
+class _Epoch(NamedTuple):
+    """Where one left the descent."""
+
+    x: Array
+    loss: float
+    mistakes: float
+    state: Callable[[], PlainDescent]
+
+
+def _call(jobs: Sequence[Callable[[], Any]], index: int) -> Any:
+    return jobs[index]()
 
 
 class _FixedRate:
     """A stepper for the textbook rule."""
 
     def __init__(self, problem: Problem, settings: GradientDescent, state: PlainDescent) -> None:
-        self.problem, self.settings, self.state, self.seeds = problem, settings, state, _seeds(settings)
-        self.in_batches = settings.batch_size is not None or problem.loss.smoothness == "step"
-        self.epochs_left, unit = settings.epochs, problem.source.shape.rows / problem.total_weight
+        self.problem, self.settings, self.seeds, shape = problem, settings, _seeds(settings), problem.source.shape
+        unit = shape.rows / problem.total_weight
         self.rule = PlainRule(problem.design, problem.loss, problem.penalty, problem.intercept, settings, unit)
-        self.ahead: Any
-        self.point: Any
-        self._measure()
-        require_finite(self.loss, self.point.gradient)
-        self.best, self.lowest, self.first = state, self.loss, self.loss
-        self.mistakes: list[int] = []
         self.moves: list[Array] = []
+        is_small = shape.rows * problem.design.width <= _SMALL and problem.count == 1 + problem.design.dense
+        if settings.batch_size is None and problem.loss.smoothness != "step":
+            self.epochs = self._of_all_rows(state)
+        elif is_small and type(problem.source) is MemorySource and len(blocks := list(problem.source)) == 1:
+            self.epochs = self._in_runs(state, blocks[0])
+        else:
+            self.epochs = self._one_by_one(state)
+        self.latest = self.best = next(self.epochs)
+        self.x, self.loss, self.first = self.latest.x, self.latest.loss, self.latest.loss
+        self.mistakes: list[int] = []
         self.stalled, self.diverged = 0, False
 
-    def _next_epoch(self) -> PlainDescent:
-        seed = None if self.seeds is None else int(self.seeds.integers(1 << 62))
-        return self.rule.epoch(self.state, self.problem.source, seed)
+    def _measured(self, state: PlainDescent, is_first: bool) -> tuple[_Epoch, Point]:
+        point = self.problem.at(state.unknowns(self.problem.design, self.settings.average))
+        if is_first:
+            require_finite(point.value, point.gradient)
+        return _Epoch(point.x, point.value, state.counters[1], lambda: state), point
 
-    def _measure(self) -> None:
-        self.x = self.state.unknowns(self.problem.design, self.settings.average)
-        jobs = partial(self.problem.at, self.x), self._next_epoch
-        # An epoch keeps only one thread busy, so the next one starts while this one's loss is measured.
-        cells = self.problem.source.shape.rows * self.problem.source.shape.dense_width
-        if self.in_batches and self.epochs_left and not self.problem.gram and cells > _OVERLAP:
-            self.point, self.ahead = pool.run_all(lambda job: jobs[job](), 2)
-        else:
-            self.point, self.ahead = jobs[0](), None
-        self.loss = self.point.value if math.isfinite(self.point.value) else math.inf
+    def _of_all_rows(self, state: PlainDescent) -> Iterator[_Epoch]:
+        problem = self.problem
+        while True:
+            epoch, point = self._measured(before := state, not self.moves)
+            yield epoch
+            point = problem.at(state.unknowns(problem.design)) if self.settings.average else point
+            state = state.batch_step(problem, self.settings, point.gradient)
+            self.moves = [*self.moves[-1:], (state.weights - before.weights).ravel()]
+
+    def _drawn(self, count: int) -> Array | None:
+        return None if self.seeds is None else self.seeds.integers(1 << 62, size=count)
+
+    def _one_by_one(self, state: PlainDescent) -> Iterator[_Epoch]:
+        shape, epochs = self.problem.source.shape, self.settings.epochs
+        for done in range(epochs + 1):
+            seed = None if (drawn := self._drawn(1)) is None else int(drawn[0])
+            jobs: Any = (
+                partial(self._measured, state, not done),
+                partial(self.rule.epoch, state, self.problem.source, seed),
+            )
+            # An epoch keeps only one thread busy, so the next one starts while this one's loss is measured.
+            if done < epochs and not self.problem.gram and shape.rows * shape.dense_width > _OVERLAP:
+                (epoch, _), state = pool.run_all(partial(_call, jobs), 2)
+                yield epoch
+            else:
+                yield jobs[0]()[0]
+                state = jobs[1]()
+
+    def _in_runs(self, state: PlainDescent, block: Block) -> Iterator[_Epoch]:
+        """On a small table, Python's part of an epoch would cost far more than its steps."""
+        yield self._measured(state, True)[0]
+        for run in self.rule.runs(state, block, self._drawn):
+            xs = run.unknowns(self.problem.design, self.settings.average).reshape(len(run.weights), -1)
+            losses, mistakes = self.problem.values(block, xs).tolist(), run.counters[1, :, 0].tolist()
+            yield from map(_Epoch, xs, losses, mistakes, (partial(run.after, epoch) for epoch in range(len(xs))))
 
     def step(self) -> bool:
-        problem, settings, before = self.problem, self.settings, self.state.weights
-        self.epochs_left -= 1
-        if not self.in_batches:
-            point = problem.at(self.state.unknowns(problem.design)) if settings.average else self.point
-            self.state = self.state.batch_step(problem, settings, point.gradient)
-        else:
-            self.state = self.ahead or self._next_epoch()
-        self._measure()
-        self.moves = [*self.moves[-1:], (self.state.weights - before).ravel()]
+        problem, settings = self.problem, self.settings
+        self.latest = latest = next(self.epochs)
+        self.x, self.loss = latest.x, latest.loss if math.isfinite(latest.loss) else math.inf
         if problem.loss.smoothness == "step":
-            self.mistakes.append(int(self.state.counters[1]))
+            self.mistakes.append(int(latest.mistakes))
             # A few mistakes can linger long before a separation; many that stay mean that there is none.
-            earlier, latest = self.mistakes[: -settings.patience], self.mistakes[-settings.patience :]
-            stuck = bool(earlier) and min(latest) > max(0.97 * min(earlier), 0.05 * problem.source.shape.rows)
+            earlier, lately = self.mistakes[: -settings.patience], self.mistakes[-settings.patience :]
+            stuck = bool(earlier) and min(lately) > max(0.97 * min(earlier), 0.05 * problem.source.shape.rows)
             return settings.tol is not None and (stuck or not self.mistakes[-1])
         unbounded = not problem.loss.bounded
         self.diverged = self.loss == math.inf or (unbounded and self.loss > _RUNAWAY * self.first > 0)
         rising = self.loss > self.first and unbounded
-        self.stalled = 0 if rising or self.loss < self.lowest * (1 - (settings.tol or 0)) else self.stalled + 1
-        if self.loss < self.lowest:
-            self.best, self.lowest = self.state, self.loss
+        self.stalled = 0 if rising or self.loss < self.best.loss * (1 - (settings.tol or 0)) else self.stalled + 1
+        self.best = latest if self.loss < self.best.loss else self.best
         return self.diverged or (settings.tol is not None and self.stalled >= settings.patience)
 
     @property
     def zigzags(self) -> bool:
         """Whether batch descent's last move mostly undid the one before."""
-        if self.settings.batch_size is not None or len(self.moves) < 2:
+        if len(self.moves) < 2:
             return False
         return inner(*self.moves) < -0.9 * inner(self.moves[0], self.moves[0])
 
@@ -242,7 +279,7 @@ class _Run:
         path, (counts, held_out) = None, (np.array(own) if own else None for own in (mistakes, self.validation_losses))
         if self.path:
             path = self.problem.design.in_data_units(np.concatenate(self.path))
-            path = np.roll(path, -1, axis=1).reshape(len(self.path), -1)
+            path = np.concatenate([path[:, 1:], path[:, :1]], axis=1).reshape(len(self.path), -1)
         found = replace(found, history=History(found.history.loss, path, counts, held_out), solver=self.settings.name)
         if self.best is None or found.status == "diverged":
             return found
@@ -271,13 +308,13 @@ def at_fixed_rate(
     settings = settings if pace == 1 else replace(settings, learning_rate=pace * float(settings.learning_rate))
     run = _Run(problem, settings, label_shift)
     stepper = _FixedRate(problem := run.problem, settings, state)
-    losses, doctor = iterate(stepper, settings.epochs, run), Diagnosis(problem, settings, stepper.best)
+    losses, doctor = iterate(stepper, settings.epochs, run), Diagnosis(problem, settings, stepper.best.state())
     if stepper.mistakes:
         outcome = doctor.of_perceptron(stepper.mistakes[-1], stepper.x if given.average else None)
     else:
         outcome = doctor.diverged() if stepper.diverged else doctor.judge(losses, stepper.x, stepper.zigzags)
     outcome = outcome._replace(stable_rate=outcome.stable_rate and outcome.stable_rate / pace)
-    state = stepper.best if outcome.status == "diverged" else stepper.state
+    state = (stepper.best if outcome.status == "diverged" else stepper.latest).state()
     if stepper.mistakes[-1:] == [0] and not given.average:
         state.lag[:] = 0  # a perceptron that separates the classes has no need of its average
     design, history = problem.design.shifted_to(state.centres), History(np.minimum(losses, np.finfo(float).max))

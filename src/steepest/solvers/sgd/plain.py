@@ -4,7 +4,7 @@ It may add heavy-ball momentum, a decaying rate and Polyak averaging. An L1 pena
 """
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -19,6 +19,9 @@ from steepest.objective import Loss, Penalty, Problem, RowView, aligned, from_ke
 from steepest.options.descent import GradientDescent
 
 MOMENTUM_WIDTH_LIMIT = 20_000
+_EPOCHS = Kernel("descent.epochs")
+# The work in one run of epochs, which may overshoot the last, and what a row costs beside its terms.
+_RUN_CELLS, _ROW_CELLS, _LONGEST_RUN = 1_500_000, 20, 64
 
 
 @dataclass(eq=False)
@@ -47,7 +50,7 @@ class PlainDescent:
 
     def model(self, average: bool) -> Array:
         """Weights for the design whose shift is the centres."""
-        weights = self.weights - self.lag / self.counters[0] if average and self.counters[0] else self.weights
+        weights = self.weights - self.lag / np.maximum(self.counters[0], 1) if average else self.weights
         return weights / self.feature_units()
 
     def unknowns(self, design: Design, average: bool = False) -> Array:
@@ -69,6 +72,14 @@ class PlainDescent:
             new -= np.clip(new, -amount, amount)
         lag = self.lag + self.counters[0] * (new - self.weights)
         return PlainDescent(self.centres, self.units, new, velocity, lag, self.counters + [1, 0])
+
+
+class Epochs(PlainDescent):
+    """The states after several epochs of one output: a row for each, in the place of outputs."""
+
+    def after(self, epoch: int) -> PlainDescent:
+        weights, velocity, lag = (own[epoch, None].copy() for own in (self.weights, self.velocity, self.lag))
+        return PlainDescent(self.centres, self.units, weights, velocity, lag, self.counters[:, epoch, 0].copy())
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,6 +157,20 @@ class PlainRule:
 
     def epoch(self, state: PlainDescent, rows: Source[Block], seed: int | None = None) -> PlainDescent:
         return rows.scan(partial(self._through, seed=seed), replace(state, counters=state.counters * [1, 0]), seed)
+
+    def runs(self, state: PlainDescent, block: Block, seeds: Callable[[int], Array | None]) -> Iterator[Epochs]:
+        """For a small dense table and one output: several epochs at a time, as `epoch` would take them, for ever."""
+        batch, terms = max(1, min(self.settings.batch_size or len(block), len(block))), self.design.dense
+        own = block.compact() if self.view.is_direct(block) else self.view.window(block)
+        record, (rows, part, _held) = self.record(state, batch), streams.feed(own, self.loss, batch)
+        rows = rows._replace(order=np.arange(len(own)))
+        stage = np.frombuffer(self.loop(rows, record).stage(rows, part, record), np.int64)
+        count = min(max(_RUN_CELLS // (len(own) * (terms + _ROW_CELLS)), 4), self.settings.epochs, _LONGEST_RUN)
+        while True:
+            out = np.zeros((count, 4, rows.padded))
+            _EPOCHS(stage, rows, record, seeds(count), count, out)
+            weights, velocity, lag = out[:, :3].take(np.arange(-1, terms) % (terms + 1), axis=2).swapaxes(0, 1)
+            yield Epochs(state.centres, state.units, weights, velocity, lag, out[:, 3, :2].T[:, :, None])
 
     def learn(self, state: PlainDescent, rows: Source[Block]) -> tuple[PlainDescent, float]:
         """The state after the rows, in order, and their objective beforehand."""

@@ -33,6 +33,7 @@ _WHITEN_SPARSE = 400
 _CONTRACTION = 8.0  # how many e-folds an epoch should bring the flattest direction; more only adds noise
 _MEMORY = 8  # moves that an extrapolation spans
 _INDEPENDENT = 1e-8  # of a move's squared length: if the later ones leave less, it adds only noise
+_FORETOLD = 1e-7  # of the objective: a smaller gain may be rounding in the gradients
 _REVIVED = 1e-3  # of the first Hessian: a patchy loss that has gone flat can curve again within an epoch
 _LEAST_CAUTION = 1e-9  # the share of the rate to which failed epochs may bring it
 
@@ -235,8 +236,15 @@ class ImplicitSVRG:
         steps, changes = map(np.array, zip(*reversed(pairs), strict=True))
         matrix, pulls = np.einsum("ik,jk->ij", steps, changes), times(steps, self.point.gradient)
         amounts = -Cholesky((matrix + matrix.T) / 2, _INDEPENDENT).solve(pulls)
-        if -inner(amounts, pulls) / 2 > 0.1 * (before.value - self.loss):
-            self._try(self.x + times(steps.T, amounts))
+        gain, move = -inner(amounts, pulls) / 2, times(steps.T, amounts)
+        if not gain > 0.1 * (before.value - self.loss):
+            return
+        if self.problem.loss.is_quadratic and not self.problem.gram and _FORETOLD * self.loss < gain < self.loss / 2:
+            # They foretell it exactly, which saves a pass.
+            gradient = self.point.gradient + times(changes.T, amounts)
+            self.point = self.point._replace(x=self.x + move, value=self.loss - gain, gradient=gradient)
+        else:
+            self._try(self.x + move)
 
     def step(self) -> bool:
         before, direction = self.point, self._direction()
