@@ -112,6 +112,7 @@ def settings(random):
         one(("PoissonRegressor", "counts", descent), ("LogisticRegression", one(2, 3), descent | logistic)),
         one(("SGDRegressor", "numbers", rate), ("SGDClassifier", 2, rate), ("Ridge", "numbers", {"solver": by_hand})),
         one(("SGDRegressor", "numbers", {"early_stopping": True}), ("Adaline", 2, {"learning_rate": 0.1})),
+        ("LinearSVC", 2, {"loss": one("hinge", "squared_hinge")} | one({}, {"C": 100}, {"C": 0.01}, {"penalty": "l1"})),
     ]
 
 
@@ -133,6 +134,8 @@ def objective_of(model, X, y, weights):
     elif name == "LogisticRegression":
         loss = "softmax" if y.max() > 1 else "logistic"
         alpha = 1 / np.ravel(getattr(model, "C_", own.get("C")))[0] / total
+    elif name == "LinearSVC":
+        loss, alpha, ratio = model.loss, 1 / (model.C * total), model.penalty == "l1"
     elif name.startswith("SGD"):
         loss = {"squared_error": loss, "huber": "fixed_huber", "log_loss": "logistic"}.get(model.loss, model.loss)
         ratio, total = {"l2": 0, "l1": 1}.get(model.penalty, ratio), len(y)

@@ -103,7 +103,7 @@ def _cut_short(*_: Any) -> None:
 
 def glance(job: Callable[[], Any], error: Callable[[Any], float] | None, patience: float = 0.0) -> Result:
     """The best of a few runs. A job that outlasts the `patience` is stopped, and has that time and no error."""
-    time.sleep(0.03)
+    time.sleep(0.05 if patience else 0.15)  # the threads that made the data may still be spinning
     times: list[float] = []
     while len(times) < 200 and (sum(times[1:]) < 0.04 and (len(times) < 2 or sum(times) < 1)):
         if patience and hasattr(signal, "setitimer"):

@@ -161,3 +161,24 @@ def test_a_wrong_type_is_refused_by_name(search):
         for value in WRONG[name]:
             with pytest.raises(steepest.InputError, match=f"^{name} "):
                 search(**{name: value}).fit(X, y)
+
+
+@pytest.mark.parametrize("ratios", [None, [0, 0.5]])
+@pytest.mark.parametrize("classes", [2, 3])
+def test_the_logistic_search_keeps_each_folds_weights_and_steps(ratios, classes):
+    rng = np.random.default_rng(0)
+    X, y, Cs = rng.normal(size=(90, 4)), np.arange(90) % classes, [1, 0.05, 10]
+    folds, extra = [(np.arange(60), np.arange(60, 90)), (np.arange(30, 90), np.arange(30))], (2,) * bool(ratios)
+    model = steepest.LogisticRegressionCV(Cs=Cs, l1_ratios=ratios, cv=folds).fit(X, y)
+    alone = steepest.LogisticRegression(C=1, l1_ratio=ratios and 0.5).fit(X[30:], y[30:])
+    assert model.n_iter_.shape == (1, 2, 3, *extra) and model.n_iter_.min() >= 1
+    assert list(model.coefs_paths_) == ([1] if classes == 2 else [0, 1, 2])
+    last = model.coefs_paths_[classes - 1]
+    assert last.shape == (2, 3, *extra, 5)
+    assert_allclose(last[1, 0].ravel()[-5:], np.r_[alone.coef_[-1], alone.intercept_[-1]], atol=1e-6)
+    model.set_params(use_legacy_attributes=False)
+    assert (
+        model.coefs_paths_.shape
+        == (*model.n_iter_.shape, len(model.coef_), 5)
+        == (2, 1 + bool(ratios), 3, len(model.coef_), 5)
+    )

@@ -307,3 +307,28 @@ def test_each_weight_keeps_within_bounds_of_its_own(columns, loss, l1):
     # The optimum is where a proximal gradient step stands still.
     assert_allclose((np.sign(moved) * np.maximum(np.abs(moved) - l1 * penalised, 0)).clip(*bounds), w, atol=1e-6)
     assert (np.abs(w) == 0.02).any() and (bounds[0] <= w).all() and (w <= bounds[1]).all()
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_a_softmax_too_large_for_its_hessian(intercept, form):
+    rng = np.random.default_rng(0)
+    y = rng.choice(25, 2500, p=(shares := 1 / np.arange(1, 26) ** 1.5) / shares.sum())
+    X = (rng.normal(size=(2500, 130)) + 0.3 * rng.normal(size=(25, 130))[y]) / np.arange(1, 131) ** 0.5
+    X = X @ np.linalg.qr(rng.normal(size=(130, 130)))[0]
+    X[:, 0], X[1:, 1] = 0, 0
+    model = LogisticRegression(fit_intercept=intercept).fit(form(X), y)
+    slopes = (model.predict_proba(form(X)) - np.eye(25)[y]) / 2500
+    assert np.abs(X.T @ slopes + model.coef_.T / 2500).max() < 1e-7 > np.abs(slopes.sum(axis=0)).max() * intercept
+    assert model.n_iter_[0] < (40 if form is np.asarray else 150)
+
+
+@pytest.mark.parametrize("hard", ["no", "twins", "huge", "tiny"])
+def test_a_large_float32_table_keeps_six_digits(hard):
+    rng = np.random.default_rng(0)
+    X = rng.normal(7, 1, (11_000, 440))
+    X[:, 0] = {"twins": X[:, 1] + 1e-3 * X[:, 0], "huge": 1e25 * X[:, 0], "tiny": 1e-24 * X[:, 0]}.get(hard, X[:, 0])
+    X, y = X.astype(np.float32), X[:, 1:4] + rng.normal(size=(11_000, 3))
+    units = X.std(axis=0, dtype=float)
+    exact = np.linalg.lstsq((X - X.mean(axis=0, dtype=float)) / units, y)[0]
+    assert np.abs(steepest.LinearRegression().fit(X, y).coef_ * units - exact.T).max() < 1e-6 * np.abs(exact).max()

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from scipy import sparse
+from scipy import sparse, special
 
 from steepest.data.block import CSR, Block
 from steepest.data.design import Design, Terms, column, fall, level, ramp
@@ -147,3 +147,39 @@ def test_a_pass_keeps_its_program_when_another_thread_replaces_it(width):
     vars(terms).pop("narrowed" if width > 3 else "program")
     assert steps() is not None
     assert_allclose(summing().moments[0, 0, 1:], [X[:, 2].sum(), X[:, 0] @ X[:, 1]])
+
+
+@settings(max_examples=40, deadline=None, derandomize=True)
+@given(st.integers(8, 300), st.integers(1, 30), st.integers(3, 70), st.integers(0, 99))
+def test_a_softmax_of_many_classes_equals_numpy(rows, columns, classes, seed):
+    rng = np.random.default_rng(seed)
+    X, codes = rng.normal(size=(rows, columns)), rng.integers(-1, 3, rows).astype(np.int32)
+    extra = sparse.random_array((rows, 5), density=0.4, rng=rng, format="csr")
+    part = CSR(extra.indptr.astype(np.int64), extra.indices.astype(np.int32), extra.data, 5)
+    y, w, kept = rng.integers(0, classes, rows), rng.random(rows), rng.permutation(rows)[: rows - seed % 2]
+    block, design = Block(rows, X, (codes,), (3,), part, y, w).pick(kept), Design(rng.normal(size=columns), 8)
+    A = np.c_[np.ones(rows), X - design.shift, codes[:, None] == np.arange(3), extra.toarray()][kept]
+    weights = rng.normal(size=(classes, design.width)) / 4
+    sums = passes.evaluate(
+        block, design, SoftmaxLoss(outputs=classes), weights, Products(moments=True, hessians=classes)
+    )
+    shares = special.softmax(A @ weights.T, axis=1).T
+    hessians = w[kept] * shares * (1 - shares)
+    assert_allclose(sums.gradient, w[kept] * (shares - np.eye(classes)[:, y[kept]]) @ A, atol=1e-9)
+    assert_allclose(sums.moments, np.stack([hessians @ A, hessians @ A**2], axis=1), atol=1e-9)
+
+
+@settings(max_examples=40, deadline=None, derandomize=True)
+@given(st.integers(1, 600), st.integers(2, 290), st.sampled_from(LAYOUTS), st.integers(1, 9), st.integers(0, 99))
+def test_the_passes_for_wide_tables_equal_numpy(rows, columns, layout, count, seed):
+    rng = np.random.default_rng(seed)
+    X, y, w = rng.integers(0, 9, (rows, columns)).astype(float), rng.normal(size=(rows, count)), rng.random(rows)
+    kept, design = rng.permutation(rows)[: 1 + rows // 2], Design(rng.normal(size=columns))
+    block, A = Block(rows, layout(X), labels=y, weights=w).pick(kept), (X - design.shift)[kept]
+    assert_allclose(passes.pulls(block, design, y[kept].T), y[kept].T @ A, atol=1e-9)
+    passes.copy_columns(block, design, np.array([1, 0]), out := np.zeros((3, len(kept) + 2)), np.array([0, 2]), 2)
+    assert_allclose(out[:, 2:], [A[:, 1], 0 * kept, A[:, 0]])
+    head = passes.add_up(block, design, Products.full(design, count)._replace(single=True), np.zeros(count)).head[0]
+    whole = (A := np.c_[np.ones(len(kept)), A, y[kept]]).T * w[kept] @ A
+    assert_allclose(head[: columns + 1], whole[: columns + 1], atol=1e-6 * whole.max())
+    assert_allclose(head.diagonal(), whole.diagonal(), rtol=1e-6)

@@ -7,6 +7,7 @@ import pytest
 from reading import Shipped, all_rows, cleaned, matrix_of, prepared, saved, small_pieces
 from support import shared
 
+import steepest
 from steepest.errors import InputError
 from steepest.modelfile import file
 from steepest.tables.reading import ReadOptions
@@ -228,3 +229,17 @@ def test_real_tables(name, label, rows, columns, some):
         np.testing.assert_array_equal(
             [*block.dense, *block.codes, block.labels], [*wanted.dense, *wanted.codes, wanted.labels]
         )
+
+
+def test_under_many_classes_rare_words_share_terms_and_still_tell_the_class(monkeypatch, tmp_path):
+    monkeypatch.setattr("steepest.workflow.cleaning.learn._WORD_WEIGHTS", 6000)
+    rng = np.random.default_rng(0)
+    words, labels = ["".join(rng.choice(list("bcdfghklm"), 9)) for _ in range(600)], rng.integers(0, 20, 1500)
+    texts = [" ".join(words[30 * own + k] for k in rng.integers(0, 30, 6)) + " often" * (own % 2) for own in labels]
+    table = pl.DataFrame({"text": texts, "label": [f"c{own}" for own in labels]})
+    model = steepest.fit(table, label="label", improve=False)
+    (rule,) = model.fitted.cleaning.used
+    assert (rule.words, rule.pools, len(rule.rare)) == (("often",), 299, 600)
+    assert model.fitted.linear.weights.shape == (20, 301) and model.to_dict()["test"]["accuracy"] > 0.95
+    model.save(tmp_path / "model.json")
+    assert np.array_equal(steepest.load(tmp_path / "model.json").predict_proba(table), model.predict_proba(table))

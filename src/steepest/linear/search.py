@@ -120,7 +120,7 @@ class PenaltySearch:
         for fold, (training, validation) in enumerate(self.folds):
             model = None
             for index, alpha in enumerate(alphas):
-                model = train(spec.with_alpha(alpha), training, start=model)
+                model = train(spec.with_alpha(alpha), training, start=model, rough=True)
                 losses[index, fold] = judge(model, fold) if judge else validation_loss(model, validation)
         return losses
 

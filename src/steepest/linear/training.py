@@ -14,7 +14,18 @@ from steepest.linear.inference import with_information
 from steepest.linear.model import LinearModel
 from steepest.linear.spec import ModelSpec
 from steepest.native import Array
-from steepest.objective import Gram, Loss, Moments, Problem, SquaredLoss, glimpse, middle, passes, term_values
+from steepest.objective import (
+    Gram,
+    Loss,
+    Moments,
+    Problem,
+    SquaredLoss,
+    glimpse,
+    has_contiguous_rows,
+    middle,
+    passes,
+    term_values,
+)
 from steepest.options.descent import GradientDescent
 from steepest.solvers import History, PlainDescent, Solution, Status, Tolerance, direct, dual, optimum
 
@@ -25,6 +36,8 @@ _RIDGE_CROSSOVER, _SPARSE_RIDGE_CROSSOVER = 1500, 600
 EXACT_LIMIT = 12_000
 _LASSO_SUMMARY = 200  # features up to which a lasso takes the whole Gram matrix, not a working set's
 _APART_FROM, _APART_TO = 20_000, 1 << 24  # cells between which separate fits run side by side
+_COPIED_CELLS = 1 << 25
+_ROUGH, _ROUGH_FROM = 1e-4, 200  # how near the optimal weights a rough fit of more than so many is
 _TIGHTEST = 1e-14  # of the tolerance on the weights, below which rounding decides
 _OF_HUGE = 1e-8  # of the objective
 _TINY = 20_000  # rows times weights: so few that further digits cost next to nothing
@@ -101,9 +114,13 @@ def _one_target(target: int | Array, block: Block) -> Block:
 
 
 def train(
-    spec: ModelSpec, source: Source[Block], start: LinearModel | None = None, gram: Gram | None = None
+    spec: ModelSpec,
+    source: Source[Block],
+    start: LinearModel | None = None,
+    gram: Gram | None = None,
+    rough: bool = False,
 ) -> LinearModel:
-    """`start` is a model to start from, and `gram` the rows' summary, if one is at hand."""
+    """`start` is a model to start from, and `gram` the rows' summary, if one is at hand. A fold's may be `rough`."""
     setup = Setup(spec, source)
     if spec.descent is None and spec.is_least_squares and len(spec.losses) == 1 and (found := _directly(setup)):
         return assemble(setup, [found])
@@ -111,7 +128,7 @@ def train(
         signed = Setup(*as_signs(spec, source))
         if signed.spec.is_least_squares and (found := _directly(signed)):
             return assemble(setup, [replace(found, summary=None)])
-    fits = separate_fits(spec, source)
+    fits = separate_fits(spec, _by_rows(source) if spec.descent and spec.descent.batch_size else source)
     starts: list[Any] = [None] * len(fits)
     if start is not None and _can_start(start, setup, len(fits) * spec.losses[0].outputs):
         starts = np.split(start.design.moved(start.weights, setup.design.shift), len(fits))
@@ -124,7 +141,7 @@ def train(
         if spec.descent is not None:
             return _by_descent(setup, spec.descent, problem, x, label_shift)
         if not loss.is_quadratic or problem.penalty.is_smooth:
-            return to_optimum(spec, problem, x)
+            return to_optimum(spec, problem, x, rough)
         found = to_optimum(spec, problem := summarised(problem, label_shift, gram if len(fits) == 1 else None), x)
         is_known = found.gaps or (problem.gram and len(fits) == 1) or problem.penalty.l1 is None
         return found if is_known else replace(found, gaps=(problem.duality_gap(found.x),))
@@ -138,6 +155,19 @@ def train(
     )
     solutions = pool.run_all(fit, len(fits)) if together else list(map(fit, range(len(fits))))
     return with_information(assemble(setup, solutions), source)
+
+
+def _by_rows(source: Source[Block]) -> Source[Block]:
+    """Steps take whole rows. Unless the table is very large, one copy costs less than gathering them in each epoch."""
+
+    def copied(block: Block) -> Block:
+        if block.dense_width < 2 or has_contiguous_rows(block.dense):
+            return block
+        dense = passes.expand(block, Design.unshifted(block.dense_width))
+        return replace(replace(block, dense=()).compact(), dense=dense)
+
+    is_affordable = source.shape.rows * source.shape.dense_width <= _COPIED_CELLS
+    return source.map(copied).keep() if is_affordable and type(source) is MemorySource else source
 
 
 def summarised(problem: Problem, label_shift: Array, gram: Gram | None = None, most: int = _LASSO_SUMMARY) -> Problem:
@@ -210,9 +240,10 @@ def _directly(setup: Setup) -> Solution | None:
     return None
 
 
-def to_optimum(spec: ModelSpec, problem: Problem, start: Array | None) -> Solution:
+def to_optimum(spec: ModelSpec, problem: Problem, start: Array | None, rough: bool = False) -> Solution:
     # scikit-learn's tolerances measure other things, so one can only tighten ours.
     wanted = Tolerance().weights / (100 if problem.source.shape.rows * problem.count < _TINY else 1)
+    wanted = _ROUGH if rough and problem.count > _ROUGH_FROM else wanted
     tolerance = Tolerance(wanted if spec.tol is None else max(min(spec.tol, wanted), _TIGHTEST))
 
     def run(own: Problem, x: Array | None) -> Solution:

@@ -44,19 +44,23 @@ class RowSpan:
         self._factor = Cholesky(kernel)
         self.features = self._factor.solve(kernel, half=True)
 
+    def weights(self, predictions: Array) -> Array:
+        """Of the features, for each row of what a mix of the rows predicts."""
+        return self._factor.solve(predictions, half=True)
+
     def mixes(self, weights: Array) -> Array:
         """The weighted sums of the rows that predict as these weights of the features do."""
         return self._factor.solve(np.einsum("ij,kj->ki", self.features, weights))
 
 
-def in_row_span(problem: Problem) -> tuple[Problem, Callable[[Array], Array]] | None:
+def in_row_span(problem: Problem, start: Array | None) -> tuple[Problem, Array | None, Callable[[Array], Array]] | None:
     """Under an L2 penalty the optimum is a mix of the rows, so a feature for each row is enough.
 
-    Gives that smaller problem and the way back from its unknowns, where this is worth a copy of the rows.
+    Gives that smaller problem, its start and the way back from its unknowns, where this is worth a copy of the rows.
     """
     count, width, l2 = problem.source.shape.rows, problem.design.width, problem.penalty.l2
     most_cells = _SPAN_CELLS * (4 if width > _FAR_WIDER * count else 1)
-    if width < max(3 * count, 200) or count * width > most_cells or count > _SPAN_ROWS or problem.gram:
+    if width < max(3 * count, 200) or count * width > most_cells or count > _SPAN_ROWS or problem.gram or problem.prior:
         return None
     if not (problem.penalty.is_smooth and l2[1:width].all()):
         return None
@@ -72,7 +76,11 @@ def in_row_span(problem: Problem) -> tuple[Problem, Callable[[Array], Array]] | 
         mixes = span.mixes(weights[:, 1:])
         return np.append(np.column_stack([weights[:, 0], mixed(rows, mixes) * units]), x[small.count :])
 
-    return small, back
+    if start is not None:
+        weights = problem.weights_of(start)
+        own = span.weights(passes.times_rows(rows, weights[:, 1:] / units).T)
+        start = np.append(np.column_stack([weights[:, 0], own]), start[problem.count :])
+    return small, start, back
 
 
 def centred(problem: Problem) -> tuple[Array, Array, Array, Array, Array]:

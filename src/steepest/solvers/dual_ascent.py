@@ -21,7 +21,8 @@ _MOST_ENTRIES = 1 << 27  # of a copy of the rows
 _FOR_INTERCEPT = 0.03  # of a row's squares: as much as the intercept adds to them
 _GAP = 1e-7  # of the objective, at the optimum
 _FINEST = 1e-12  # the least that a tighter tolerance can make it
-CRAWL = 25  # steps: if so many do not halve the gap, more are no way to close it
+_PATIENCE = 50  # steps
+_LEAST_WORK = 100_000  # entries in a step, beside which Python's part of it is small
 
 
 def suits(problem: Problem) -> bool:
@@ -34,7 +35,9 @@ def suits(problem: Problem) -> bool:
 
 def is_best(problem: Problem) -> bool:
     """Whether it suits, and the Hessian that other methods want is too dear."""
-    return problem.design.sparse > _WIDE and suits(problem)
+    design, rows = problem.design, problem.source.shape.rows
+    is_wide = design.width > max(2 * rows, _WIDE / 2) and problem.loss.has_one_kink
+    return (is_wide or design.sparse > _WIDE) and suits(problem)
 
 
 def _as_sparse(block: Block, design: Design) -> CSR:
@@ -56,7 +59,7 @@ def _as_sparse(block: Block, design: Design) -> CSR:
 class DualAscent:
     """A stepper whose step costs about an epoch: it goes round the rows that are still in doubt."""
 
-    def __init__(self, problem: Problem, seed: int | None) -> None:
+    def __init__(self, problem: Problem, seed: int | None, least_work: int = 0) -> None:
         self.problem, self.seed, l2 = problem, seed, problem.penalty.l2
         self.block = block = problem.source.sample(problem.source.shape.rows)
         sparse, self.units = _as_sparse(block, problem.design), np.sqrt(np.append(1, l2[1] / l2[1:]))
@@ -76,10 +79,11 @@ class DualAscent:
         self.x, self.moving, self.imbalance = np.zeros(len(l2)), np.zeros(len(l2)), np.zeros(1)
         self.loss, self.least, self.gaps = 1.0, 0.0, list[float]()
         self.doubted = np.flatnonzero(self.shares)
+        self.budget = len(block) * max(least_work // (len(values) + 10 * len(block)), 1)
 
     def step(self) -> bool:
         seed = -1 if self.seed is None else (self.seed + 1000003 * len(self.gaps)) % (1 << 62)
-        _EPOCHS(self.model, self.moving, self.doubted, len(self.doubted), seed, len(self.rows), self.imbalance)
+        _EPOCHS(self.model, self.moving, self.doubted, len(self.doubted), seed, self.budget, self.imbalance)
         x, duals = self.moving * self.units, self.rows[:, 3].copy()
         shortfalls = 1 - self.signs * passes.predict(self.block, self.problem.design, x[None])[:, 0]
         losses, ridge = np.maximum(shortfalls, 0), self.problem.penalty.value(x)
@@ -98,13 +102,15 @@ class DualAscent:
         self.doubted = np.flatnonzero((pressed <= reach) & (self.shares > 0))
         return False
 
-    def crawls(self, steps: int = CRAWL) -> bool:
-        return len(self.gaps) > steps and self.gaps[-1] > self.gaps[-1 - steps] / 2
+    def crawls(self, patience: int = _PATIENCE) -> bool:
+        """Whether the last two thirds of the steps have not halved the gap, or too many have gone by."""
+        steps = len(self.gaps)
+        return steps > patience and (self.gaps[-1] > self.gaps[steps // 3] / 2 or steps > 16 * patience)
 
 
 def solve(problem: Problem, tolerance: Tolerance, limit: int) -> Solution:
     """It gives up where it crawls, which columns of very different sizes or a faint penalty make it do."""
-    ascent = DualAscent(problem, 0)
+    ascent = DualAscent(problem, 0, _LEAST_WORK)
     share = max(min(tolerance.weights or _GAP, _GAP), _FINEST)
 
     def is_done(x: Array, steps: int, loss: float) -> bool:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from steepest import pool
-from steepest.data import MemorySource
+from steepest.data import Design, MemorySource
 from steepest.native import Array, Kernel, inner, times
 from steepest.objective import Penalty, Problem, passes, require_finite
 from steepest.solvers import dual
@@ -25,6 +25,7 @@ from steepest.solvers.result import TINY
 _CENTRE = Kernel("columns.centre")
 _SHARED_FROM = 1 << 18  # cells that one thread copies at a time
 _TALL, _MOST_ROWS = 3, 10_000  # rows for each feature and in all, past which copying columns does not pay
+_WRITTEN_OUT = 1 << 21  # cells up to which sparse features and terms are first made plain columns
 _STRIDE, _ROUGH_STRIDE = 0.6, 0.4  # the share of a penalty that one round may fall to, on a path and on the way to one
 _NEARLY = 0.9  # of the pull that frees a weight: a feature that is foreseen to have as much joins the set
 _GROWTH, _SPARE = 2, 150  # the set may be so many times the support, and so many more
@@ -84,8 +85,9 @@ def suits(problem: Problem) -> bool:
     design, l1, source = problem.design, problem.penalty.l1, problem.source
     if l1 is None or not problem.loss.is_quadratic or problem.loss.event >= 0 or problem.gram or problem.prior:
         return False
-    is_plain = design.terms is None and not design.sparse and isinstance(source, MemorySource)
-    return is_plain and source.shape.rows <= min(_TALL * design.dense, _MOST_ROWS) and bool(l1[1:].all())
+    is_plain = (design.terms is None and not design.sparse) or source.shape.rows * design.width <= _WRITTEN_OUT
+    is_wide = source.shape.rows <= min(_TALL * (design.width - 1), _MOST_ROWS)
+    return is_plain and is_wide and isinstance(source, MemorySource) and bool(l1[1:].all())
 
 
 class _WorkingSet:
@@ -93,6 +95,9 @@ class _WorkingSet:
 
     def __init__(self, problem: Problem) -> None:
         self.blocks, self.design = [block for block in problem.source if len(block)], problem.design
+        if self.design.sparse or self.design.terms is not None:
+            self.blocks = [passes.densified(block, self.design) for block in self.blocks]
+            self.design = Design(self.design.origins)
         shares = np.concatenate([block.row_weights for block in self.blocks]) / problem.total_weight
         labels = np.concatenate([block.y.ravel() for block in self.blocks], dtype=np.float64)
         self.centring, self.roots = shares * problem.intercept, np.sqrt(2 * shares)
@@ -100,7 +105,7 @@ class _WorkingSet:
         self.label_mean = inner(self.centring, labels)
         self.labels = (labels - self.label_mean) * self.roots
         # Only the part of these that is in use takes memory.
-        width, self.features = problem.design.dense, np.zeros(0, np.int64)
+        width, self.features = problem.design.width - 1, np.zeros(0, np.int64)
         self._columns, self._rounded = np.empty((width, len(labels))), np.empty((width, len(labels)), np.float32)
         self._means, self._squares = np.empty((2, width))
 
@@ -176,7 +181,9 @@ class LassoPath:
         if not len(weights):
             self.level = max(float(self.penalty.urge(self.gradient).max()), self.level)
         self.earlier = 2 * self.level + 1, self.gradient
-        self.foreseen = np.zeros(problem.design.dense)  # each feature's urge, where a round that failed has shown it
+        self.foreseen = np.zeros(
+            problem.design.width - 1
+        )  # each feature's urge, where a round that failed has shown it
 
     def _move(self, weights: Array, residuals: Array, gradient: Array, level: float) -> None:
         """To weights that are about the optimum under the penalty times `level`."""

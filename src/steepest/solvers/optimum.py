@@ -18,6 +18,7 @@ from steepest.solvers.smooth import descend, hessian_floor, initialise
 from steepest.solvers.smoothing import smoothing_continuation, widened_start, with_scale
 
 _FLAT_FLOOR = 1e-10  # curvature that keeps the Hessian of a patchy loss invertible where no row gives it any
+_CONFIRMED = 1e-6  # of the objective
 _WIDE = 50_000  # sparse columns from which the weights, not the rows, can be the cost of a step
 _EVERY_ROW = 1e-12  # how near to one the shares of a category's levels must add up if every row has a level
 
@@ -26,15 +27,18 @@ _EVERY_ROW = 1e-12  # how near to one the shares of a category's levels must add
 def solve(
     problem: Problem, start: Array | None, tolerance: Tolerance, limit: int = STEP_LIMIT, watch: Watch | None = None
 ) -> Solution:
-    if watch is None and start is None and (spanned := dual.in_row_span(problem)) is not None:
+    stalled = dual_ascent.solve(problem, tolerance, limit) if not watch and dual_ascent.is_best(problem) else None
+    if stalled and (stalled.converged or len(stalled.history.loss) > limit):
+        return stalled
+    if watch is None and (spanned := dual.in_row_span(problem, start)) is not None:
         # Rounding in the rows' products can leave something to do, so this is only the start.
-        start = spanned[1](solve(spanned[0], None, tolerance, limit).x)
+        start = spanned[2]((small := solve(spanned[0], spanned[1], tolerance, limit)).x)
+        # Where Newton's method has no good Hessian, it could not improve on a start that the rows confirm.
+        if problem.loss.is_patchy and small.converged and problem.at(start).value <= small.loss * (1 + _CONFIRMED):
+            return Solution.of(problem, start, small.outcome, small.history.loss.tolist(), small.solver)
     if watch is None and interior.suits(problem) and (found := interior.solve(problem, limit)):
         return found
-    if watch is None and dual_ascent.is_best(problem):
-        if (found := dual_ascent.solve(problem, tolerance, limit)).converged or len(found.history.loss) > limit:
-            return found
-        start = found.x
+    start = stalled.x if start is None and stalled else start
     if problem.loss.smoothness == "kinked" and not problem.loss.scale:
         return smoothing_continuation(problem, start, tolerance, limit, watch)
     if problem.fits_scale:

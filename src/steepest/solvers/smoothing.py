@@ -11,7 +11,8 @@ from dataclasses import replace
 import numpy as np
 
 from steepest.native import Array
-from steepest.objective import Problem
+from steepest.objective import Problem, QuantileLoss
+from steepest.solvers import interior
 from steepest.solvers.newton import PATCHY_HESSIAN, rounding_floor
 from steepest.solvers.preconditioner import richest_plan
 from steepest.solvers.result import LEAST_SCALE, STEP_LIMIT, History, Outcome, Solution, Tolerance, Watch
@@ -33,6 +34,7 @@ _OF_SPREAD = 1e-12  # of the labels' spread: what rounding in a solve leaves of 
 _KINK_FLOOR = 1e-14  # curvature that keeps the Hessian invertible when no row is near the kink, per unit of width
 _JOINT_FLOOR, _FIXED_FLOOR = 1e-9, 1e-12  # the same for Huber's loss, per unit of a scale that moves or is fixed
 _COLLAPSED = 1e-5  # of the objective: a smaller scale may have fallen before the weights were right
+_NEXT_TO_NONE = 1e-7  # of the objective: the scale that stands for zero
 _BRACKETED = 1e-10  # of the objective: the gain left within the scale's bracket at which bisection ends
 _CLOSE_ENOUGH = 1e-5  # of the objective: the same gain at which it still counts as converged
 
@@ -113,6 +115,8 @@ def widened_start(problem: Problem, start: Array | None, floor: Array | float) -
 def with_scale(
     problem: Problem, start: Array | None, tolerance: Tolerance, limit: int, watch: Watch | None
 ) -> Solution:
+    if watch is None and problem.source.shape.rows < 2 * problem.count and (found := _collapsed(problem, tolerance)):
+        return found
     x, preconditioner = initialise(problem, start, 0.0)
     floor = 0.0 if preconditioner is not None else hessian_floor(problem, _JOINT_FLOOR / x[-1])
     plan = richest_plan(problem)
@@ -129,13 +133,22 @@ def with_scale(
     return replace(searched, history=History(np.append(joint.history.loss, searched.loss)))
 
 
-def _bisect_scale(problem: Problem, x: Array, tolerance: Tolerance) -> Solution:
+def _collapsed(problem: Problem, tolerance: Tolerance) -> Solution | None:
+    """The optimum, if its scale is zero, as where most rows can be fitted exactly. The loss is then an absolute one."""
+    absolute = replace(problem, loss=QuantileLoss(0.5), penalty=problem.penalty.times(0.25 / problem.loss.parameter))
+    if not interior.suits(absolute) or not (limit := interior.solve(absolute)):
+        return None
+    found = _bisect_scale(problem, np.append(limit.x, _NEXT_TO_NONE * limit.loss), tolerance, 1)
+    return found if found.converged else None
+
+
+def _bisect_scale(problem: Problem, x: Array, tolerance: Tolerance, steps: int = 100) -> Solution:
     """Huber's weights at one fixed scale after another. Their objective is convex in the scale."""
     spread, negligible = _label_sizes(problem)
     weights, scale, low, high = x[:-1], max(float(x[-1]), LEAST_SCALE), 0.0, math.inf
     best, lowest, bound = x, math.inf, 0.0  # the least objective lies between the last two
     floor, value = hessian_floor(problem, _FIXED_FLOOR / max(spread, scale))[:-1], 0.0
-    for _ in range(100):
+    for _ in range(steps):
         near = Tolerance(0.0, max(tolerance.gain / _SHRINK, _BRACKETED * scale, _FINEST_GAIN * value, negligible / 100))
         found = descend(problem.at_scale(scale), weights, near, _STAGE_STEPS, floor=floor)
         point = problem.at(np.append(weights := found.x, scale))

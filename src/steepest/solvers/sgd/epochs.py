@@ -220,7 +220,7 @@ class _ByDuals:
         is_watched = self.settings.callback is not None or self.settings.validation_fraction is not None
         is_cheap = stops and not is_watched and interior.suits(self.problem)
         if self.end is None and (
-            is_cheap or inner.crawls(_CRAWL if interior.suits(self.problem) else dual_ascent.CRAWL)
+            is_cheap or (inner.crawls(_CRAWL) if interior.suits(self.problem) else inner.crawls())
         ):
             self.end = optimum.solve(self.problem, None, Tolerance())
             if self.end.loss < self.loss:
