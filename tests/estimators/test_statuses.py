@@ -39,7 +39,7 @@ def table(rows, columns, seed=0):
 
 @pytest.mark.parametrize("share", range(4))
 def test_every_estimator_on_every_shape_of_problem(convergence, share):
-    trials = map(convergence.trial, range(share, 13 * 23, 4))
+    trials = map(convergence.trial, range(share, 13 * 24, 4))
     assert [trial for trial in trials if trial.fault] == []
 
 

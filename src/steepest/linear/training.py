@@ -13,8 +13,9 @@ from steepest.errors import InputError
 from steepest.linear.inference import with_information
 from steepest.linear.model import LinearModel
 from steepest.linear.spec import ModelSpec
-from steepest.native import Array
+from steepest.native import Array, inner
 from steepest.objective import (
+    EPSILON,
     Gram,
     Loss,
     Moments,
@@ -38,6 +39,7 @@ _LASSO_SUMMARY = 200  # features up to which a lasso takes the whole Gram matrix
 _APART_FROM, _APART_TO = 20_000, 1 << 24  # cells between which separate fits run side by side
 _COPIED_CELLS = 1 << 25
 _ROUGH, _ROUGH_FROM = 1e-4, 200  # how near the optimal weights a rough fit of more than so many is
+_SEEN = 1e-6  # of the objective
 _TIGHTEST = 1e-14  # of the tolerance on the weights, below which rounding decides
 _OF_HUGE = 1e-8  # of the objective
 _TINY = 20_000  # rows times weights: so few that further digits cost next to nothing
@@ -143,6 +145,8 @@ def train(
         if not loss.is_quadratic or problem.penalty.is_smooth:
             return to_optimum(spec, problem, x, rough)
         found = to_optimum(spec, problem := summarised(problem, label_shift, gram if len(fits) == 1 else None), x)
+        if problem.gram and not (found.converged and _keeps_digits(problem.gram, found)):
+            found = to_optimum(spec, problem := replace(problem, gram=None), None)
         is_known = found.gaps or (problem.gram and len(fits) == 1) or problem.penalty.l1 is None
         return found if is_known else replace(found, gaps=(problem.duality_gap(found.x),))
 
@@ -155,6 +159,12 @@ def train(
     )
     solutions = pool.run_all(fit, len(fits)) if together else list(map(fit, range(len(fits))))
     return with_information(assemble(setup, solutions), source)
+
+
+def _keeps_digits(gram: Gram, found: Solution) -> bool:
+    """Whether rounding in the products is far below the objective. Huge weights that cancel can put it above."""
+    size = inner(np.abs(found.x[1:]), np.sqrt(gram.rough[1 : gram.width]))
+    return EPSILON * size * size / gram.weight <= _SEEN * max(found.loss, solvers.EXACT_FIT * found.history.loss[0])
 
 
 def _by_rows(source: Source[Block]) -> Source[Block]:

@@ -92,7 +92,9 @@ def loss_stage(loss: Loss) -> bytes:
 
 def _across(block: Block, design: Design, outputs: int) -> int:
     """If the sparse features are best held with their outputs side by side: those, padded to whole vectors."""
-    entries = len(block) * len(block.codes) + (len(block.csr.values) * len(block) // block.stored if block.csr else 0)
+    entries = len(block) * len(block.codes) + (
+        len(block.csr.values) * len(block) // max(block.stored, 1) if block.csr else 0
+    )
     return (outputs + 7) & -8 if outputs >= _MANY and 0 < design.sparse <= entries else 0
 
 

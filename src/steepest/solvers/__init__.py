@@ -4,6 +4,7 @@ from steepest.solvers.optimum import on_used_columns
 from steepest.solvers.preconditioner import hessian, inverted
 from steepest.solvers.quadratic import Quadratic
 from steepest.solvers.result import (
+    EXACT_FIT,
     HUGE,
     LEAST_SCALE,
     STEP_LIMIT,

@@ -25,6 +25,7 @@ from steepest.solvers.result import TINY
 _CENTRE = Kernel("columns.centre")
 _SHARED_FROM = 1 << 18  # cells that one thread copies at a time
 _TALL, _MOST_ROWS = 3, 10_000  # rows for each feature and in all, past which copying columns does not pay
+_FEW_CELLS = 1 << 16  # whose columns are used as they are, which keeps more digits than their products do
 _WRITTEN_OUT = 1 << 21  # cells up to which sparse features and terms are first made plain columns
 _STRIDE, _ROUGH_STRIDE = 0.6, 0.4  # the share of a penalty that one round may fall to, on a path and on the way to one
 _NEARLY = 0.9  # of the pull that frees a weight: a feature that is foreseen to have as much joins the set
@@ -87,6 +88,7 @@ def suits(problem: Problem) -> bool:
         return False
     is_plain = (design.terms is None and not design.sparse) or source.shape.rows * design.width <= _WRITTEN_OUT
     is_wide = source.shape.rows <= min(_TALL * (design.width - 1), _MOST_ROWS)
+    is_wide |= source.shape.rows * design.width <= _FEW_CELLS
     return is_plain and is_wide and isinstance(source, MemorySource) and bool(l1[1:].all())
 
 
@@ -142,7 +144,7 @@ class _WorkingSet:
         asked = factors, enough, exact, size if size < _SPARE else int(_FULL * size)
         require_finite(squares)
         # The columns' products make sweeps shorter, if the columns are long and enough sweeps pay for them.
-        if 0 < 2 * size < len(residuals) and (exact or len(factors) > 1):
+        if 0 < 2 * size < len(residuals) and (len(factors) > 1 or (exact and columns.size > _FEW_CELLS)):
             found = Quadratic(np.array(dual.products(columns)), penalty).path(x[features], gradient[features], *asked)
             return found._replace(states=dual.mixed(columns, found.x) - self.labels)
         rounds = not exact and size and np.abs(np.log(squares[squares > 0])).max(initial=0) < np.log(_SINGLE_RANGE)

@@ -10,7 +10,8 @@ from steepest.native.records import CONJUGATE_MOVES, DAMPING, Floats, Integers, 
 _ROUNDS = 60  # of sweeps and a Newton step; a few are enough unless rounding errors have won
 _MOST_SWEEPS = 400  # in a round
 _HARD = 1e-9  # of a column's squares: if the others leave less, products keep too few digits
-_MOST_ROTATIONS = 1 << 21  # in the steps of one round
+_ROTATIONS, _MOST_ROTATIONS = 1 << 21, 1 << 28  # in one such step, and in all that a call takes
+_BAND = 24  # rows that stay in cache while the others pass by
 _STALLED = 1e4  # times the gain that may be left: among tied features, rounding alone can keep gains this large
 _INDEPENDENT = 1e-8  # of a move's curvature: if the earlier ones leave less, it adds only noise
 
@@ -173,11 +174,15 @@ def _solve_support(
         return 0.0
     stride = (count + 15) & -8 | 8
     held = at(lower, (count + 6) * stride)  # the inverse's columns for the unknowns that stay, orthonormal under it
+    for band in range(0, count, _BAND):
+        for k in range(min(band + _BAND, count)):
+            row = at(model.rows, free[k] * span)
+            for i in range(max(band, k + 1), min(band + _BAND, count)):
+                other = at(model.rows, free[i] * span)
+                lower[i * stride + k] = dot(row, other, span) if model.factored else other[free[k]]
     for i in range(count):
-        row, out = at(model.rows, free[i] * span), at(lower, i * stride)
-        for k in range(i):
-            out[k] = dot(row, at(model.rows, free[k] * span), span) if model.factored else row[free[k]]
-        out[i], inverses[i] = model.diagonal[free[i]] * (1 + DAMPING) + factor * model.ridge[free[i]], 0.0
+        lower[i * stride + i] = model.diagonal[free[i]] * (1 + DAMPING) + factor * model.ridge[free[i]]
+        inverses[i] = 0.0
     is_hard = factorise(lower, count, stride, 0.0, lower, stride, inverses) < _HARD and is_small
     if is_hard:
         _rotate(model, factor, free, count, lower, stride, inverses)
@@ -236,7 +241,7 @@ def path(
     Each is found to within a gain of `enough`, and goes in a row of `out`. Sweeps alone prove little, so with `exact`
     a Newton step confirms it. Returns how many were done, negated if any fell short.
     """
-    size, length, sign = model.size, model.size + model.span, 1.0
+    size, length, sign, allowed = model.size, model.size + model.span, 1.0, _MOST_ROTATIONS
     anchor, earlier, before, trial = room, at(room, length), at(room, 2 * length), at(room, 3 * length)
     moves, spare = at(room, 4 * length), at(room, (4 + CONJUGATE_MOVES) * length)
     copy(anchor, point, length)
@@ -264,10 +269,11 @@ def path(
                 _move(model, trial, j, point[j], 0)
             copy(point, trial, length)
             if exact or gain > enough or turn > 2:
-                is_small = model.factored > 0 and used**3 * model.span <= _MOST_ROTATIONS
+                is_small = model.factored > 0 and used * used * model.span <= min(_ROTATIONS, allowed)
                 gained = last = -1.0
                 for attempt in range(1 + used * is_small):
                     if last < 0:
+                        allowed -= used * used * model.span * (attempt > 0)
                         last = _solve_support(model, factor, point, trial, spare, is_small)
                         gained = abs(gained) + abs(last) if attempt else last
                 stalls += gain + abs(gained) <= _STALLED * enough
