@@ -10,7 +10,8 @@ test: .venv/installed-test
 	$(BIN)/python -m pytest -q -n 2
 
 # The loops check every access. `make test-bounds TESTS=tests` runs the whole suite that way.
-TESTS ?= tests/native/test_passes.py tests/estimators/test_online.py tests/unsupervised tests/test_released_models.py
+TESTS ?= tests/native/test_passes.py tests/estimators/test_online.py tests/estimators/test_margins.py tests/unsupervised \
+	tests/test_released_models.py
 test-bounds: .venv/installed-test
 	STEEPEST_CHECK_BOUNDS=1 $(BIN)/python -m pytest -q -n 2 $(TESTS)
 

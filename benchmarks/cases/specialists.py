@@ -16,6 +16,8 @@ from types import SimpleNamespace
 import numpy as np
 from sklearn import datasets, svm
 from sklearn import linear_model as sk
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import steepest
 from benchmarks import data
@@ -110,6 +112,13 @@ def namesakes(name, table, **parameters):
     return fits(ours, {"sklearn": theirs}, X, y, lambda model: 1 - model.score(X, y))
 
 
+def perceptrons(table):
+    """scikit-learn's default stops far short on raw columns. With a scaler and as many epochs, it comes near."""
+    X, y = getattr(datasets, f"load_{table}")(return_X_y=True)
+    theirs = make_pipeline(StandardScaler(), sk.Perceptron(max_iter=50, tol=None))
+    return fits(steepest.Perceptron(), {"sklearn, scaled, 50 epochs": theirs}, X, y, lambda own: 1 - own.score(X, y))
+
+
 def cases():
     for shape in [(500, 20_000), (2000, 5000)]:
         yield Case("LassoCV {} x {}".format(*shape), 2, partial(lasso_search, *shape), NEAR)
@@ -130,5 +139,6 @@ def cases():
     for table in ("digits", "iris", "breast_cancer"):
         yield Case(f"SGDClassifier of {table}", 1, partial(namesakes, "SGDClassifier", table, random_state=0))
         yield Case(f"Perceptron of {table}", 1.5, partial(namesakes, "Perceptron", table, random_state=0))
+        yield Case(f"Perceptron of {table}, as accurate", 1.5, partial(perceptrons, table))
     yield Case("Lasso of diabetes", 2, partial(namesakes, "Lasso", "diabetes", alpha=0.1))
     yield Case("RidgeCV of diabetes", 2, partial(namesakes, "RidgeCV", "diabetes"))

@@ -14,7 +14,7 @@ from steepest.data.block import CSR, Block
 from steepest.data.design import Design, Terms, column, fall, level, ramp
 from steepest.errors import NotFiniteError
 from steepest.native.linalg import Cholesky
-from steepest.objective import passes, streams
+from steepest.objective import copy_columns, passes, pulls, streams
 from steepest.objective.losses import LOSSES, SoftmaxLoss
 from steepest.objective.passes import Products
 
@@ -176,8 +176,8 @@ def test_the_passes_for_wide_tables_equal_numpy(rows, columns, layout, count, se
     X, y, w = rng.integers(0, 9, (rows, columns)).astype(float), rng.normal(size=(rows, count)), rng.random(rows)
     kept, design = rng.permutation(rows)[: 1 + rows // 2], Design(rng.normal(size=columns))
     block, A = Block(rows, layout(X), labels=y, weights=w).pick(kept), (X - design.shift)[kept]
-    assert_allclose(passes.pulls(block, design, y[kept].T), y[kept].T @ A, atol=1e-9)
-    passes.copy_columns(block, design, np.array([1, 0]), out := np.zeros((3, len(kept) + 2)), np.array([0, 2]), 2)
+    assert_allclose(pulls(block, design, y[kept].T), y[kept].T @ A, atol=1e-9)
+    copy_columns(block, design, np.array([1, 0]), out := np.zeros((3, len(kept) + 2)), np.array([0, 2]), 2)
     assert_allclose(out[:, 2:], [A[:, 1], 0 * kept, A[:, 0]])
     head = passes.add_up(block, design, Products.full(design, count)._replace(single=True), np.zeros(count)).head[0]
     whole = (A := np.c_[np.ones(len(kept)), A, y[kept]]).T * w[kept] @ A

@@ -97,6 +97,12 @@ class Block:
         return sum(self.levels) + (self.csr.width if self.csr else 0)
 
     @property
+    def entries(self) -> int:
+        """Category codes and stored sparse values; of picked rows, about."""
+        values = len(self.csr.values) * len(self) // max(self.stored, 1) if self.csr else 0
+        return len(self) * len(self.codes) + values
+
+    @property
     def targets(self) -> int:
         if self.labels is None:
             return 0

@@ -89,15 +89,12 @@ class Shape:
         if block.weights is not None:
             own = block.own(block.weights)
             weight, weighted_rows = float(own.sum(dtype=np.float64)), int(np.count_nonzero(own > 0))
-        entries = rows * len(block.codes)
-        if block.csr:
-            entries += len(block.csr.values) * rows // max(block.stored, 1)
         if isinstance(block.dense, tuple):
             singles: Sequence[int] = [place for place, own in enumerate(block.dense) if own.dtype == np.float32]
         else:
             singles = range(block.dense_width if block.dense.dtype == np.float32 else 0)
         layout = block.dense_width, block.levels, block.sparse_width, block.targets, singles
-        return Shape(rows, weight, weighted_rows, entries, *layout)
+        return Shape(rows, weight, weighted_rows, block.entries, *layout)
 
     @property
     def single(self) -> bool:

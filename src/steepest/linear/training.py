@@ -37,11 +37,11 @@ _RIDGE_CROSSOVER, _SPARSE_RIDGE_CROSSOVER = 1500, 600
 EXACT_LIMIT = 12_000
 _LASSO_SUMMARY = 200  # features up to which a lasso takes the whole Gram matrix, not a working set's
 _APART_FROM, _APART_TO = 20_000, 1 << 24  # cells between which separate fits run side by side
-_COPIED_CELLS = 1 << 25
+_COPIED_CELLS = 1 << 25  # up to which a descent takes a row-major copy of other columns
 _ROUGH, _ROUGH_FROM = 1e-4, 200  # how near the optimal weights a rough fit of more than so many is
-_SEEN = 1e-6  # of the objective
+_SEEN = 1e-6  # of the objective: the most that rounding in a Gram matrix may hide
 _TIGHTEST = 1e-14  # of the tolerance on the weights, below which rounding decides
-_OF_HUGE = 1e-8  # of the objective
+_OF_HUGE = 1e-8  # of the objective: what a huge model may leave to gain
 _TINY = 20_000  # rows times weights: so few that further digits cost next to nothing
 _WRITTEN_OUT_CELLS = 1 << 21  # up to which the dual form may make sparse rows dense
 
@@ -107,11 +107,11 @@ def separate_fits(spec: ModelSpec, source: Source[Block]) -> list[tuple[Loss, So
     """A loss and its rows for each target, or for each class that is fitted against the rest."""
     losses, targets = spec.losses, source.shape.targets
     if targets > 1:
-        return [(losses[0], source.map(partial(_one_target, target))) for target in range(targets)]
+        return [(losses[0], source.map(partial(of_targets, target))) for target in range(targets)]
     return [(loss, source) for loss in losses]
 
 
-def _one_target(target: int | Array, block: Block) -> Block:
+def of_targets(target: int | Array, block: Block) -> Block:
     return replace(block, labels=cast(Array, block.labels)[:, target])
 
 
@@ -152,11 +152,8 @@ def train(
 
     cells = setup.shape.rows * setup.shape.dense_width + setup.shape.entries
     # Each fit of a middling table keeps one thread busy. A callback expects them one after another.
-    together = (
-        _APART_FROM < cells < _APART_TO
-        and type(source) is MemorySource
-        and not (spec.descent and spec.descent.callback)
-    )
+    is_middling = _APART_FROM < cells < _APART_TO and type(source) is MemorySource
+    together = is_middling and not (spec.descent and spec.descent.callback)
     solutions = pool.run_all(fit, len(fits)) if together else list(map(fit, range(len(fits))))
     return with_information(assemble(setup, solutions), source)
 
@@ -194,28 +191,6 @@ def as_signs(spec: ModelSpec, source: Source[Block]) -> tuple[ModelSpec, Source[
 
 def _signed(losses: list[Loss], block: Block) -> Block:
     return replace(block, labels=np.array([loss.signs(cast(Array, block.labels)) for loss in losses]).T)
-
-
-def train_each(spec: ModelSpec, source: Source[Block], alphas: Array) -> LinearModel:
-    """A ridge with an alpha for each target. The model's spec has the largest."""
-    setup, solutions = Setup(spec := spec.with_alpha(alphas.max()), source), dict[int, Solution]()
-    is_direct = (
-        spec.descent is None and spec.is_least_squares and setup.design.width <= min(CROSSOVER, setup.shape.rows)
-    )
-    gram = direct.absorb(setup.problem(spec.loss).unpenalised(), setup.label_shift, None) if is_direct else None
-    for alpha in np.unique(alphas).tolist():
-        own, targets = spec.with_alpha(alpha), np.flatnonzero(alphas == alpha)
-        if gram is None:
-            found: Solution = train(own, source.map(partial(_one_target, targets)))
-        else:
-            design = setup.design.shifted_to(gram.origins[1 : 1 + setup.design.dense].copy())
-            penalty = own.penalty(design.width, setup.shape.weight, setup.units)
-            problem = Problem(source, design, spec.loss, penalty, spec.intercept)
-            found = direct.solve_summary(gram.relaid(np.arange(gram.width), targets), problem)
-        shared = replace(found.history, loss=found.history.loss / len(targets))
-        for target, weights in zip(targets.tolist(), found.weights, strict=True):
-            solutions[target] = Solution(found.design, weights[None], found.outcome, shared, found.solver)
-    return assemble(setup, [solutions[target] for target in range(len(alphas))])
 
 
 def _can_start(start: LinearModel, setup: Setup, outputs: int) -> bool:

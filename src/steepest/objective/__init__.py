@@ -1,5 +1,6 @@
 """What is minimised: losses, links and the penalty, and the passes over rows that evaluate them."""
 
+from steepest.objective.columns import copy_columns, pulls
 from steepest.objective.gram import EPSILON, SINGLE_EPSILON, Gram, residual_products, sweep_out
 from steepest.objective.losses import (
     IDENTITY,

@@ -193,7 +193,7 @@ def residual_products(block: Block, design: Design, label_shift: Array, weights:
     precise = _PreciseSweep(block, design, label_shift, targets)
     sparse_weights = weights[0].copy()
     sparse_weights[:, :dense] = 0
-    opening = precise.stages + passes.prediction_stages(precise.sweep, design, sparse_weights)
+    opening = precise.stages + passes.prediction_stages(precise.sweep, design, sparse_weights)[0]
 
     def piece(start: int, stop: int) -> Pair:
         sums, high = np.zeros((targets, dense, 2, 8)), np.zeros((targets, design.width))

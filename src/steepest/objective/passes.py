@@ -8,12 +8,12 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from steepest import pool
 from steepest.data import Block, Design, Source
 from steepest.errors import NotFiniteError
-from steepest.native import TILE_STEP, Array, Kernel, Pair, address, kernel
+from steepest.native import Array, Kernel, Pair, kernel
+from steepest.objective import across
 from steepest.objective.losses import Loss
-from steepest.objective.sweep import Sweep, aligned, float_columns, has_contiguous_rows
+from steepest.objective.sweep import Sweep, aligned, float_columns
 
 _PREDICT, _PREDICT_SPARSE = Kernel("dense.predict"), Kernel("sparse.predict")
 _GRADIENT, _GRADIENT_SPARSE = Kernel("dense.gradient"), Kernel("sparse.gradient")
@@ -24,12 +24,8 @@ _GRAM, _GRAM_SPARSE = Kernel("dense.gram"), Kernel("sparse.gram")
 _MOMENTS, _MOMENTS_SPARSE = Kernel("dense.moments"), Kernel("sparse.moments")
 _WRITE_ROWS, _EXTREMES = Kernel("dense.write_rows"), Kernel("dense.extremes")
 _TO_RESIDUALS, _MIRROR = Kernel("dense.to_residuals"), Kernel("cholesky.mirror")
-_GIVEN, _WRITE_COLUMNS = Kernel("dense.given_gradients"), Kernel("columns.write")
-_PREDICT_ACROSS, _GRADIENT_ACROSS = Kernel("sparse.predict_across"), Kernel("sparse.gradient_across")
-_TRANSPOSE, _MOMENTS_ACROSS = Kernel("sparse.transpose"), Kernel("dense.moments_across")
-_GRAM_SINGLE, _SINGLE_ROWS = Kernel("dense.gram_single"), 512
-_MANY = 4  # outputs, from which they fill enough of a vector
-_SLAB, _SHARED_FROM = 512, 1 << 19  # columns in one tile, and the cells that are worth a second thread
+_GRAM_SINGLE, _MOMENTS_ACROSS = Kernel("dense.gram_single"), Kernel("dense.moments_across")
+_SINGLE_ROWS = 512  # in a tile of float32 products
 
 NO_LABELS, RAW_LABEL = np.zeros(0), np.zeros(1)
 NOT_FINITE = "The data holds a missing or infinite value, or numbers too large to multiply."
@@ -90,50 +86,20 @@ def loss_stage(loss: Loss) -> bytes:
     return loop.stage(loss.parameter, loss.scale, loss.event)
 
 
-def _across(block: Block, design: Design, outputs: int) -> int:
-    """If the sparse features are best held with their outputs side by side: those, padded to whole vectors."""
-    entries = len(block) * len(block.codes) + (
-        len(block.csr.values) * len(block) // max(block.stored, 1) if block.csr else 0
-    )
-    return (outputs + 7) & -8 if outputs >= _MANY and 0 < design.sparse <= entries else 0
-
-
-def prediction_stages(sweep: Sweep, design: Design, weights: Array, gradient_follows: bool = False) -> bytes:
+def prediction_stages(
+    sweep: Sweep, design: Design, weights: Array, gradient_follows: bool = False, padded: int = 0
+) -> tuple[bytes, Array | None]:
+    """With any copy of the weights that they read, which the caller must hold."""
     if weights.shape[1] != design.width:
         raise TypeError(f"{weights.shape[1]} weights for {design.width} features")
     if sweep.matrix is None:
         stages = _PREDICT.stage(weights, design.width)
     else:
         stages = _PREDICT_DIRECT.stage(sweep.matrix, weights, 1 + gradient_follows)
-    return stages + _PREDICT_SPARSE.stage(sweep.part, weights, design.width) if design.sparse else stages
-
-
-def _stages_across(sweep: Sweep, design: Design, weights: Array, padded: int) -> tuple[bytes, Array]:
-    """`prediction_stages` for many outputs, and the copy of the weights that they read."""
-    if weights.shape[1] != design.width:
-        raise TypeError(f"{weights.shape[1]} weights for {design.width} features")
-    copy = aligned(design.sparse, padded)
-    _transpose(weights[:, 1 + design.dense :], copy)
-    return _PREDICT.stage(weights, design.width) + _PREDICT_ACROSS.stage(sweep.part, copy, padded), copy
-
-
-def _transpose(source: Array, out: Array) -> None:
-    """Into the top left of `out`. The rows of both are contiguous."""
-    if len(source) > out.shape[1] or source.shape[1] > len(out):
-        raise TypeError("the transpose does not fit")
-    if len(source) > source.shape[1]:
-        cuts = [(source[own], out[:, own]) for own in _halves(len(source), source.size)]
-    else:
-        cuts = [(source[:, own], out[own]) for own in _halves(source.shape[1], source.size)]
-
-    def turn(part: Array, into: Array) -> None:
-        _TRANSPOSE(address(part), *part.shape, part.strides[0] // 8, address(into), into.strides[0] // 8)
-
-    pool.run_all(lambda index: turn(*cuts[index]), len(cuts))
-
-
-def _halves(count: int, cells: int) -> list[slice]:
-    return [slice(count // 2), slice(count // 2, count)] if cells > _SHARED_FROM else [slice(count)]
+    if padded:
+        stage, copy = across.prediction_stage(sweep.part, weights[:, 1 + design.dense :], padded)
+        return stages + stage, copy
+    return stages + _PREDICT_SPARSE.stage(sweep.part, weights, design.width) if design.sparse else stages, None
 
 
 def _write(sweep: Sweep, stages: bytes, out: Array, first: int, count: int, check: bool, cost: float = 1) -> None:
@@ -159,10 +125,8 @@ def predict(block: Block, design: Design, weights: Array, check: bool = True) ->
         return out
     sweep = Sweep(block, design, outputs=len(weights), direct=len(weights) == 1)
     out = np.empty((len(block), len(weights)))
-    if padded := _across(block, design, len(weights)):
-        stages, _held = _stages_across(sweep, design, weights, padded)
-    else:
-        stages = prediction_stages(sweep, design, weights)
+    padded = across.padded(block, design, len(weights))
+    stages, _held = prediction_stages(sweep, design, weights, padded=padded)
     _write(sweep, stages, out, sweep.first_prediction, len(weights), check)
     return out
 
@@ -173,36 +137,7 @@ def times_rows(matrix: Array, vectors: Array) -> Array:
     return predict(Block(len(matrix), matrix), Design.unshifted(matrix.shape[1]), weights)
 
 
-def pulls(block: Block, design: Design, multipliers: Array) -> Array:
-    """The sums of the shifted dense columns under each row of `multipliers`: (multipliers, columns).
-
-    Threads share out the columns, so that tiles fit the cache however wide the table is.
-    """
-    count, dense = len(multipliers), block.dense
-    padded = np.zeros((count, (len(block) + TILE_STEP - 1) & -TILE_STEP))
-    padded[:, : len(block)] = multipliers
-    step = _SLAB * (8 if count == 1 and has_contiguous_rows(dense) else 1)
-    slabs = -(-design.dense // step)
-    slabs += slabs % 2 * (len(block) * design.dense > _SHARED_FROM)
-
-    def of_slab(index: int) -> Array:
-        own = slice(index * design.dense // slabs, (index + 1) * design.dense // slabs)
-        part = Block(block.stored, dense[own] if isinstance(dense, tuple) else dense[:, own], picked=block.picked)
-        sweep = Sweep(part, Design(design.shift[own]), outputs=count, direct=count == 1)
-        out = np.zeros((count, 1 + part.dense_width))
-        sweep.run(_GIVEN.stage(padded, padded.shape[1]) + _gradient_stage(sweep, out), 0, len(block))
-        return out[:, 1:]
-
-    return np.hstack(pool.run_all(of_slab, slabs))
-
-
-def copy_columns(block: Block, design: Design, columns: Array, out: Array, places: Array, first_row: int) -> None:
-    """Put some shifted dense columns in these rows of `out`, from its column `first_row` on."""
-    sweep = Sweep(block, Design(design.shift[columns]), only=columns, longest=TILE_STEP)
-    sweep.run(_WRITE_COLUMNS.stage(out, out.shape[1], places, first_row), 0, len(block))
-
-
-def _gradient_stage(sweep: Sweep, out: Array) -> bytes:
+def gradient_stage(sweep: Sweep, out: Array) -> bytes:
     return _GRADIENT.stage(out, out.shape[1]) if sweep.matrix is None else _GRADIENT_DIRECT.stage(sweep.matrix, out)
 
 
@@ -212,7 +147,7 @@ def mixed_squares(block: Block, design: Design, directions: Array, shares: Array
     if missing := outputs - len(directions):
         directions, shares = np.pad(directions, ((0, missing), (0, 0))), np.pad(shares, ((0, 0), (0, missing)))
     sweep, out = Sweep(block, design, outputs=outputs), np.empty((len(block), len(shares)))
-    stages = prediction_stages(sweep, design, directions) + _MIX_SQUARES.stage(shares, len(shares))
+    stages = prediction_stages(sweep, design, directions)[0] + _MIX_SQUARES.stage(shares, len(shares))
     _write(sweep, stages, out, sweep.first_prediction + outputs, len(shares), True)
     return out
 
@@ -292,30 +227,23 @@ class Summing:
         self.design, self.products, self.outputs = design, products, outputs
         wanted = products.head > 0 or products.moments
         hessians = products.hessians if outputs and wanted else 0
+        direct, longest = outputs == 1 and not wanted, _SINGLE_ROWS * products.single
         self.sweep = Sweep(
-            block,
-            design,
-            label_shift,
-            outputs,
-            hessians,
-            products.head > 0,
-            direct=outputs == 1 and not wanted,
-            longest=_SINGLE_ROWS * products.single,
+            block, design, label_shift, outputs, hessians, products.head > 0, direct=direct, longest=longest
         )
         self.dense = 1 + design.dense + (len(label_shift) if products.labels else 0)
         self.entries = longest_row(block) if products.slots is not None else 0
         squares = products.head * (products.head + products.tail) + 2 * design.width * products.moments
         self.result_size = outputs * design.width + products.hessians * squares
-        self.padded = _across(block, design, outputs) if products.hessians == outputs or not products.moments else 0
+        is_each = products.hessians == outputs or not products.moments
+        self.padded = across.padded(block, design, outputs) if is_each else 0
         self.width = 1 + design.dense if self.padded else design.width  # of the sums that are held output by output
 
     def __call__(self, loss: Loss | None = None, weights: Array | None = None) -> Sums:
         opening, copy = b"", None
-        if loss is not None and weights is not None and self.padded:
-            opening, copy = _stages_across(self.sweep, self.design, weights, self.padded)
+        if loss is not None and weights is not None:
+            opening, copy = prediction_stages(self.sweep, self.design, weights, True, self.padded)
             opening += loss_stage(loss)
-        elif loss is not None and weights is not None:
-            opening = prediction_stages(self.sweep, self.design, weights, True) + loss_stage(loss)
         scaled = loss is not None and loss.has_scale
 
         def piece(start: int, stop: int) -> Sums:
@@ -333,26 +261,25 @@ class Summing:
         return sums
 
     def _put_together(self, sums: Sums) -> None:
-        across, sums.across, dense = sums.across[:, :, : self.outputs], None, self.width
+        found, sums.across, dense = sums.across[:, :, : self.outputs], None, self.width
         sums.gradient, own = np.empty((self.outputs, self.design.width)), sums.gradient
         sums.gradient[:, :dense] = own
-        _transpose(across[0], sums.gradient[:, dense:])
+        across.transpose(found[0], sums.gradient[:, dense:])
         if sums.moments is not None:
             sums.moments, own = np.empty((self.outputs, 2, self.design.width)), sums.moments
             sums.moments[:, :, :dense] = own
             for power in (1, 2):
-                _transpose(across[power], sums.moments[:, power - 1, dense:])
+                across.transpose(found[power], sums.moments[:, power - 1, dense:])
 
     def _gradient_stages(self, sums: Sums, scaled: bool) -> bytes:
         if not self.outputs:
             return b""
         width = self.width
         sums.gradient = np.zeros((self.outputs, width))
-        stages = _gradient_stage(self.sweep, sums.gradient)
+        stages = gradient_stage(self.sweep, sums.gradient)
         if self.padded:
             sums.across = aligned(1 + 2 * self.products.moments, self.design.sparse, self.padded)
-            for power, own in enumerate(sums.across):
-                stages += _GRADIENT_ACROSS.stage(self.sweep.part, own, self.padded, power)
+            stages += across.summing_stages(self.sweep.part, sums.across)
         elif self.design.sparse:
             stages += _GRADIENT_SPARSE.stage(self.sweep.part, sums.gradient, width)
         if scaled:
@@ -372,7 +299,7 @@ class Summing:
             stages += _GRAM_SPARSE.stage(part, slots, self.dense, head, sums.head, tail, sums.tail, *held)
         if moments:
             sums.moments = np.zeros((hessians, 2, self.width))
-            loop = _MOMENTS_ACROSS if self.outputs and hessians >= _MANY else _MOMENTS
+            loop = _MOMENTS_ACROSS if self.outputs and hessians >= across.MANY else _MOMENTS
             stages += loop.stage(sums.moments, 1 + design.dense, self.width)
             if design.sparse and not self.padded:
                 stages += _MOMENTS_SPARSE.stage(part, sums.moments, design.width, 1 + design.dense)

@@ -18,7 +18,7 @@ from steepest.objective.penalty import Penalty
 from steepest.objective.prior import Prior
 
 NO_PRODUCTS = Products()
-_ROWS_PER_TERM = 8
+_ROWS_PER_TERM = 8  # in a sample whose covariance preconditions nearly as well as all the rows' does
 _PENALISE = Kernel("vectors.penalise")
 
 

@@ -1,8 +1,8 @@
 """The lasso and the elastic net on a wide table in memory, under one penalty or along a path of them.
 
-A working set holds the features that could be non-zero, with their products. Several penalties are solved on it at a
-time, and one pass over the table then checks that no other feature wants in (the KKT conditions). A weak penalty is
-reached through stronger ones, which keeps the set small.
+A working set holds the features that could be non-zero, as a copy of their columns. Several penalties are solved on it
+at a time, and one pass over the table then checks that no other feature wants in (the KKT conditions). A weak penalty
+is reached through stronger ones, which keeps the set small.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steepest import pool
+from steepest import objective, pool
 from steepest.data import Design, MemorySource
 from steepest.native import Array, Kernel, inner, times
-from steepest.objective import Penalty, Problem, passes, require_finite
+from steepest.objective import Penalty, Problem, copy_columns, passes, require_finite
 from steepest.solvers import dual
 from steepest.solvers.newton import worth
 from steepest.solvers.preconditioner import inverted
@@ -31,11 +31,8 @@ _STRIDE, _ROUGH_STRIDE = 0.6, 0.4  # the share of a penalty that one round may f
 _NEARLY = 0.9  # of the pull that frees a weight: a feature that is foreseen to have as much joins the set
 _GROWTH, _SPARE = 2, 150  # the set may be so many times the support, and so many more
 _FULL = 0.92  # of the set: a support as large has surely left features out
-_FEW, _MOST_ROUGH = (
-    0.1,
-    8,
-)  # rough rounds end once less than this share of the set wants in, or after so many
-_SLACK = 1e-9  # of that pull: what rounding may add
+_FEW, _MOST_ROUGH = 0.1, 8  # rough rounds end once less than this share of the set wants in, or after so many
+_SLACK = 1e-9  # of the pull that frees a weight: what rounding may add
 _SMALL = 400  # features in a set on which a Newton step costs little beside the sweeps
 _SINGLE_RANGE = 1e50  # of the squares of columns that float32 holds to all its digits
 _ROUGH = 1e-5  # of the objective: what a round on the way may leave to gain
@@ -124,7 +121,7 @@ class _WorkingSet:
 
         def fill(own: Array) -> None:
             for block, span in zip(self.blocks, self.spans, strict=True):
-                passes.copy_columns(block, self.design, self.features[own], self._columns, own, span.start)
+                copy_columns(block, self.design, self.features[own], self._columns, own, span.start)
             kept = self._columns, self._rounded, self._means, self._squares
             _CENTRE(*kept, own, len(own), rows, self.centring, self.roots)
 
@@ -154,7 +151,7 @@ class _WorkingSet:
     def gradients(self, residuals: Array) -> Array:
         """For each row of residuals, of every feature."""
         weighted, parts = residuals * self.roots, zip(self.blocks, self.spans, strict=True)
-        found: Array = reduce(np.add, (passes.pulls(block, self.design, weighted[:, span]) for block, span in parts))
+        found: Array = reduce(np.add, (objective.pulls(block, self.design, weighted[:, span]) for block, span in parts))
         require_finite(found)
         return found
 
@@ -183,9 +180,7 @@ class LassoPath:
         if not len(weights):
             self.level = max(float(self.penalty.urge(self.gradient).max()), self.level)
         self.earlier = 2 * self.level + 1, self.gradient
-        self.foreseen = np.zeros(
-            problem.design.width - 1
-        )  # each feature's urge, where a round that failed has shown it
+        self.foreseen = np.zeros(len(self.gradient))  # each feature's urge, where a round that failed has shown it
 
     def _move(self, weights: Array, residuals: Array, gradient: Array, level: float) -> None:
         """To weights that are about the optimum under the penalty times `level`."""

@@ -37,6 +37,7 @@ _SUM_ERROR = 4e-15  # by which rounding in a pass can raise it
 ROUNDING = 1e-16  # a smaller gain cannot be seen in a float
 _NOTHING = 1e-20  # a smaller gain ends the search at once, with no second step to confirm it
 NEAR = 1e-9  # a gain that may be left at convergence: with the weights' tolerance, it guards against flat directions
+_IN_SUMMARY = 1e-5  # the same where rounding in a Gram matrix hides a gain; its Hessian is exact, so the promise holds
 _QUADRATIC = 1e-7  # the same while each step squares the error
 _EXACT_FIT = 1e-8  # of the first objective: what stands in for one that falls to zero
 _DISTRUST = 0.02  # of the gain allowed: without a whole Hessian, a step's promise can be fifty times too small
@@ -297,7 +298,8 @@ class Newton:
     def _recover(self) -> bool:
         """No gain along the direction: try once more from a fresh Hessian, then accept that this is the floor."""
         if self.fresh or (self.age == 0 and not self.pairs and self.point.products is self.plan.products):
-            self.converged = self.gains[-1] <= max(NEAR * self.point.value, 100 * ROUNDING * self.first)
+            near = _IN_SUMMARY if self.problem.gram else NEAR
+            self.converged = self.gains[-1] <= max(near * self.point.value, 100 * ROUNDING * self.first)
             self.converged |= self.point.value <= rounding_floor(self.problem)
             return True
         self.point = self.problem.at(self.x, self.plan.products)

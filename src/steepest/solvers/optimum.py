@@ -18,7 +18,7 @@ from steepest.solvers.smooth import descend, hessian_floor, initialise
 from steepest.solvers.smoothing import smoothing_continuation, widened_start, with_scale
 
 _FLAT_FLOOR = 1e-10  # curvature that keeps the Hessian of a patchy loss invertible where no row gives it any
-_CONFIRMED = 1e-6  # of the objective
+_CONFIRMED = 1e-6  # of the objective: how well the rows must agree with a fit in their span
 _WIDE = 50_000  # sparse columns from which the weights, not the rows, can be the cost of a step
 _EVERY_ROW = 1e-12  # how near to one the shares of a category's levels must add up if every row has a level
 

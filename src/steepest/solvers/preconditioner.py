@@ -1,7 +1,8 @@
 """Preconditioners for Newton's method: the Hessian, or as much of it as is affordable, as something to solve with.
 
 Up to `HEAD_LIMIT` unknowns it is a Cholesky factor. Past that, the levels of the largest category, whose own block is
-diagonal, are eliminated by a Schur complement, and other sparse features get their diagonal alone.
+diagonal, are eliminated by a Schur complement, and other sparse features get their diagonal alone. A softmax starts
+from one covariance for all its classes.
 """
 
 from functools import cache
@@ -43,7 +44,7 @@ def richest_plan(problem: Problem) -> HessianPlan:
     if problem.count <= HEAD_LIMIT and (outputs > 1 or largest < _TAIL_FROM or problem.prior):
         products = Products.full(design, problem.fits_scale * 1, outputs * (outputs + 1) // 2)
         return HessianPlan(products, True, _cost(problem, products, problem.count**3))
-    if dense > HEAD_LIMIT or not (design.dense or shape.levels):
+    if dense > HEAD_LIMIT or outputs * dense**2 > _TAIL_CELLS or not (design.dense or shape.levels):
         return diagonal_plan(problem)
     # Small categories join the dense terms in the head, and the largest one is the tail.
     slots, head, tail = np.full(design.sparse, -1), dense, 0
@@ -228,10 +229,8 @@ class SharedCovariance(Preconditioner):
         self._problem, moments, total = problem, point.sums.moments, problem.total_weight
         self._describe(*moments.sum(axis=0))
         floor = floor + problem.prior.diagonal / total if problem.prior else floor
-        floors, l2 = (
-            problem.weights_of(floor) if isinstance(floor, np.ndarray) else [floor] * len(moments),
-            problem.penalty.l2,
-        )
+        floors = problem.weights_of(floor) if isinstance(floor, np.ndarray) else np.full(len(moments), floor)
+        l2 = problem.penalty.l2
         curvatures = np.maximum(moments[:, 0, 0] / total, TINY)
         usual = (self.variances + self.means**2 * (not problem.intercept)) * curvatures.mean()
         self._units = inverted(np.sqrt(usual + (extra := l2 + np.mean(floors, axis=0))))

@@ -42,12 +42,14 @@ class Quadratic(NamedTuple):
         (size, span), penalty, factored = self.rows.shape, self.penalty, self.squares is not None
         if not (size == len(x) == len(penalty.l2) and span == len(state)):
             raise TypeError("the unknowns do not match the quadratic")
+        if not size + span:
+            return Optima(np.empty((len(factors), 0)), np.empty((len(factors), 0)), True)
         free, diagonal = min(size, _MOST_FREE), self.squares if factored else self.rows.diagonal().copy()
         model = QuadraticModel(
             self.rows, self.rounded, size, span, factored, free, diagonal, penalty.l2, *penalty.corners
         )
         # Only the part of this that the support needs is ever touched.
         room = np.empty(2 * (free + 24) ** 2 + (CONJUGATE_MOVES + 9) * (size + span))
-        out, most = np.empty((len(factors), size + span)), size if most is None else most
+        out, most = np.empty((len(factors) + 1, size + span)), size if most is None else most
         done = int(_PATH(model, factors, len(factors), np.concatenate([x, state]), out, enough, exact, most, room))
         return Optima(out[: abs(done), :size], out[: abs(done), size:], done >= 0)

@@ -19,6 +19,7 @@ from steepest.workflow.testing.metrics import METRICS
 _SOLVERS = {
     "newton": "Newton's method",
     "coordinate": "coordinate descent",
+    "interior point": "Newton's method on interior points",
     "batch": "batch gradient descent",
     "minibatch": "mini-batch gradient descent",
     "sgd": "stochastic gradient descent (sgd)",

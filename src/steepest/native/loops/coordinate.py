@@ -11,6 +11,7 @@ _ROUNDS = 60  # of sweeps and a Newton step; a few are enough unless rounding er
 _MOST_SWEEPS = 400  # in a round
 _HARD = 1e-9  # of a column's squares: if the others leave less, products keep too few digits
 _ROTATIONS, _MOST_ROTATIONS = 1 << 21, 1 << 28  # in one such step, and in all that a call takes
+_NUDGE = 1e-150  # gives an unknown a sign and moves nothing
 _BAND = 24  # rows that stay in cache while the others pass by
 _STALLED = 1e4  # times the gain that may be left: among tied features, rounding alone can keep gains this large
 _INDEPENDENT = 1e-8  # of a move's curvature: if the earlier ones leave less, it adds only noise
@@ -156,11 +157,11 @@ def _rotate(
 @helper
 def _solve_support(
     model: QuadraticModel, factor: float, point: Floats, trial: Floats, room: Floats, is_small: bool
-) -> float:
+) -> tuple[float, bool]:
     """Newton's step on the unknowns that no corner holds. Each that meets one stays there, and the rest turn anew.
 
-    Returns the gain, which is negative if any met a corner. If the model `is_small` and all but singular, the step
-    is taken with more digits, and ends at the first corner.
+    Returns the gain, which is negative if any met a corner, and whether the model `is_small` and all but singular.
+    The step is then taken with more digits, and ends at the first corner.
     """
     size, span, count = model.size, model.span, 0
     free, inverses, step, x = int64_at(address_of(room)), at(room, size), at(room, 2 * size), at(room, 3 * size)
@@ -171,7 +172,7 @@ def _solve_support(
             step[count] = -_gradient(model, point, j, 0) - factor * _penalty_slope(model, j, point[j])
             count += 1
     if count > model.most_free:
-        return 0.0
+        return 0.0, False
     stride = (count + 15) & -8 | 8
     held = at(lower, (count + 6) * stride)  # the inverse's columns for the unknowns that stay, orthonormal under it
     for band in range(0, count, _BAND):
@@ -222,7 +223,33 @@ def _solve_support(
                 copy(best, trial, size + span)
     if gain:
         copy(point, best, size + span)
-    return -gain if stops else gain
+    return -gain if stops else gain, is_hard
+
+
+@helper
+def _newton(
+    model: QuadraticModel, factor: float, point: Floats, trial: Floats, room: Floats, used: int, is_last: bool,
+    allowed: Floats,
+) -> float:  # fmt: skip
+    """`_solve_support`, and for a small model again until no corner is met. It spends of what is `allowed`.
+
+    If the model is all but singular, rounding hides which unknowns want to leave zero, so at the last each is tried.
+    """
+    cost, gained, tried = used * used * model.span, 0.0, 0
+    for attempt in range(used + 1 + 8 * model.size):
+        is_small = model.factored > 0 and cost <= min(_ROTATIONS, allowed[0])
+        last, is_hard = _solve_support(model, factor, point, trial, room, is_small)
+        gained, allowed[0] = abs(gained) + abs(last) if attempt else last, allowed[0] - cost * (attempt > 0)
+        if tried and abs(point[(tried - 1) // 2]) == _NUDGE:
+            point[(tried - 1) // 2] = 0.0
+        if not (is_small and last < 0):
+            while tried < 2 * model.size and point[tried // 2] != 0:
+                tried += 1
+            if not (is_hard and is_last) or tried == 2 * model.size:
+                break
+            nudge = _NUDGE if tried % 2 else -_NUDGE
+            point[tried // 2], tried = min(max(nudge, model.lower[tried // 2]), model.upper[tried // 2]), tried + 1
+    return gained
 
 
 def path(
@@ -238,12 +265,14 @@ def path(
 ) -> float:
     """Move `point` to the optimum under each factor in turn, until more than `most` unknowns are not zero.
 
-    Each is found to within a gain of `enough`, and goes in a row of `out`. Sweeps alone prove little, so with `exact`
-    a Newton step confirms it. Returns how many were done, negated if any fell short.
+    Each is found to within a gain of `enough`, and goes in a row of `out`, which has one to spare. Sweeps alone prove
+    little, so with `exact` a Newton step confirms it. Returns how many were done, negated if any fell short.
     """
-    size, length, sign, allowed = model.size, model.size + model.span, 1.0, _MOST_ROTATIONS
+    size, length, sign = model.size, model.size + model.span, 1.0
     anchor, earlier, before, trial = room, at(room, length), at(room, 2 * length), at(room, 3 * length)
     moves, spare = at(room, 4 * length), at(room, (4 + CONJUGATE_MOVES) * length)
+    allowed = at(out, count * length)
+    allowed[0] = 1.0 * _MOST_ROTATIONS
     copy(anchor, point, length)
     copy(earlier, point, length)
     for index in range(count):
@@ -269,13 +298,9 @@ def path(
                 _move(model, trial, j, point[j], 0)
             copy(point, trial, length)
             if exact or gain > enough or turn > 2:
-                is_small = model.factored > 0 and used * used * model.span <= min(_ROTATIONS, allowed)
-                gained = last = -1.0
-                for attempt in range(1 + used * is_small):
-                    if last < 0:
-                        allowed -= used * used * model.span * (attempt > 0)
-                        last = _solve_support(model, factor, point, trial, spare, is_small)
-                        gained = abs(gained) + abs(last) if attempt else last
+                gained = _newton(
+                    model, factor, point, trial, spare, used, exact > 0 and gain <= _STALLED * enough, allowed
+                )
                 stalls += gain + abs(gained) <= _STALLED * enough
                 done = (gained >= 0 and max(gain, gained) <= enough) or stalls > 2
             else:

@@ -9,22 +9,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from steepest import pool, progress
-from steepest.caching import cached_property
 from steepest.data import Block, MemorySource, hold_out
 from steepest.errors import InputError
 from steepest.native import Array, inner
 from steepest.objective import Gram, Point, Problem, require_finite
 from steepest.options.descent import GradientDescent
-from steepest.solvers import dual_ascent, interior, optimum
-from steepest.solvers.dual_ascent import DualAscent
-from steepest.solvers.result import CONVERGED, LEAST_SCALE, TINY, History, Outcome, Solution, Status, Tolerance, iterate
-from steepest.solvers.sgd.diagnosis import DOUBT, Diagnosis, Least
+from steepest.solvers import optimum
+from steepest.solvers.result import History, Outcome, Solution, Tolerance, iterate
+from steepest.solvers.sgd.automatic import seeds_of, stepper_for
+from steepest.solvers.sgd.diagnosis import Diagnosis
 from steepest.solvers.sgd.plain import PlainDescent, PlainRule
-from steepest.solvers.sgd.svrg import ImplicitSVRG
-from steepest.solvers.smooth import mean_error, with_first_scale
 
 _SUMMARY_WIDTH = 160  # up to here, one Gram matrix costs less than a few passes for losses
-_CRAWL = 5  # epochs: if so many do not halve what is left to gain, more are no way to reach the optimum
 _OVERLAP = 1 << 21  # cells from which an epoch outlasts handing it to another thread
 _SMALL = 1 << 18  # cells up to which epochs run several at a time
 PATH_LIMIT = 64  # the most weights for which the history keeps their path
@@ -49,7 +45,7 @@ class _FixedRate:
     """A stepper for the textbook rule."""
 
     def __init__(self, problem: Problem, settings: GradientDescent, state: PlainDescent) -> None:
-        self.problem, self.settings, self.seeds, shape = problem, settings, _seeds(settings), problem.source.shape
+        self.problem, self.settings, self.seeds, shape = problem, settings, seeds_of(settings), problem.source.shape
         unit = shape.rows / problem.total_weight
         self.rule = PlainRule(problem.design, problem.loss, problem.penalty, problem.intercept, settings, unit)
         self.moves: list[Array] = []
@@ -130,119 +126,6 @@ class _FixedRate:
         if len(self.moves) < 2:
             return False
         return inner(*self.moves) < -0.9 * inner(self.moves[0], self.moves[0])
-
-
-class _Automatic:
-    """A stepper around `ImplicitSVRG` that knows when it is close enough, and smooths a kinked loss ever less.
-
-    Where the epochs only crawl, as they do at a kink, its last step is to the optimum that they were judged by.
-    """
-
-    def __init__(self, problem: Problem, settings: GradientDescent, start: Array | None) -> None:
-        self.problem, self.settings, self.tolerance = problem, settings, _tolerance(settings)
-        x, self.width = with_first_scale(problem, problem.constant()) if start is None else start, 0.0
-        if problem.loss.smoothness == "kinked":
-            self.width = max(0.3 * (1.0 if problem.loss.margin else mean_error(problem, x)), LEAST_SCALE)
-        smoothed = problem.at_scale(self.width) if self.width else problem
-        self.inner = ImplicitSVRG(smoothed, x, settings.batch_size or 1, _seeds(settings))
-        self.x, self.loss = self.inner.x, problem.at(x).value if self.width else self.inner.loss
-        self.left, self.judged, self.finished = list[float](), False, False
-
-    @cached_property
-    def least(self) -> Least:
-        return Least(self.problem, self.x.copy(), self.loss, DOUBT * self.tolerance)
-
-    def step(self) -> bool:
-        inner, before, stops = self.inner, self.inner.loss, self.settings.tol is not None
-        inner.step()
-        gained = before - inner.loss
-        loss = self.problem.at(inner.x).value if self.width else inner.loss
-        if loss <= self.loss:
-            self.x, self.loss = inner.x, loss
-        # Sharpen the kink only once its smoothing, and not slow progress, is what keeps the loss up.
-        if self.width and gained < 0.05 * (loss - inner.loss) and inner.loss < self.least.value:
-            self.width /= 3
-            inner.change_problem(self.problem.at_scale(self.width))
-        self.judged |= gained <= 30 * self.tolerance * inner.loss or inner.epochs >= 6 or bool(self.problem.gram)
-        if not self.judged:
-            return False
-        if self.least.gap(self.loss) <= self.tolerance:
-            return stops
-        self.left.append(left := self.loss - self.least.value)
-        if gained < left:
-            inner.struggle()
-        if not self.finished and len(self.left) > _CRAWL and left > self.left[-1 - _CRAWL] / 2:
-            self._finish()
-        return self.finished and stops
-
-    @property
-    def moments(self) -> Array:
-        sums, squares = self.inner.first_moments / max(self.inner.first_moments[0, 0], TINY)
-        return np.array([sums, np.maximum(squares - sums**2, 0)])
-
-    def _finish(self) -> None:
-        end, self.finished = self.problem.at(self.least.solution.x), True
-        if not self.least.gap(end.value) <= self.tolerance:
-            # A rough search takes its last step unseen, and one extreme row can spoil that.
-            end = self.problem.at(optimum.solve(self.problem, None, Tolerance()).x)
-        if end.value < self.loss:
-            self.x, self.loss = end.x, end.value
-
-    def outcome(self) -> Outcome:
-        least = self.least
-        if least.is_endless:
-            return least.solution.outcome
-        near = least.solution.converged and least.gap(self.loss) <= self.tolerance
-        status: Status = "converged" if least.confirms(self.loss) else "approximate" if near else "too_slow"
-        return Outcome(status, "finished" if self.finished else "automatic", min(least.value, self.loss))
-
-
-class _ByDuals:
-    """A stepper around `DualAscent`, which needs no search for the optimum to know how near it is.
-
-    Its last step is to the optimum too: where the epochs crawl, or where that step costs less than a few more would.
-    """
-
-    def __init__(self, problem: Problem, settings: GradientDescent) -> None:
-        self.problem, self.settings, self.tolerance = problem, settings, _tolerance(settings)
-        self.inner = DualAscent(problem, (settings.random_state or 0) if settings.shuffle else None)
-        self.x, self.loss = self.inner.x, self.inner.loss
-        self.moments: Array | None = None
-        self.end: Solution | None = None
-
-    def step(self) -> bool:
-        inner, stops = self.inner, self.settings.tol is not None
-        inner.step()
-        if inner.loss < self.loss:
-            self.x, self.loss = inner.x, inner.loss
-        if inner.gaps[-1] <= self.tolerance:
-            return stops
-        is_watched = self.settings.callback is not None or self.settings.validation_fraction is not None
-        is_cheap = stops and not is_watched and interior.suits(self.problem)
-        if self.end is None and (
-            is_cheap or (inner.crawls(_CRAWL) if interior.suits(self.problem) else inner.crawls())
-        ):
-            self.end = optimum.solve(self.problem, None, Tolerance())
-            if self.end.loss < self.loss:
-                self.x, self.loss, self.moments = self.end.x, self.end.loss, self.end.moments
-        return self.end is not None and stops
-
-    def outcome(self) -> Outcome:
-        if self.end is not None and self.end.converged:
-            return Outcome("converged", "finished", self.loss)
-        gap = 1 - self.inner.least / self.loss
-        status: Status = "converged" if gap <= CONVERGED / 2 else "approximate" if gap <= self.tolerance else "too_slow"
-        return Outcome(status, "automatic" if self.end is None else "finished", self.inner.least)
-
-
-def _tolerance(settings: GradientDescent) -> float:
-    """One that stands for convergence leaves room for the doubt about the least objective."""
-    tolerance = CONVERGED if settings.tol is None else settings.tol
-    return min(tolerance, CONVERGED / 2) if tolerance <= CONVERGED else tolerance
-
-
-def _seeds(settings: GradientDescent) -> np.random.Generator | None:
-    return np.random.default_rng(settings.random_state) if settings.shuffle else None
 
 
 class _Run:
@@ -329,8 +212,6 @@ def at_automatic_rate(problem: Problem, start: Array | None, settings: GradientD
         # With every row in each step, the best preconditioner is the Hessian.
         tolerance = Tolerance() if settings.tol is None else Tolerance(max(settings.tol, _FINEST_BATCH) / 10)
         return run.finish(optimum.identified(problem, optimum.solve(problem, start, tolerance, settings.epochs, run)))
-    by_duals = settings.batch_size == 1 and start is None and dual_ascent.suits(problem)
-    by_duals = by_duals and (interior.suits(problem) or dual_ascent.is_best(problem))
-    stepper = _ByDuals(problem, settings) if by_duals else _Automatic(problem, settings, start)
+    stepper = stepper_for(problem, settings, start)
     losses = iterate(stepper, settings.epochs, run)
     return run.finish(Solution.of(problem, stepper.x, stepper.outcome(), losses, "", moments=stepper.moments))
