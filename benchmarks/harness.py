@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import psutil
 
 OURS = "steepest"
+_SLOW = 4  # seconds
 _FAR_BEHIND = 3  # times our time
 _ALIKE = 1e-6  # of an objective: a difference that no user could see
 
@@ -86,7 +87,7 @@ def measure(job: Callable[[], Any], error: Callable[[Any], float] | None, budget
     start = time.perf_counter()
     returned, megabytes = _peak_megabytes(job)
     times.append(time.perf_counter() - start)
-    spent = times[-1]
+    spent = times[-1] * (times[-1] > _SLOW)  # the watcher takes some of a core
     while spent < budget and len(times) < 2000:
         times.append(_timed(job))
         spent += times[-1]

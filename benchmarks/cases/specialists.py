@@ -103,7 +103,7 @@ def hinge_of_text(loss):
 def hinge_by_descent():
     X, y = data.documents(100_000, 100_000, 2)
     others = {"liblinear": svm.LinearSVC(loss="hinge")}
-    return fits(steepest.SGDClassifier(alpha=1e-5), others, X, y, data.margin_objective(X, y, 1, 1e-5))
+    return fits(steepest.SGDClassifier(alpha=1e-5, tol=1e-6), others, X, y, data.margin_objective(X, y, 1, 1e-5))
 
 
 def namesakes(name, table, **parameters):

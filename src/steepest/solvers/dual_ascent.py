@@ -18,9 +18,10 @@ from steepest.solvers.result import CONVERGED, TINY, Outcome, Solution, Toleranc
 _EPOCHS, _SQUARES = Kernel("margins.epochs"), Kernel("margins.squares")
 _WIDE = 1000  # sparse features, from which it is faster than Newton's method
 _MOST_ENTRIES = 1 << 27  # of a copy of the rows
-_FOR_INTERCEPT = 0.03  # of a row's squares: as much as the intercept adds to them
-_GAP = 1e-7  # of the objective, at the optimum
+_FOR_INTERCEPT = 0.01  # of a row's squares: as much as the intercept adds to them
+_GAP = 3e-7  # of the objective, at the optimum
 _FINEST = 1e-12  # the least that a tighter tolerance can make it
+_DRIFT = 300  # times its latest moves, and at most a margin
 _PATIENCE = 50  # steps
 _LEAST_WORK = 100_000  # entries in a step, beside which Python's part of it is small
 
@@ -78,7 +79,7 @@ class DualAscent:
         )
         self.x, self.moving, self.imbalance = np.zeros(len(l2)), np.zeros(len(l2)), np.zeros(1)
         self.loss, self.least, self.gaps = 1.0, 0.0, list[float]()
-        self.doubted = np.flatnonzero(self.shares)
+        self.doubted, self.intercepts = np.flatnonzero(self.shares), [1.0]
         self.budget = len(block) * max(least_work // (len(values) + 10 * len(block)), 1)
 
     def step(self) -> bool:
@@ -89,9 +90,10 @@ class DualAscent:
         losses, ridge = np.maximum(shortfalls, 0), self.problem.penalty.value(x)
         value = inner(self.shares, losses * losses if self.is_squared else losses) + ridge
         dual = duals.sum() - ridge - (inner(duals * duals, self.rows[:, 2]) / 2 if self.is_squared else 0.0)
-        # Unbalanced duals bound the objective only at this intercept, and the optimum's is taken to be within a margin.
-        imbalance = float(self.imbalance[0]) * self.problem.intercept
-        self.least = max(self.least, dual - imbalance * x[0] - abs(imbalance))
+        # Unbalanced duals bound the objective only at this intercept, so allow for how far it may still move.
+        imbalance, self.intercepts = float(self.imbalance[0]) * self.problem.intercept, [*self.intercepts[-3:], x[0]]
+        drift = min(_DRIFT * (max(self.intercepts) - min(self.intercepts)), 1.0)
+        self.least = max(self.least, dual - imbalance * x[0] - abs(imbalance) * drift)
         if value < self.loss:
             self.x, self.loss = x, value
         self.gaps.append(max(self.loss - self.least, 0.0) / self.loss)
