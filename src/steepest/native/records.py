@@ -88,6 +88,7 @@ class QuadraticModel(NamedTuple):
 
     rows: Floats
     rounded: Singles  # optional: the same in half the bytes, which is what a sweep's time goes by
+    trusted: int  # whether those are near enough for the answer too
     size: int
     span: int  # of a row
     factored: int

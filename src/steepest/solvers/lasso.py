@@ -47,7 +47,7 @@ class Accuracy(NamedTuple):
 
 
 # Folds differ from one another by far more than a search leaves.
-EXACT, SEARCH = Accuracy(1e-16, 1e-13, True), Accuracy(1e-12, 1e-8, False)
+EXACT, SEARCH = Accuracy(1e-16, 1e-13, True), Accuracy(1e-12, 3e-8, False)
 
 
 class Stretch(NamedTuple):
@@ -92,7 +92,8 @@ def suits(problem: Problem) -> bool:
 class _WorkingSet:
     """Features as columns that are centred and weighted, so that the loss is half the squared norm of the residuals."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, is_for_search: bool) -> None:
+        self.is_for_search = is_for_search
         self.blocks, self.design = [block for block in problem.source if len(block)], problem.design
         if self.design.sparse or self.design.terms is not None:
             self.blocks = [passes.densified(block, self.design) for block in self.blocks]
@@ -145,7 +146,9 @@ class _WorkingSet:
             found = Quadratic(np.array(dual.products(columns)), penalty).path(x[features], gradient[features], *asked)
             return found._replace(states=dual.mixed(columns, found.x) - self.labels)
         rounds = not exact and size and np.abs(np.log(squares[squares > 0])).max(initial=0) < np.log(_SINGLE_RANGE)
-        quadratic = Quadratic(columns, penalty, squares, self._rounded[:size] if rounds else None)
+        quadratic = Quadratic(
+            columns, penalty, squares, self._rounded[:size] if rounds else None, self.is_for_search and size > _SMALL
+        )
         return quadratic.path(x[features], residuals, *asked)
 
     def gradients(self, residuals: Array) -> Array:
@@ -170,7 +173,7 @@ class LassoPath:
 
     def __init__(self, problem: Problem, x: Array, factors: Array = ONCE, accuracy: Accuracy = EXACT) -> None:
         self.problem, self.left, self.accuracy = problem, factors, accuracy
-        self.penalty, self.set = problem.penalty.take(slice(1, None)), _WorkingSet(problem)
+        self.penalty, self.set = problem.penalty.take(slice(1, None)), _WorkingSet(problem, not accuracy.confirmed)
         self.converged, self.is_retry, self.is_near, self.settled = False, False, False, True
         self.first, self.tries = inner(self.set.labels, self.set.labels) / 2, 0
         self.level: float

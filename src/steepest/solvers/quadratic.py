@@ -34,6 +34,7 @@ class Quadratic(NamedTuple):
     penalty: Penalty
     squares: Array | None = None  # of each row, if it is factored
     rounded: Array | None = None  # the rows as float32, for the sweeps
+    trusted: bool = False  # whether the answer may be that for those
 
     def path(
         self, x: Array, state: Array, factors: Array, enough: float, exact: bool = True, most: int | None = None
@@ -46,7 +47,7 @@ class Quadratic(NamedTuple):
             return Optima(np.empty((len(factors), 0)), np.empty((len(factors), 0)), True)
         free, diagonal = min(size, _MOST_FREE), self.squares if factored else self.rows.diagonal().copy()
         model = QuadraticModel(
-            self.rows, self.rounded, size, span, factored, free, diagonal, penalty.l2, *penalty.corners
+            self.rows, self.rounded, self.trusted, size, span, factored, free, diagonal, penalty.l2, *penalty.corners
         )
         # Only the part of this that the support needs is ever touched.
         room = np.empty(2 * (free + 24) ** 2 + (CONJUGATE_MOVES + 9) * (size + span))

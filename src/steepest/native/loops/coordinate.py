@@ -295,7 +295,7 @@ def path(
             # Extrapolation multiplies the rounding in a state, so it is taken afresh.
             copy(trial, anchor, length)
             for j in range(size):
-                _move(model, trial, j, point[j], 0)
+                _move(model, trial, j, point[j], model.trusted)
             copy(point, trial, length)
             if exact or gain > enough or turn > 2:
                 gained = _newton(
@@ -304,7 +304,7 @@ def path(
                 stalls += gain + abs(gained) <= _STALLED * enough
                 done = (gained >= 0 and max(gain, gained) <= enough) or stalls > 2
             else:
-                done = not _sweep(model, factor, point, 1, 0) > 4 * enough
+                done = model.trusted > 0 or not _sweep(model, factor, point, 1, 0) > 4 * enough
             if done:
                 break
             copy(before, point, length)
