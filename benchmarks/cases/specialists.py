@@ -1,7 +1,7 @@
 """Each job against its best specialist, on correlated, power-law, float32 and real data.
 
-A peer that stops short of the optimum runs at several tolerances, and only those within 1% of the best objective set
-the bar. adelie takes part if STEEPEST_ADELIE names the Python of an environment that has it.
+Only a peer within 1% of the best objective sets the bar, and ours must be as low as its own.
+adelie takes part if STEEPEST_ADELIE names the Python of an environment that has it.
 """
 
 import atexit
@@ -71,11 +71,7 @@ def lasso(rows, columns, share):
 
 
 def softmax(X, y, solvers):
-    others = {
-        f"sklearn {solver} {tol:g}": sk.LogisticRegression(solver=solver, tol=tol, max_iter=1000)
-        for solver in solvers
-        for tol in (1e-4, 1e-5)
-    }
+    others = {f"sklearn {solver}": sk.LogisticRegression(solver=solver, max_iter=1000) for solver in solvers}
     return fits(steepest.LogisticRegression(), others, X, y, data.logistic_objective(X, y))
 
 

@@ -10,6 +10,7 @@ from sklearn import linear_model
 from threadpoolctl import threadpool_limits
 
 import steepest
+from benchmarks import convergence
 from steepest import ElasticNet, InputError, Lasso, enet_path, lasso_path
 
 pytestmark = pytest.mark.filterwarnings("error::steepest.TrainingWarning")
@@ -148,3 +149,17 @@ def test_a_wide_search_is_that_of_separate_fits_on_any_number_of_threads():
         assert search.mse_path_[place, 0] == pytest.approx(np.mean((alone.predict(X[:150]) - y[:150]) ** 2), rel=2e-3)
     with threadpool_limits(1):
         assert_array_equal(steepest.LassoCV(alphas=12, eps=0.01, cv=3).fit(X, y).mse_path_, search.mse_path_)
+
+
+def test_extrapolation_that_follows_rounding_astray_is_undone():
+    _, model, X, y, _ = convergence.problem(401403)
+    assert violation(X, y, model.fit(X, y).coef_, 1.0, 0.5, model.intercept_, positive=True) < 1e-9
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_a_path_leaves_zero_even_if_rounding_moved_a_weight_at_its_first_alpha(seed):
+    rng = np.random.default_rng(seed)
+    X, l1_ratio = rng.normal(size=(40, 150)) + 10 * rng.normal(size=(40, 1)), [1, 0.5, 0.1][seed % 3]
+    y = X[:, :4].sum(axis=1) + rng.normal(size=40)
+    alphas, coefs, _ = enet_path(X, y, l1_ratio=l1_ratio, alphas=5, eps=0.4)
+    assert max(violation(X, y, *own, l1_ratio) for own in zip(coefs.T, alphas, strict=True)) < 1e-6

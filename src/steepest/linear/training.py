@@ -41,7 +41,7 @@ _COPIED_CELLS = 1 << 25  # up to which a descent takes a row-major copy of other
 _ROUGH, _ROUGH_FROM = 1e-4, 200  # how near the optimal weights a rough fit of more than so many is
 _SEEN = 1e-6  # of the objective: the most that rounding in a Gram matrix may hide
 _TIGHTEST = 1e-14  # of the tolerance on the weights, below which rounding decides
-_OF_HUGE = 1e-8  # of the objective: what a huge model may leave to gain
+_OF_HUGE, _OF_HUGE_ROUGH = 1e-7, 1e-5  # of the objective: what a huge model may leave to gain
 _TINY = 20_000  # rows times weights: so few that further digits cost next to nothing
 _WRITTEN_OUT_CELLS = 1 << 21  # up to which the dual form may make sparse rows dense
 
@@ -122,7 +122,7 @@ def train(
     gram: Gram | None = None,
     rough: bool = False,
 ) -> LinearModel:
-    """`start` is a model to start from, and `gram` the rows' summary, if one is at hand. A fold's may be `rough`."""
+    """`start` is a model to start from, and `gram` the rows' summary, if one is at hand. A `rough` fit is quicker."""
     setup = Setup(spec, source)
     if spec.descent is None and spec.is_least_squares and len(spec.losses) == 1 and (found := _directly(setup)):
         return assemble(setup, [found])
@@ -232,7 +232,8 @@ def to_optimum(spec: ModelSpec, problem: Problem, start: Array | None, rough: bo
     tolerance = Tolerance(wanted if spec.tol is None else max(min(spec.tol, wanted), _TIGHTEST))
 
     def run(own: Problem, x: Array | None) -> Solution:
-        near = tolerance._replace(share=_OF_HUGE) if spec.tol is None and own.count >= solvers.HUGE else tolerance
+        is_huge = spec.tol is None and own.count >= solvers.HUGE
+        near = tolerance._replace(share=_OF_HUGE_ROUGH if rough else _OF_HUGE) if is_huge else tolerance
         return optimum.identified(own, optimum.solve(own, x, near, spec.max_iter or solvers.STEP_LIMIT))
 
     return (

@@ -7,6 +7,7 @@ import numpy as np
 from steepest.data import Block, Source
 from steepest.linear import LinearModel, ModelSpec, train
 from steepest.native import Array
+from steepest.solvers import HUGE
 from steepest.workflow.improve import LabelTransform
 
 _CALIBRATION_ROWS = 2000
@@ -20,7 +21,9 @@ class Predictor:
 
     @staticmethod
     def trained(spec: ModelSpec, transform: LabelTransform | None, source: Source[Block]) -> "Predictor":
-        predictor = Predictor(train(spec, source.map(transform.apply) if transform else source), transform)
+        is_huge = spec.outputs * (source.shape.dense_width + source.shape.sparse_width) >= HUGE
+        rows = source.map(transform.apply) if transform else source
+        predictor = Predictor(train(spec, rows, rough=is_huge), transform)
         if not spec.classes or spec.loss.probabilistic:
             return predictor
         return replace(predictor, inverse_temperature=predictor._calibrated(source.sample(_CALIBRATION_ROWS)))

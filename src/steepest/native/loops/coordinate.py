@@ -11,10 +11,11 @@ _ROUNDS = 60  # of sweeps and a Newton step; a few are enough unless rounding er
 _MOST_SWEEPS = 400  # in a round
 _HARD = 1e-9  # of a column's squares: if the others leave less, products keep too few digits
 _ROTATIONS, _MOST_ROTATIONS = 1 << 21, 1 << 28  # in one such step, and in all that a call takes
+_TOGETHER = 4  # by which what unknowns could gain each alone may overstate what they gain in turn
 _NUDGE = 1e-150  # gives an unknown a sign and moves nothing
 _BAND = 24  # rows that stay in cache while the others pass by
 _STALLED = 1e4  # times the gain that may be left: among tied features, rounding alone can keep gains this large
-_INDEPENDENT = 1e-8  # of a move's curvature: if the earlier ones leave less, it adds only noise
+_INDEPENDENT = 1e-6  # of a move's curvature: if the earlier ones leave less, it adds only noise
 
 
 @helper
@@ -59,13 +60,13 @@ def _penalty_slope(model: QuadraticModel, j: int, value: float) -> float:
 
 @helper
 def _sweep(model: QuadraticModel, factor: float, point: Floats, everything: int, moving: int) -> float:
-    """Minimise one coordinate at a time, and return about twice the gain. Unless `moving`, only look, and exactly."""
+    """Minimise one coordinate at a time, and return about twice the gain. Unless `moving`, only look."""
     gained = 0.0
     for j in range(model.size):
         own, lasso = model.diagonal[j], factor * model.lasso[j]
         curvature = own + factor * model.ridge[j]
         if curvature > 0 and (everything or point[j] != 0):
-            pull = own * point[j] - _gradient(model, point, j, moving)
+            pull = own * point[j] - _gradient(model, point, j, moving | model.trusted)
             new = (max(pull - lasso, 0.0) + min(pull + lasso, 0.0)) / curvature
             new = min(max(new, model.lower[j]), model.upper[j])
             gained += curvature * (new - point[j]) ** 2
@@ -88,7 +89,14 @@ def _gain(model: QuadraticModel, factor: float, point: Floats, trial: Floats) ->
 
 @helper
 def _extrapolate(
-    model: QuadraticModel, factor: float, point: Floats, before: Floats, moves: Floats, count: int, trial: Floats
+    model: QuadraticModel,
+    factor: float,
+    point: Floats,
+    before: Floats,
+    moves: Floats,
+    count: int,
+    trial: Floats,
+    least: float,
 ) -> int:
     """Go to the best point that the latest moves span, if it is better. Returns how many moves are now known.
 
@@ -110,7 +118,7 @@ def _extrapolate(
         if back < known:
             other = at(moves, (count - 1 - back) % CONJUGATE_MOVES * length)
             add_scaled(move, other, -dot(other, trial, used), length)
-    if not curvature > _INDEPENDENT * whole:
+    if not curvature > max(_INDEPENDENT * whole, least / 100):  # a shorter move is mostly rounding
         return 0
     unit = 1 / root(curvature)
     for j in range(length):
@@ -276,14 +284,14 @@ def path(
     copy(anchor, point, length)
     copy(earlier, point, length)
     for index in range(count):
-        factor, stalls, done, used = factors[index], 0, False, 0
+        factor, stalls, done, used, is_plain = factors[index], 0, False, 0, False
         # The optimum moves along a line until the support changes, so the first move is the last factor's.
         copy(before, earlier, length)
         copy(earlier, point, length)
         for turn in range(_ROUNDS):
             gain, known, sweeps, everything = 0.0, 0, 0, 1
             while sweeps < min(12 + used // 8, _MOST_SWEEPS):
-                known = _extrapolate(model, factor, point, before, moves, known, trial)
+                known = 0 if is_plain else _extrapolate(model, factor, point, before, moves, known, trial, enough)
                 copy(before, point, length)
                 gain, sweeps, used = _sweep(model, factor, point, everything, 1), sweeps + 1, 0
                 for j in range(size):
@@ -297,14 +305,20 @@ def path(
             for j in range(size):
                 _move(model, trial, j, point[j], model.trusted)
             copy(point, trial, length)
-            if exact or gain > enough or turn > 2:
+            left = _sweep(model, factor, point, 1, 0) / _TOGETHER
+            is_astray = left > _STALLED * max(gain, enough) or not _gain(model, factor, earlier, point) >= -enough
+            is_slow, gain = gain > enough, max(gain, left)
+            if is_astray and not is_plain:  # it followed that rounding, so start again without it
+                copy(point, earlier, length)
+                is_plain = True
+            elif exact or is_slow or turn > 2:
                 gained = _newton(
                     model, factor, point, trial, spare, used, exact > 0 and gain <= _STALLED * enough, allowed
                 )
                 stalls += gain + abs(gained) <= _STALLED * enough
                 done = (gained >= 0 and max(gain, gained) <= enough) or stalls > 2
             else:
-                done = model.trusted > 0 or not _sweep(model, factor, point, 1, 0) > 4 * enough
+                done = gain <= enough
             if done:
                 break
             copy(before, point, length)

@@ -15,7 +15,7 @@ from steepest.workflow.improve.label import LabelTransform
 
 _STRIDE = math.sqrt(10)
 _WEAKEST, _STRONGEST = 1e-6, 1e7  # penalties, as multiples of the usual one
-_WEAKEST_OF_HUGE = 5e-3  # a weaker one takes several times the steps, and changes hardly a prediction
+_WEAKEST_OF_HUGE = 0.02  # a weaker one takes several times the steps, and changes hardly a prediction
 _LEAST_GAIN = 0.003
 _BROAD, _DECISIVE = 2.0, 0.4  # standard errors; and the share of the typical error
 _CANCELLING = 3.0  # standard deviations of the predictions, for one of a column
@@ -88,7 +88,7 @@ class CrossValidation:
         """Walk one of the penalty's strengths up or down for as long as the loss falls."""
         is_huge = self.learner.design.width * self.learner.loss.outputs >= HUGE
         weakest = _WEAKEST_OF_HUGE if is_huge else _WEAKEST
-        for stride in (factor, 1 / factor):
+        for stride in () if is_huge and factor < _STRIDE else (factor, 1 / factor):
             start = trial
             for _ in range(strides):
                 value = getattr(trial.tuning, field) * stride
