@@ -163,3 +163,13 @@ def test_a_path_leaves_zero_even_if_rounding_moved_a_weight_at_its_first_alpha(s
     y = X[:, :4].sum(axis=1) + rng.normal(size=40)
     alphas, coefs, _ = enet_path(X, y, l1_ratio=l1_ratio, alphas=5, eps=0.4)
     assert max(violation(X, y, *own, l1_ratio) for own in zip(coefs.T, alphas, strict=True)) < 1e-6
+
+
+def test_a_support_smaller_than_the_moves_that_are_remembered():
+    rng = np.random.default_rng(1002501)
+    rows, columns = rng.integers(5, 80), rng.integers(81, 300)
+    X = rng.normal(size=(rows, columns)) + rng.choice([0, 1, 10]) * rng.normal(size=(rows, 1))
+    y = X[:, :4].sum(axis=1) + rng.normal(size=rows)
+    alpha = steepest.LassoCV(alphas=8, eps=0.05, cv=2).fit(X, y).alphas_[1]
+    model = Lasso(alpha).fit(X[34:], y[34:])
+    assert violation(X[34:], y[34:], model.coef_, alpha, 1.0, model.intercept_) < 1e-9

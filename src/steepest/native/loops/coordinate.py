@@ -8,6 +8,7 @@ from steepest.native.loops.simd import address_of, at, given, helper, int64_at, 
 from steepest.native.records import CONJUGATE_MOVES, DAMPING, Floats, Integers, QuadraticModel
 
 _ROUNDS = 60  # of sweeps and a Newton step; a few are enough unless rounding errors have won
+_PLAIN_FROM = 30  # rounds, after which extrapolation has had its chance
 _MOST_SWEEPS = 400  # in a round
 _HARD = 1e-9  # of a column's squares: if the others leave less, products keep too few digits
 _ROTATIONS, _MOST_ROTATIONS = 1 << 21, 1 << 28  # in one such step, and in all that a call takes
@@ -306,7 +307,8 @@ def path(
                 _move(model, trial, j, point[j], model.trusted)
             copy(point, trial, length)
             left = _sweep(model, factor, point, 1, 0) / _TOGETHER
-            is_astray = left > _STALLED * max(gain, enough) or not _gain(model, factor, earlier, point) >= -enough
+            has_gained = _gain(model, factor, earlier, point) >= left / (size + 1) - enough
+            is_astray = left > _STALLED * max(gain, enough) or not has_gained or turn == _PLAIN_FROM
             is_slow, gain = gain > enough, max(gain, left)
             if is_astray and not is_plain:  # it followed that rounding, so start again without it
                 copy(point, earlier, length)
