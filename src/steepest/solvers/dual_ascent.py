@@ -104,10 +104,10 @@ class DualAscent:
         self.doubted = np.flatnonzero((pressed <= reach) & (self.shares > 0))
         return False
 
-    def crawls(self, patience: int = _PATIENCE) -> bool:
+    def crawls(self) -> bool:
         """Whether the last two thirds of the steps have not halved the gap, or too many have gone by."""
         steps = len(self.gaps)
-        return steps > patience and (self.gaps[-1] > self.gaps[steps // 3] / 2 or steps > 16 * patience)
+        return steps > _PATIENCE and (self.gaps[-1] > self.gaps[steps // 3] / 2 or steps > 16 * _PATIENCE)
 
 
 def solve(problem: Problem, tolerance: Tolerance, limit: int) -> Solution:

@@ -101,11 +101,7 @@ class ByDuals:
             self.x, self.loss = inner.x, inner.loss
         if inner.gaps[-1] <= self.tolerance:
             return stops
-        is_watched = self.settings.callback is not None or self.settings.validation_fraction is not None
-        is_cheap = stops and not is_watched and interior.suits(self.problem)
-        if self.end is None and (
-            is_cheap or (inner.crawls(_CRAWL) if interior.suits(self.problem) else inner.crawls())
-        ):
+        if self.end is None and (_ends_at_once(self.problem, self.settings) or inner.crawls()):
             self.end = optimum.solve(self.problem, None, Tolerance())
             if self.end.loss < self.loss:
                 self.x, self.loss, self.moments = self.end.x, self.end.loss, self.end.moments
@@ -117,6 +113,12 @@ class ByDuals:
         gap = 1 - self.inner.least / self.loss
         status: Status = "converged" if gap <= CONVERGED / 2 else "approximate" if gap <= self.tolerance else "too_slow"
         return Outcome(status, "automatic" if self.end is None else "finished", self.inner.least)
+
+
+def _ends_at_once(problem: Problem, settings: GradientDescent) -> bool:
+    """Whether the optimum costs less than a few epochs, and nobody has asked to see or judge those."""
+    is_watched = settings.callback is not None or settings.validation_fraction is not None
+    return settings.tol is not None and not is_watched and interior.suits(problem)
 
 
 def _tolerance(settings: GradientDescent) -> float:
@@ -131,6 +133,6 @@ def seeds_of(settings: GradientDescent) -> np.random.Generator | None:
 
 def stepper_for(problem: Problem, settings: GradientDescent, start: Array | None) -> ByDuals | ByVarianceReduction:
     suits = settings.batch_size == 1 and start is None and dual_ascent.suits(problem)
-    if suits and (interior.suits(problem) or dual_ascent.is_best(problem)):
+    if suits and (_ends_at_once(problem, settings) or dual_ascent.is_best(problem)):
         return ByDuals(problem, settings)
     return ByVarianceReduction(problem, settings, start)
