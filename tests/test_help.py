@@ -11,13 +11,14 @@ import steepest
 from steepest import plots
 from steepest.api.exploring import ClusterModel, ComponentModel
 from steepest.api.record import Result
+from steepest.estimators.tracing import Trace
 from steepest.linear.inference import Summary
 from steepest.options.declaration import Options
 from steepest.solvers.result import History
 from steepest.tables.read import read_table
 from steepest.workflow import cleaning
 
-MADE_FOR_USERS = [steepest.Model, ClusterModel, ComponentModel, Result, Summary, History, cleaning.Prepared]
+MADE_FOR_USERS = [steepest.Model, ClusterModel, ComponentModel, Result, Summary, History, Trace, cleaning.Prepared]
 NAMED = [getattr(module, name) for module in (steepest, plots, cleaning) for name in module.__all__]
 PUBLIC = list(dict.fromkeys([*NAMED, read_table, *MADE_FOR_USERS]))
 ESTIMATORS = [each for each in PUBLIC if hasattr(each, "get_params")]

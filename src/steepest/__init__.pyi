@@ -37,6 +37,7 @@ from .estimators.regressors import Ridge as Ridge
 from .estimators.regressors import TweedieRegressor as TweedieRegressor
 from .estimators.scalers import MinMaxScaler as MinMaxScaler
 from .estimators.scalers import StandardScaler as StandardScaler
+from .estimators.tracing import trace as trace
 from .options.descent import GradientDescent as GradientDescent
 
 __version__: str

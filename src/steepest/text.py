@@ -56,6 +56,13 @@ class Grid(NamedTuple):
     align: str = "<"  # "<" or ">" for each column; those past its end go to the right
 
 
+def aligned(grid: Grid) -> list[str]:
+    """A table as plain lines, for a `repr`. Its first column is a name unless `align` says otherwise."""
+    table = [list(map(safe, row)) for row in (grid.header, *grid.rows)]
+    widths, sides = [max(map(len, column)) for column in zip(*table, strict=True)], grid.align.ljust(len(table[0]), ">")
+    return ["  ".join(map("{:{}{}}".format, row, sides, widths)) for row in table]
+
+
 def notebook(*parts: str | Grid) -> str:
     """Paragraphs and tables as HTML."""
     from html import escape

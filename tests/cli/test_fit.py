@@ -212,3 +212,12 @@ def test_the_saved_command_gives_the_same_model(run, houses, capsys):
     )  # fmt: skip
     assert main([*shlex.split(model.to_dict()["command"])[1:], "--out", "again.json"]) == 0
     assert steepest.load("again.json").coefficients == model.coefficients
+
+
+def test_a_penalty_on_a_polynomial_says_how_to_see_the_overfitting(run):
+    random = np.random.default_rng(0)
+    x = random.uniform(0, 3, 30)
+    pl.DataFrame({"x": x, "y": np.sin(2 * x) + random.normal(0, 0.25, 30)}).write_csv("wave.csv")
+    assert "degree 15; to see it, pass --alpha 0." in run("fit wave.csv --label y --degree 15").text
+    bare = run("fit wave.csv --label y --degree 15 --alpha 0").text
+    assert "It overfits" in bare and "to see it" not in bare and "% in cross-validation" not in bare

@@ -276,3 +276,31 @@ def test_sgd_multiplies_each_rows_loss_by_its_weight():
     by_hand = steepest.SGDRegressor(alpha=0.5, learning_rate="constant", eta0=0.001, max_iter=1, shuffle=False)
     assert_allclose(weights(clone(by_hand).fit(X, y, weight)), w)
     assert_allclose(weights(by_hand.partial_fit(X, y, weight)), w)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "keyword", "advice"),
+    [
+        (
+            steepest.LinearRegression,
+            "learning_rate",
+            "LinearRegression(solver=steepest.GradientDescent(learning_rate=2))",
+        ),
+        (steepest.LogisticRegression, "n_iter", "LogisticRegression(solver=steepest.GradientDescent(epochs=2))"),
+        (steepest.Adaline, "eta", "Did you mean 'learning_rate'?"),
+        (steepest.SGDRegressor, "epochs", "Did you mean 'max_iter'?"),
+        (steepest.Ridge, "alhpa", "Did you mean 'alpha'?"),
+        (steepest.Perceptron, "colour", "It takes learning_rate, epochs"),
+    ],
+)
+def test_an_unknown_parameter_is_told_what_does_its_job(estimator, keyword, advice):
+    for make, kind in ((estimator, TypeError), (estimator().set_params, ValueError)):
+        with pytest.raises(steepest.InputError, match=f"has no parameter '{keyword}'") as caught:
+            make(**{keyword: 2})
+        assert isinstance(caught.value, kind) and advice in str(caught.value)
+
+
+def test_batch_descent_says_when_it_preconditions():
+    x, y = [[0], [1], [2], [3]], [1, 3, 4, 7]
+    assert "preconditions" in steepest.LinearRegression(solver="batch").fit(x, y).diagnosis_
+    assert "preconditions" not in steepest.LinearRegression(solver=steepest.GradientDescent(0.1)).fit(x, y).diagnosis_

@@ -185,3 +185,46 @@ def test_an_update_by_online_steps_is_no_failure():
     rows = pd.DataFrame(X).add_prefix("x").assign(y=X[:, 0] > X[:, 0].mean())
     model = steepest.fit(rows[:200], label="y", model="perceptron", improve=False).update(rows[200:])
     assert model.status == "learning"
+
+
+STREAMS = {
+    "steps": lambda: steepest.SGDRegressor(learning_rate=0.01, penalty=None),
+    "exact": steepest.LinearRegression,
+    "automatic": steepest.SGDRegressor,
+}
+
+
+@pytest.mark.parametrize("kind", STREAMS)
+def test_a_stream_of_lone_rows_has_a_loss_curve(kind, tmp_path):
+    random = np.random.default_rng(0)
+    x = random.normal(size=(3000, 2))
+    y, model = x @ [3, -2] + random.normal(size=3000), STREAMS[kind]()
+    for row, label in zip(x, y.tolist(), strict=True):
+        model.learn_one(row, label)
+    past, ones = model.history_, np.c_[x, np.ones(3000)]
+    assert 30 < len(past.loss) == len(past.rows) < 300 and past.rows[-1] == 3000 and (np.diff(past.rows) > 0).all()
+    if kind == "steps":
+        weights, losses = np.zeros(3), []
+        for row, label in zip(ones, y, strict=True):
+            losses.append((error := row @ weights - label) ** 2)
+            weights -= 0.01 * 2 * error * row
+        np.testing.assert_allclose(past.loss, [np.mean(own) for own in np.split(losses, past.rows[:-1])])
+    elif kind == "exact":
+        least = [np.linalg.lstsq(ones[:rows], y[:rows])[1][0] / rows for rows in past.rows[5:]]
+        np.testing.assert_allclose(past.loss[5:], least)
+    else:
+        assert past.loss[:3].mean() > 1.5 * past.loss[-10:].mean()
+    model.save(tmp_path / "stream.json")
+    curve = steepest.plots.loss_curve(steepest.load(tmp_path / "stream.json")).axes[0]
+    np.testing.assert_array_equal(curve.lines[0].get_xydata().T, [past.rows, past.loss])
+
+
+def test_a_streams_mistakes_add_up_however_often_it_is_looked_at():
+    random = np.random.default_rng(0)
+    x, model, wrong = random.normal(size=(400, 2)), steepest.Perceptron(learning_rate=1), 0
+    for place, row in enumerate(x):
+        label = int(row[0] + random.normal() > 0)
+        wrong += label != (model.predict_one(row) if place else 1)
+        model.learn_one(row, label, classes=[0, 1])
+        assert place % 50 != 49 or model.history_.mistakes.sum() == wrong
+    assert steepest.plots.loss_curve(model).axes[0].lines[0].get_ydata().max() <= 1

@@ -1,10 +1,12 @@
 """What estimators share: their columns, their errors and saving; and what those that need no labels add."""
 
+import difflib
 import inspect
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import wraps
 from typing import Any, ClassVar, TypeVar, dataclass_transform
 
 import numpy as np
@@ -20,6 +22,7 @@ from steepest.estimators.inputs import Reader, lazily, read_rows
 from steepest.files import PathLike
 from steepest.native import Array
 from steepest.options.declaration import SEED, switch
+from steepest.options.descent import GradientDescent
 from steepest.tables.arrays import Columns
 from steepest.unsupervised.scaling import float_type
 
@@ -27,6 +30,40 @@ Class = TypeVar("Class", bound=type)
 # Held while lone rows change a model in place, and while it is read. All share it, so that each can still be copied.
 LEARNING = pool.fork_safe_lock()
 _OWN_HELP: dict[type, str] = {}
+# What courses and other libraries call a setting of descent. An estimator may know it by another of these names.
+_SYNONYMS = (
+    ("learning_rate", "lr", "eta", "eta0", "rate", "step_size"),
+    ("epochs", "max_iter", "n_iter", "n_iters", "n_epochs", "iterations"),
+)
+
+
+class UnknownParameter(InputError, TypeError):
+    """Python raises a TypeError for such a keyword, and scikit-learn's `set_params` a ValueError."""
+
+
+def refuse_unknown(cls: type, given: dict[str, Any]) -> None:
+    """For the first keyword that an estimator does not take, say what does its job."""
+    known = inspect.signature(cls).parameters
+    for name in (name for name in given if name.partition("__")[0] not in known):
+        names = next((own for own in _SYNONYMS if name in own), (name,))
+        near = [own for own in names if own in known] or difflib.get_close_matches(name, known, 1, 0.75)
+        advice = f"Did you mean {near[0]!r}?" if near else f"It takes {', '.join(known)}."
+        if "solver" in known and names[0] in GradientDescent.declared:
+            solver = f"solver=steepest.GradientDescent({names[0]}={given[name]!r})"
+            advice = f"That is a setting of gradient descent: write {cls.__name__}({solver})."
+        raise UnknownParameter(f"{cls.__name__} has no parameter {name!r}. {advice}") from None
+
+
+def _explaining(init: Callable[..., None]) -> Callable[..., None]:
+    @wraps(init)
+    def explained(self: Any, *arguments: Any, **keywords: Any) -> None:
+        try:
+            init(self, *arguments, **keywords)
+        except TypeError:
+            refuse_unknown(type(self), keywords)
+            raise
+
+    return explained
 
 
 @dataclass_transform(eq_default=False)
@@ -36,7 +73,8 @@ def parameters(cls: Class) -> Class:
     A parameter or attribute is described once, by the class that brings it, and the help of a public one has them all.
     """
     _OWN_HELP[cls] = text = inspect.cleandoc(cls.__doc__ or "")
-    dataclass(eq=False, repr=False)(cls)
+    made: Any = dataclass(eq=False, repr=False)(cls)
+    made.__init__ = _explaining(made.__init__)
     ours = (each for each in cls.__mro__ if each.__module__.startswith("steepest."))
     texts = [_OWN_HELP.get(each, inspect.cleandoc(each.__doc__ or "")) for each in ours]
     given = _entries(texts, "Parameters")

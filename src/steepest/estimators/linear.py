@@ -12,10 +12,10 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from steepest import progress
-from steepest.data import LARGEST, MOST_ROWS, Block, MemorySource, Source, count_terms
+from steepest.data import LARGEST, MOST_ROWS, Block, Design, MemorySource, Source, count_terms
 from steepest.data.dask import is_dask
 from steepest.errors import InputError, require
-from steepest.estimators.base import LEARNING, Estimator, FitWarning, seed_of
+from steepest.estimators.base import LEARNING, Estimator, FitWarning, refuse_unknown, seed_of
 from steepest.estimators.inputs import SPARSE_TERM_LIMIT, LabelReader, Reader, here, read_rows, with_new_levels
 from steepest.estimators.rows import RowReader, first_columns
 from steepest.linear import (
@@ -90,6 +90,15 @@ class LinearState:
 
 def _decided(model: LinearModel, columns: int, block: Block) -> Array:
     return model.for_rows(block.dense_width, block.sparse_width, columns).decision(block)
+
+
+def feature_names(columns: Columns, design: Design) -> list[str]:
+    names = [columns.name(place) for place in columns.numeric]
+    if design.terms is not None:
+        names = design.terms.names(names)
+    elif columns.sparse and design.sparse != columns.count:
+        names = [f"term{index}" for index in range(design.sparse)]
+    return names + columns.level_names()
 
 
 class LinearEstimator(Estimator):
@@ -188,6 +197,7 @@ class LinearEstimator(Estimator):
         >>> model.set_params(alpha=0.5, solver__epochs=20).solver.epochs
         20
         """
+        refuse_unknown(type(self), params)
         nested = {key[8:]: params.pop(key) for key in list(params) if key.startswith("solver__")}
         self._settle()
         super().set_params(**params)
@@ -294,13 +304,14 @@ class LinearEstimator(Estimator):
         array([2.])
         """
         columns, rows, labels = self._training_rows(X, y, sample_weight)
-        spec, start = self._spec(len(labels.classes)), None
-        if self._switch("warm_start") and self.__sklearn_is_fitted__():
-            start = self._fitted().model
+        spec, start = self._spec(len(labels.classes)), self._warm_start()
         display = progress.displayed("Training", in_logs=False) if spec.descent else nullcontext()
         with self._working(columns, rows), display:
             state = self._trained(spec, rows, start, labels)
         return self._finish(columns, state)
+
+    def _warm_start(self) -> LinearModel | None:
+        return self._fitted().model if self._switch("warm_start") and self.__sklearn_is_fitted__() else None
 
     def _trained(self, spec: ModelSpec, rows: Source[Block], start: LinearModel | None, labels: Labels) -> LinearState:
         return LinearState(train(spec, rows, start), labels)
@@ -393,13 +404,7 @@ class LinearEstimator(Estimator):
         return self._feature_names() if model.collinear or model.outcome.imbalance else []
 
     def _feature_names(self) -> list[str]:
-        columns, design = self._columns, self._fitted().model.design
-        names = [columns.name(place) for place in columns.numeric]
-        if design.terms is not None:
-            names = design.terms.names(names)
-        elif columns.sparse and design.sparse != columns.count:
-            names = [f"term{index}" for index in range(design.sparse)]
-        return names + columns.level_names()
+        return feature_names(self._columns, self._fitted().model.design)
 
     def summary(
         self,
@@ -516,7 +521,7 @@ class LinearEstimator(Estimator):
     @property
     def n_iter_(self) -> Any:
         """The solver's steps or epochs."""
-        return max(1, len(self.history_.loss) - 1)
+        return max(self._steps())
 
     def _steps(self) -> list[int]:
         """Those for each row of `coef_`."""

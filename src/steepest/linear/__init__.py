@@ -26,5 +26,5 @@ from steepest.linear.search import (
 from steepest.linear.sentences import diagnosis, reason, recorded
 from steepest.linear.spec import ModelSpec
 from steepest.linear.targets import train_each
-from steepest.linear.training import CROSSOVER, Setup, as_signs, summarised, train
+from steepest.linear.training import CROSSOVER, Setup, as_signs, first_steps, summarised, train
 from steepest.linear.update import can_resume, in_fixed_order, resumed, with_earlier_rows

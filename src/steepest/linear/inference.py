@@ -23,7 +23,7 @@ from steepest.native import Array, Cholesky, inner
 from steepest.objective import Penalty, Problem, Products, Sums, passes
 from steepest.options.declaration import INNER_SHARE
 from steepest.solvers import TINY, collinear, direct, inverted
-from steepest.text import Grid, counted, notebook
+from steepest.text import Grid, aligned, counted, notebook
 
 STANDARD_ERROR_LIMIT = 500  # features up to which a fit keeps its information, which grows as their square
 COLUMNS = ("estimate", "std_error", "p_value", "lower", "upper")
@@ -95,9 +95,7 @@ class Summary:
         return [f"{self.level:.0%} intervals. {self.note}", *groups]
 
     def __repr__(self) -> str:
-        cells = [(grid := self._grid()).header, *grid.rows]
-        width = max(len(row[0]) for row in cells)
-        return "\n".join([row[0].ljust(width) + "".join(c.rjust(13) for c in row[1:]) for row in cells] + self._notes())
+        return "\n".join([*aligned(self._grid()), *self._notes()])
 
     def _repr_html_(self) -> str:
         return notebook(self._grid(), " ".join(self._notes()))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,8 @@ from steepest.solvers import TINY, AdaptiveRule, History, Outcome, PlainDescent,
 
 HISTORY_LIMIT = 10_000  # a stream's history keeps its latest losses
 _WAITING_ROWS = 1024  # lone rows that are learned together, where a step needs more than a row's numbers
+# A stream's curve gets a point whenever lone rows have added one part in so many. Waiting rows cost a call each time.
+_FINE, _COARSE = 32, 4
 _WIDEST = CROSSOVER + 1  # weights whose summary a stream keeps
 _RUNAWAY_LOSS, _RUNAWAY_WEIGHT = 1e12, 1e100  # times the first loss, and in size: past these a fixed rate has diverged
 
@@ -31,6 +33,30 @@ def untrained(spec: ModelSpec, source: Source[Block]) -> LinearModel:
     history = History(np.zeros(0))
     return LinearModel(
         design, weights, outcome, history, "online", spec=spec, in_data_units=weights, rows=0, total_weight=0.0
+    )
+
+
+class _Stretch(NamedTuple):
+    """The rows of a stream that make one point of its curve."""
+
+    rows: int
+    weight: float
+    loss: float
+    mistakes: float = 0.0
+
+
+def _continued(model: LinearModel, stretches: Sequence[_Stretch], with_mistakes: bool = False) -> History:
+    """The model's history with a point for each of these."""
+    past, (rows, _, losses, mistakes) = model.history, zip(*stretches, strict=True)
+
+    def latest(earlier: Array | None, new: Any, kind: type) -> Array:
+        return np.append(() if earlier is None else earlier, new)[-HISTORY_LIMIT:].astype(kind)
+
+    seen = np.full(len(past.loss), model.rows) if past.rows is None else past.rows
+    return History(
+        latest(past.loss, losses, np.float64),
+        mistakes=latest(past.mistakes, mistakes, np.int64) if with_mistakes else None,
+        rows=latest(seen, model.rows + np.cumsum(rows), np.int64),
     )
 
 
@@ -56,7 +82,9 @@ class OnlineLearner:
         self._waiting: list[tuple[Sequence[float], Sequence[int], float, float]] = []
         self._bound: list[tuple[Any, Any, Any, streams.Feed]] = []  # each fit's rule, state, record and row
         self._calls: list[Callable[[], float]] = []
-        self._rows, self._weight, self._loss = 0, 0.0, 0.0  # that the records have had since `model` took them in
+        self._stretches: list[_Stretch] = []  # that the records have had since `model` took them in
+        self._rows, self._weight, self._loss = 0, 0.0, 0.0  # of the stretch that is still open
+        self._seen = model.rows  # before that one
 
     @property
     def model(self) -> LinearModel:
@@ -65,11 +93,19 @@ class OnlineLearner:
             rows, self._waiting = self._waiting, []
             self.learn(MemorySource.of(self._block(rows)), batch_size=1)
         if self._rows:
+            self._end_stretch()
+        if self._stretches:
             states = [rule.state(record, state) for rule, state, record, _ in self._bound]
-            rules = [rule for rule, *_ in self._bound]
-            self._take(rules, states, self._rows, self._weight, self._loss / max(self._weight, TINY))
-            self._rows, self._weight, self._loss = 0, 0.0, 0.0
+            self._take([rule for rule, *_ in self._bound], states, self._stretches)
+            self._stretches = []
         return self._model
+
+    def _end_stretch(self) -> None:
+        mistakes = 0.0
+        for _, _, record, _ in self._bound if self._settings else ():
+            mistakes, record.counters[1] = mistakes + record.counters[1], 0
+        self._stretches.append(_Stretch(self._rows, self._weight, self._loss / max(self._weight, TINY), mistakes))
+        self._seen, self._rows, self._weight, self._loss = self._seen + self._rows, 0, 0.0, 0.0
 
     def learn(self, source: Source[Block], batch_size: int | None = None) -> LinearModel:
         """`batch_size` overrules that of a fixed rate."""
@@ -82,14 +118,17 @@ class OnlineLearner:
             rules, states, sources = self._rules(source, batch_size)
             with np.errstate(all="ignore"):
                 ends = [rule.learn(*own) for rule, *own in zip(rules, states, sources, strict=True)]
-            self._take(rules, [state for state, _ in ends], shape.rows, shape.weight, sum(loss for _, loss in ends))
+            states, losses = zip(*ends, strict=True)
+            mistakes = sum(state.counters[1] for state in states)
+            self._take(rules, list(states), [_Stretch(shape.rows, shape.weight, sum(losses), mistakes)])
+        self._seen = self._model.rows
         return self._model
 
     def learn_row(self, values: Sequence[float], codes: Sequence[int], label: float, weight: float) -> bool:
         """A row that the caller has checked. Returns whether all is well; if not, `model` has the outcome."""
         if not (self._calls or self._bind((values, codes, label, weight))):
             self._waiting.append((values, codes, label, weight))
-            return len(self._waiting) < _WAITING_ROWS or self.model.status != "diverged"
+            return len(self._waiting) < min(self._seen / _COARSE, _WAITING_ROWS) or self.model.status != "diverged"
         self._put(0, *values, label, weight)
         if codes:
             self._codes[:] = codes
@@ -97,6 +136,8 @@ class OnlineLearner:
         for call in self._calls:
             loss += call()
         self._rows, self._weight, self._loss = self._rows + 1, self._weight + weight, self._loss + loss
+        if self._rows * _FINE > self._seen:
+            self._end_stretch()
         return self._settings is None or loss < _RUNAWAY_WEIGHT**2
 
     def decide_row(self, values: Sequence[float], codes: Sequence[int]) -> Array | None:
@@ -154,23 +195,22 @@ class OnlineLearner:
         return True
 
     @np.errstate(all="ignore")
-    def _take(self, rules: Any, states: list[Any], rows: int, weight: float, loss: float) -> None:
-        """Make the model that of these states, which have had so many more rows at this mean loss."""
-        model = replace(self._model, rows=self._model.rows + rows, total_weight=self._model.total_weight + weight)
-        past = model.history
+    def _take(self, rules: Any, states: list[Any], stretches: Sequence[_Stretch]) -> None:
+        """Make the model that of these states, which have had these further rows."""
+        before, rows, weight = self._model, sum(own.rows for own in stretches), sum(own.weight for own in stretches)
+        model = replace(before, rows=before.rows + rows, total_weight=before.total_weight + weight)
+        past, loss = model.history, sum(own.loss * own.weight for own in stretches) / max(weight, TINY)
         shifts, parts = zip(*(rule.weights(state) for rule, state in zip(rules, states, strict=True)), strict=True)
-        weights, mistakes = np.vstack(parts), None
+        weights = np.vstack(parts)
         ran_away = not model.spec.loss.bounded and loss > _RUNAWAY_LOSS * (past.loss[0] if len(past.loss) else loss) > 0
         if self._settings and (ran_away or not np.abs(weights).max() < _RUNAWAY_WEIGHT):
             self._model = replace(model, outcome=Outcome("diverged", "online"))
             return
-        if self._settings and model.spec.loss.smoothness == "step":
-            earlier = np.zeros(0) if past.mistakes is None else past.mistakes[1 - HISTORY_LIMIT :]
-            mistakes = np.append(earlier, sum(state.counters[1] for state in states)).astype(np.int64)
+        history = _continued(before, stretches, bool(self._settings) and model.spec.loss.smoothness == "step")
         self._model = model.moved_to(
             model.design.shifted_to(shifts[0]), weights, outcome=Outcome("learning", "online"), solver="online",
-            history=History(np.append(past.loss[1 - HISTORY_LIMIT :], loss), mistakes=mistakes), collinear=[],
-            states=states, scale=model.scale if self._settings else float(states[0].counters[4]),
+            history=history, collinear=[], states=states,
+            scale=model.scale if self._settings else float(states[0].counters[4]),
         )  # fmt: skip
 
 
@@ -184,7 +224,10 @@ def _absorbed(model: LinearModel, setup: Setup) -> LinearModel:
     problem = replace(problem, gram=gram)
     found = direct.solve_summary(gram, problem) if spec.is_least_squares else to_optimum(spec, problem, None)
     merged = assemble(setup, [replace(found, outcome=found.outcome._replace(resumed=True))])
-    return replace(merged, rows=model.rows + setup.shape.rows, total_weight=total, units=units)
+    start = model if model.rows else replace(model, history=History(found.history.loss[:1]))
+    history = _continued(start, [_Stretch(setup.shape.rows, setup.shape.weight, found.loss)])
+    rows, steps = model.rows + setup.shape.rows, (len(found.history.loss) - 1,) * len(merged.weights)
+    return replace(merged, rows=rows, total_weight=total, units=units, history=history, steps=steps)
 
 
 def _largest(block: Block, design: Design) -> float:

@@ -22,19 +22,25 @@ def diagnosis(model: LinearModel, names: Sequence[str] = (), classes: Sequence[o
     if outcome.recorded:
         return outcome.recorded[0]
     if outcome.part is None:
-        return _of_fit(model, model.history, names)
+        return _of_fit(model, model.history, names, *model.steps[:1])
     place, history = outcome.part
     part = f"Class {classes[place] if classes else place}" if model.spec.classes else f"Target {place}"
     return f"{part}: {_of_fit(model, history, names)}"
 
 
-def _of_fit(model: LinearModel, history: History, names: Sequence[str]) -> str:
-    steps, loss = len(history.loss) - 1, history.loss[-1] if len(history.loss) else math.nan
+def _of_fit(model: LinearModel, history: History, names: Sequence[str], steps: int = 0) -> str:
+    """`steps` are the solver's, where the history is not."""
+    steps, loss = steps or len(history.loss) - 1, history.loss[-1] if len(history.loss) else math.nan
     match model.outcome.basis:
         case "dual" if not model.spec.alpha:
             return "There are more features than rows, so many fits are equally good; this is the least-norm one."
         case "normal" | "dual":
             return "The normal equation gave the exact optimum."
+        case "optimum" if model.converged and model.spec.descent and not model.outcome.resumed:
+            return (
+                f"Reached the optimum in {counted(steps, 'iteration')}, because the automatic rate preconditions each "
+                "step by the loss's curvature, as Newton's method does: for plain descent, set a learning rate."
+            )
         case "optimum" if model.converged:
             return f"Reached the optimum in {counted(steps, 'iteration')}."
         case "optimum":

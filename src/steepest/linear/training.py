@@ -1,5 +1,6 @@
 """Training a model: from its spec and rows to problems, the choice of solver, and the separate fits put together."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any, cast, get_args
@@ -131,9 +132,7 @@ def train(
         if signed.spec.is_least_squares and (found := _directly(signed)):
             return assemble(setup, [replace(found, summary=None)])
     fits = separate_fits(spec, _by_rows(source) if spec.descent and spec.descent.batch_size else source)
-    starts: list[Any] = [None] * len(fits)
-    if start is not None and _can_start(start, setup, len(fits) * spec.losses[0].outputs):
-        starts = np.split(start.design.moved(start.weights, setup.design.shift), len(fits))
+    starts = _starts(start, setup, len(fits))
 
     def fit(target: int) -> Solution:
         (loss, rows), x = fits[target], starts[target]
@@ -156,6 +155,23 @@ def train(
     together = is_middling and not (spec.descent and spec.descent.callback)
     solutions = pool.run_all(fit, len(fits)) if together else list(map(fit, range(len(fits))))
     return with_information(assemble(setup, solutions), source)
+
+
+def _starts(start: LinearModel | None, setup: Setup, fits: int) -> list[Any]:
+    """The weights that each separate fit starts from, if the model has any that suit."""
+    if start is None or not _can_start(start, setup, fits * setup.spec.losses[0].outputs):
+        return [None] * fits
+    return np.split(start.design.moved(start.weights, setup.design.shift), fits)
+
+
+def first_steps(setup: Setup, start: LinearModel | None) -> tuple[Array, Iterator[solvers.DescentStep]]:
+    """For a single fit at a fixed rate: the weights that `train` would start from, and the steps that it would take."""
+    settings, problem = (
+        cast(GradientDescent, setup.spec.descent),
+        setup.problem(setup.spec.loss, _by_rows(setup.source)),
+    )
+    state, pace = _plain_start(setup, settings, problem, _starts(start, setup, 1)[0])
+    return state.weights[0], solvers.plain_steps(problem, settings, state, pace)
 
 
 def _keeps_digits(gram: Gram, found: Solution) -> bool:
@@ -250,13 +266,20 @@ def _by_descent(
         return solvers.on_used_columns(
             problem, start, partial(solvers.at_automatic_rate, settings=settings, label_shift=label_shift)
         )
+    state, pace = _plain_start(setup, settings, problem, start)
+    return solvers.at_fixed_rate(problem, settings, state, label_shift, pace)
+
+
+def _plain_start(
+    setup: Setup, settings: GradientDescent, problem: Problem, start: Array | None
+) -> tuple[PlainDescent, float]:
+    """The textbook rule's first state, and what its rate is multiplied by."""
     # What an automatic perceptron needs is columns of one size.
     scale = "standard" if setup.spec.scale == "none" and not settings.fixed_rate else setup.spec.scale
     weights = problem.weights_of(np.zeros(problem.count) if start is None else start)
     state = PlainDescent.at(problem.design, weights, *setup.scaling(scale))
     # A row's weight multiplies its step as it is given, or else in proportion to the mean weight.
-    pace = setup.shape.weight / setup.shape.rows if setup.spec.reduction == "per_row" else 1.0
-    return solvers.at_fixed_rate(problem, settings, state, label_shift, pace)
+    return state, setup.shape.weight / setup.shape.rows if setup.spec.reduction == "per_row" else 1.0
 
 
 def assemble(setup: Setup, solutions: list[Solution]) -> LinearModel:

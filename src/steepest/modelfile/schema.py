@@ -24,7 +24,7 @@ KEYS = {
     "GradientDescent": "learning_rate batch_size epochs shuffle tol random_state decay power momentum average "
     "validation_fraction patience callback",
     "Design": "shift scattered=sparse terms",
-    "History": "loss weights mistakes validation_loss",
+    "History": "loss weights mistakes validation_loss rows",
     "Gram": "high low origins resolution rough width rows",
     "EarlierRows": "value gradient heads rest scale means",
     "MeanRows": "features labels weights",

@@ -73,9 +73,17 @@ def epoch_kernel(rows: Stream, rule: DescentState, loss: Loss) -> Kernel:
 
 def run_epoch(block: Block, view: "RowView", loss: Loss, rule: DescentState, seed: int | None) -> None:
     """Step the rule, in place, through a block's rows. Each block of an epoch gets an order of its own."""
-    own_seed = None if seed is None else seed + int(rule.counters[0])
-    for rows, part, _held in feeds(block, view, loss, rule.batch, own_seed):
+    for rows, part, _held in feeds(block, view, loss, rule.batch, _after(seed, rule.counters[0])):
         epoch_kernel(rows, rule, loss)(rows, part, rule)
+
+
+def epoch_order(block: Block, view: "RowView", batch: int, seed: int | None, steps: float) -> Array:
+    """The order in which `run_epoch` takes a block's rows, after so many steps."""
+    return np.concatenate([rows[order] for rows, order in _windows(len(block), view, batch, _after(seed, steps))])
+
+
+def _after(seed: int | None, steps: float) -> int | None:
+    return None if seed is None else seed + int(steps)
 
 
 class RowView(NamedTuple):
@@ -107,9 +115,10 @@ class RowView(NamedTuple):
         return replace(replace(block, dense=()).compact(), dense=dense)
 
 
-def _windows(count: int, width: int, batch: int, seed: int | None) -> Iterator[tuple[Array, Array]]:
+def _windows(count: int, view: RowView, batch: int, seed: int | None) -> Iterator[tuple[Array, Array]]:
     """Groups of rows that fit in cache, each with the order to take it in. The layout of X plays no part."""
-    size = max(_WINDOW_CELLS // width, 512)
+    width = 1 + (view.design.width if view.written_out else view.design.dense)
+    size = max(_WINDOW_CELLS // (width if view.whitening is None else len(view.whitening)), 512)
     run = _RUN if size >= 256 * _RUN else _RUN // 4
     size = -(-size // (unit := math.lcm(batch, run))) * unit
     runs, within = np.arange(-(-count // run)), np.arange(run)
@@ -123,8 +132,7 @@ def _windows(count: int, width: int, batch: int, seed: int | None) -> Iterator[t
 def feeds(block: Block, view: RowView, loss: Loss, batch: int, seed: int | None) -> Iterator[Feed]:
     """Every row once, in whole batches but for the last: shuffled by the seed, or in order without one."""
     count, batch = len(block), max(1, min(batch, len(block)))
-    width = 1 + (view.design.width if view.written_out else view.design.dense)
-    windows = _windows(count, width if view.whitening is None else len(view.whitening), batch, seed)
+    windows = _windows(count, view, batch, seed)
     if view.is_direct(block):
         whole = feed(block, loss, batch)
         for rows, order in windows:

@@ -141,6 +141,7 @@ class Curve(NamedTuple):
     values: Array
     colour: str = BLUE
     first: int = 0  # the epoch of the first value
+    places: Array | None = None  # of the values, unless they are one epoch apart
 
 
 def curves(
@@ -155,7 +156,8 @@ def curves(
         shown = evenly(len(line.values), _MOST_POINTS)
         values = np.fmin(line.values[shown], 10 * _LARGEST)
         marker = "o" if len(shown) <= 31 else ""
-        handles += axes.plot(shown + line.first, values, color=line.colour, lw=1.6, marker=marker, ms=2.5)
+        places = shown + line.first if line.places is None else line.places[shown]
+        handles += axes.plot(places, values, color=line.colour, lw=1.6, marker=marker, ms=2.5)
     every = np.fmin(np.concatenate([line.values for line in among or lines]), min(ceiling, _LARGEST))
     _value_scale(axes, float(every.min()), float(every.max()))
     axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=True))
@@ -187,6 +189,9 @@ def _power_of_ten(value: float, _place: int) -> str:
 def history(axes: Axes, model: LinearModel) -> None:
     """The loss as training went, or a perceptron's mistakes."""
     past, step = model.history, "iteration" if model.spec.descent is None else "epoch"
+    if past.rows is not None:
+        _stream(axes, past.rows, past.loss, past.mistakes)
+        return
     if past.mistakes is not None and len(past.mistakes):
         curves(axes, [Curve("", past.mistakes, first=1)], step, "mistakes")
         return
@@ -195,6 +200,16 @@ def history(axes: Axes, model: LinearModel) -> None:
         first = len(past.loss) - len(past.validation_loss)
         lines.append(Curve("validation", past.validation_loss, colour(2), first))
     curves(axes, lines, step, "loss")
+
+
+def _stream(axes: Axes, rows: Array, loss: Array, mistakes: Array | None) -> None:
+    if mistakes is None:
+        curves(axes, [Curve("", loss, places=rows)], "rows", "loss")
+        return
+    # The epochs of an earlier fit add no rows, and each met them all.
+    spans = np.diff(rows, prepend=0)
+    shares = mistakes / np.where(spans > 0, spans, rows)[-len(mistakes) :]
+    curves(axes, [Curve("", shares, places=rows[-len(mistakes) :])], "rows", "mistakes per row")
 
 
 def draw_predictions(axes: Axes, actual: Array, predicted: Array, label: str) -> None:

@@ -20,3 +20,4 @@ from steepest.solvers.sgd.adaptive import AdaptiveDescent, AdaptiveRule
 from steepest.solvers.sgd.diagnosis import Diagnosis
 from steepest.solvers.sgd.epochs import PATH_LIMIT, at_automatic_rate, at_fixed_rate, perceptron_settings
 from steepest.solvers.sgd.plain import PlainDescent, PlainRule
+from steepest.solvers.sgd.steps import DescentStep, plain_steps

@@ -46,13 +46,17 @@ class History:
     Attributes
     ----------
     loss : ndarray of shape (steps + 1,)
-        The objective at the start and after each epoch or iteration.
+        The objective at the start and after each epoch or iteration. A stream adds a point for each call of
+        `partial_fit`, and for runs of `learn_one` that grow with it: after online steps those rows' mean loss before
+        they were learned, and where least squares goes on exactly the objective of all the rows so far.
     weights : ndarray of shape (steps + 1, weights) or None
         For a descent with at most 64 weights: a row for each loss, the coefficients and then the intercept.
     mistakes : ndarray of shape (steps,) or None
-        A perceptron's, in each epoch.
+        A perceptron's, in each epoch or for each point of a stream.
     validation_loss : ndarray of shape (steps + 1,) or None
         With a `validation_fraction`.
+    rows : ndarray of shape (steps + 1,) or None
+        For a stream: how many rows had come by each loss. It keeps its latest 10,000 points.
 
     Examples
     --------
@@ -65,6 +69,7 @@ class History:
     weights: Array | None = None
     mistakes: Array | None = None
     validation_loss: Array | None = None
+    rows: Array | None = None
 
 
 class Imbalance(NamedTuple):

@@ -82,6 +82,9 @@ def model_sentence(fitted: Fitted) -> str:
         sentence += f", with alpha = {spec.alpha:.3g}"
         sentence += f" on {_SCALES[spec.scale]}" * (fitted.linear.design.dense > 0)
         sentence += ", chosen by cross-validation" * fitted.alpha_searched
+    if spec.alpha and spec.degree > 1:
+        hidden = f"The penalty hides any overfitting of a polynomial of degree {spec.degree}"
+        sentence += f". {hidden}; to see it, pass {spelt('alpha', 0)}"
     if fitted.class_weights:
         weights = zip(fitted.label.classes[:8], fitted.class_weights, strict=False)
         sentence += f". Class weights: {', '.join(f'{name} {weight:.3g}' for name, weight in weights)}"

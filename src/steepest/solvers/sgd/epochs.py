@@ -41,13 +41,18 @@ def _call(jobs: Sequence[Callable[[], Any]], index: int) -> Any:
     return jobs[index]()
 
 
+def epoch_seeds(settings: GradientDescent) -> Callable[[int], Array | None]:
+    """What gives the seeds of the next so many epochs' shuffles, if they are shuffled."""
+    random = seeds_of(settings)
+    return lambda count: None if random is None else random.integers(1 << 62, size=count)
+
+
 class _FixedRate:
     """A stepper for the textbook rule."""
 
     def __init__(self, problem: Problem, settings: GradientDescent, state: PlainDescent) -> None:
-        self.problem, self.settings, self.seeds, shape = problem, settings, seeds_of(settings), problem.source.shape
-        unit = shape.rows / problem.total_weight
-        self.rule = PlainRule(problem.design, problem.loss, problem.penalty, problem.intercept, settings, unit)
+        self.problem, self.settings, self.seeds, shape = problem, settings, epoch_seeds(settings), problem.source.shape
+        self.rule = PlainRule.of(problem, settings)
         self.moves: list[Array] = []
         is_small = shape.rows * problem.design.width <= _SMALL and problem.count == 1 + problem.design.dense
         if settings.batch_size is None and problem.loss.smoothness != "step":
@@ -76,13 +81,10 @@ class _FixedRate:
             state = state.batch_step(problem, self.settings, point.gradient)
             self.moves = [*self.moves[-1:], (state.weights - before.weights).ravel()]
 
-    def _drawn(self, count: int) -> Array | None:
-        return None if self.seeds is None else self.seeds.integers(1 << 62, size=count)
-
     def _one_by_one(self, state: PlainDescent) -> Iterator[_Epoch]:
         shape, epochs = self.problem.source.shape, self.settings.epochs
         for done in range(epochs + 1):
-            seed = None if (drawn := self._drawn(1)) is None else int(drawn[0])
+            seed = None if (drawn := self.seeds(1)) is None else int(drawn[0])
             jobs: Any = (
                 partial(self._measured, state, not done),
                 partial(self.rule.epoch, state, self.problem.source, seed),
@@ -98,7 +100,7 @@ class _FixedRate:
     def _in_runs(self, state: PlainDescent, block: Block) -> Iterator[_Epoch]:
         """On a small table, Python's part of an epoch would cost far more than its steps."""
         yield self._measured(state, True)[0]
-        for run in self.rule.runs(state, block, self._drawn):
+        for run in self.rule.runs(state, block, self.seeds):
             xs = run.unknowns(self.problem.design, self.settings.average).reshape(len(run.weights), -1)
             losses, mistakes = self.problem.values(block, xs).tolist(), run.counters[1, :, 0].tolist()
             yield from map(_Epoch, xs, losses, mistakes, (partial(run.after, epoch) for epoch in range(len(xs))))
@@ -177,18 +179,22 @@ def perceptron_settings(settings: GradientDescent) -> GradientDescent:
     return settings if settings.fixed_rate else replace(settings, learning_rate=1.0, average=True)
 
 
-@np.errstate(all="ignore")
-def at_fixed_rate(
-    problem: Problem, given: GradientDescent, state: PlainDescent, label_shift: Array, pace: float
-) -> Solution:
-    """Each step is `pace` times as long as the rate alone would make it."""
+def for_plain_rule(problem: Problem, given: GradientDescent, pace: float) -> tuple[Problem, GradientDescent]:
+    """With the scale and the rate that it runs at. Each step is `pace` times as long as the given rate makes it."""
     if problem.penalty.bounds is not None:
         raise InputError('A hand-set learning_rate is the plain rule, which has no positive=True; use "auto".')
     if problem.fits_scale:
         # The plain rule has no step for the scale, so it is given the one that belongs to the optimum.
         problem = problem.at_scale(optimum.solve(problem, None, Tolerance()).scale)
     settings = perceptron_settings(given)
-    settings = settings if pace == 1 else replace(settings, learning_rate=pace * float(settings.learning_rate))
+    return problem, settings if pace == 1 else replace(settings, learning_rate=pace * float(settings.learning_rate))
+
+
+@np.errstate(all="ignore")
+def at_fixed_rate(
+    problem: Problem, given: GradientDescent, state: PlainDescent, label_shift: Array, pace: float
+) -> Solution:
+    problem, settings = for_plain_rule(problem, given, pace)
     run = _Run(problem, settings, label_shift)
     stepper = _FixedRate(problem := run.problem, settings, state)
     losses, doctor = iterate(stepper, settings.epochs, run), Diagnosis(problem, settings, stepper.best.state())

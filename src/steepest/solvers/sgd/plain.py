@@ -63,8 +63,12 @@ class PlainDescent:
         own /= self.feature_units()
         return own
 
+    def rate(self, settings: GradientDescent) -> float:
+        """That of the next step."""
+        return float(float(settings.learning_rate) / (1 + settings.decay * self.counters[0]) ** settings.power)
+
     def batch_step(self, problem: Problem, settings: GradientDescent, gradient: Array) -> "PlainDescent":
-        rate = float(settings.learning_rate) / (1 + settings.decay * self.counters[0]) ** settings.power
+        rate = self.rate(settings)
         velocity = settings.momentum * self.velocity - rate * self.gradient(problem, gradient)
         new = self.weights + velocity
         if problem.penalty.l1 is not None:
@@ -92,6 +96,11 @@ class PlainRule:
     intercept: bool
     settings: GradientDescent
     weight_unit: float = 1.0
+
+    @staticmethod
+    def of(problem: Problem, settings: GradientDescent) -> "PlainRule":
+        unit = problem.source.shape.rows / problem.total_weight
+        return PlainRule(problem.design, problem.loss, problem.penalty, problem.intercept, settings, unit)
 
     @cached_property
     def view(self) -> RowView:

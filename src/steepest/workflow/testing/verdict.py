@@ -117,6 +117,8 @@ def _terms(baseline: Baseline) -> tuple[str, str, str]:
 
 
 def _share(share: float) -> str:
+    if share < 0:
+        return "none"
     if 0.9995 <= share < 1 - 1e-12:
         return "over 99.9%"
     return f"{share:.1%}" if 0.99 < share < 1 - 1e-12 or 0 < share < 0.1 else f"{share:.0%}"
