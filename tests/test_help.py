@@ -8,18 +8,29 @@ import numpy as np
 import pytest
 
 import steepest
-from steepest import plots
+from steepest import examples, plots
 from steepest.api.exploring import ClusterModel, ComponentModel
 from steepest.api.record import Result
 from steepest.estimators.tracing import Trace
+from steepest.lessons.notebook import Lesson
 from steepest.linear.inference import Summary
 from steepest.options.declaration import Options
 from steepest.solvers.result import History
 from steepest.tables.read import read_table
 from steepest.workflow import cleaning
 
-MADE_FOR_USERS = [steepest.Model, ClusterModel, ComponentModel, Result, Summary, History, Trace, cleaning.Prepared]
-NAMED = [getattr(module, name) for module in (steepest, plots, cleaning) for name in module.__all__]
+MADE_FOR_USERS = [
+    steepest.Model,
+    ClusterModel,
+    ComponentModel,
+    Result,
+    Summary,
+    History,
+    Trace,
+    Lesson,
+    cleaning.Prepared,
+]
+NAMED = [getattr(module, name) for module in (steepest, examples, plots, cleaning) for name in module.__all__]
 PUBLIC = list(dict.fromkeys([*NAMED, read_table, *MADE_FOR_USERS]))
 ESTIMATORS = [each for each in PUBLIC if hasattr(each, "get_params")]
 
@@ -48,8 +59,8 @@ def described(subject, title):
 @pytest.mark.parametrize("name", DOCUMENTED)
 def test_its_examples_run(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    examples = inspect.getdoc(DOCUMENTED[name]).partition("\nExamples\n--------\n")[2]
-    test = doctest.DocTestParser().get_doctest(examples, {"steepest": steepest}, name, None, None)
+    text = inspect.getdoc(DOCUMENTED[name]).partition("\nExamples\n--------\n")[2]
+    test = doctest.DocTestParser().get_doctest(text, {"steepest": steepest}, name, None, None)
     failed, tried = doctest.DocTestRunner().run(test)
     assert tried and not failed
 

@@ -8,4 +8,5 @@ import lazy_loader
 
 __version__ = "0.2.0"
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
-__all__.remove("plots")  # or `from steepest import *` would load Matplotlib
+# `from steepest import *` should not load Matplotlib, nor take the usual names of a user's own variables.
+__all__ = [name for name in __all__ if name not in ("examples", "plots")]

@@ -1,5 +1,6 @@
 """The public names, for type checkers and editors. `__init__.py` reads them from here."""
 
+from . import examples as examples
 from . import plots as plots
 from .api import Model as Model
 from .api import fit as fit
@@ -38,6 +39,7 @@ from .estimators.regressors import TweedieRegressor as TweedieRegressor
 from .estimators.scalers import MinMaxScaler as MinMaxScaler
 from .estimators.scalers import StandardScaler as StandardScaler
 from .estimators.tracing import trace as trace
+from .lessons.notebook import lesson as lesson
 from .options.descent import GradientDescent as GradientDescent
 
 __version__: str

@@ -19,9 +19,10 @@ from steepest.errors import InputError
 from steepest.linear import LinearModel, ModelSpec
 from steepest.native import Array
 from steepest.options.declaration import SHARE, Limits
-from steepest.report import lessons
-from steepest.report.charts import COLOURS, INK, SIZE, history, styled
-from steepest.report.lessons import Panel
+from steepest.report import pictures, runs
+from steepest.report.charts import SIZE, history, styled
+from steepest.report.colours import COLOURS, INK
+from steepest.report.pictures import Panel
 from steepest.tables.arrays import Columns
 from steepest.workflow.explain import matrix
 from steepest.workflow.fitted import Fitted
@@ -66,7 +67,7 @@ def loss_curve(*models: Any) -> Figure:
     return _figure(panels)
 
 
-def learning_rates(X: Any, y: Any, rates: Sequence[float] | None = None, *, epochs: int = 30) -> Figure:
+def learning_rates(X: Any, y: Any, rates: Sequence[float] | None = None, *, epochs: int = runs.EPOCHS) -> Figure:
     """The loss of batch descent at each of several rates, side by side.
 
     Parameters
@@ -76,7 +77,7 @@ def learning_rates(X: Any, y: Any, rates: Sequence[float] | None = None, *, epoc
     y : array of shape (rows,)
         Numbers, or two classes.
     rates : sequence of float, optional
-        By default one too low, one about right and one too high.
+        By default one too low, the best, and one too high. The best is called about right only if the diagnosis agrees.
     epochs : int, default 30
         Of each descent.
 
@@ -92,12 +93,14 @@ def learning_rates(X: Any, y: Any, rates: Sequence[float] | None = None, *, epoc
     """
     if rates is not None and not len(rates):
         raise InputError("rates must hold at least one learning rate.")
-    lines = lessons.rates(ModelSpec(), _rows(X, y), epochs, rates)
-    return _figure([Panel(f"Rate {line.name}", partial(lessons.together, lines=[line], among=lines)) for line in lines])
+    lines = pictures.rates(ModelSpec(), _rows(X, y), epochs, rates)
+    return _figure(
+        [Panel(f"Rate {line.name}", partial(pictures.together, lines=[line], among=lines)) for line in lines]
+    )
 
 
 def descent_variants(
-    X: Any, y: Any, learning_rate: float | None = None, *, batch_size: int | None = None, epochs: int = 30
+    X: Any, y: Any, learning_rate: float | None = None, *, batch_size: int | None = None, epochs: int = runs.EPOCHS
 ) -> Figure:
     """The loss of batch, mini-batch and stochastic descent at one rate, side by side.
 
@@ -124,13 +127,13 @@ def descent_variants(
     >>> len(steepest.plots.descent_variants(X, y).axes)
     3
     """
-    rate, lines = lessons.variants(ModelSpec(), _rows(X, y), epochs, learning_rate, batch_size)
-    draw = partial(lessons.together, among=lines)
+    rate, lines = pictures.variants(ModelSpec(), _rows(X, y), epochs, learning_rate, batch_size)
+    draw = partial(pictures.together, among=lines)
     return _figure([Panel(f"{line.name.capitalize()}, rate {rate:g}", partial(draw, lines=[line])) for line in lines])
 
 
-def loss_surface(X: Any, y: Any, learning_rate: float | None = None, *, epochs: int = 30) -> Figure:
-    """The loss's contours and the path of batch descent, on raw columns beside standardised ones.
+def loss_surface(X: Any, y: Any, learning_rate: float | None = None, *, epochs: int = runs.EPOCHS) -> Figure:
+    """The loss's contours and the path of batch descent, on the columns as given beside standardised ones.
 
     Parameters
     ----------
@@ -154,7 +157,7 @@ def loss_surface(X: Any, y: Any, learning_rate: float | None = None, *, epochs: 
     2
     """
     x, names = _columns(X, (1, 2))
-    return _figure(lessons.surfaces(x, _numbers(y, len(x)), names, epochs, learning_rate))
+    return _figure(pictures.surfaces(x, _numbers(y, len(x)), names, epochs, learning_rate))
 
 
 def decision_regions(model: Any, X: Any, y: Any) -> Figure:
@@ -200,12 +203,12 @@ def decision_regions(model: Any, X: Any, y: Any) -> Figure:
             return codes(model.predict(nw.from_dict(columns, backend=frame.implementation).to_native()))
 
     shown = [str(each) for each in classes]
-    draw = partial(lessons.regions, predict=predict, x=x, codes=codes(labels), names=names, classes=shown)
+    draw = partial(pictures.regions, predict=predict, x=x, codes=codes(labels), names=names, classes=shown)
     return _figure([Panel("Decision regions", draw)], scale=1.3)
 
 
 def polynomial_degrees(
-    X: Any, y: Any, degrees: Sequence[int] = (1, 3, 9), *, test_size: float = 0.3, random_state: int = 0
+    X: Any, y: Any, degrees: Sequence[int] = (1, 3, 9), *, test_size: float = runs.TEST_SIZE, random_state: int = 0
 ) -> Figure:
     """Polynomials in one column at each of `degrees`, beside training and test error up to the highest.
 
@@ -237,7 +240,7 @@ def polynomial_degrees(
     SHARE.check("test_size", test_size)
     x, names = _columns(X, (1,))
     order = np.random.default_rng(random_state).permutation(len(x))
-    fits = lessons.Polynomials(x[:, 0], _numbers(y, len(x)), max(degrees), test_size, order)
+    fits = pictures.Polynomials(x[:, 0], _numbers(y, len(x)), max(degrees), test_size, order)
     draw = partial(fits.fits, degrees=degrees, names=(names[0], _name(y, "y")))
     return _figure([Panel("Fitted polynomials", draw), Panel("Error by degree", fits.errors)], scale=1.15)
 

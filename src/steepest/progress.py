@@ -15,7 +15,7 @@ LOG_PACE = (2.0, 5.0)
 
 class _Display:
     def __init__(self, rewrites: bool, what: str) -> None:
-        self.rewrites, self.what, self.has_compiled = rewrites, what, False
+        self.rewrites, self.what, self.has_compiled, self.is_muted = rewrites, what, False, False
         self.first, self.pause = TERMINAL_PACE if rewrites else LOG_PACE
         self.began = time.monotonic()
         self.due, self.width, self.lock = self.began + self.first, 0, threading.RLock()
@@ -29,7 +29,7 @@ class _Display:
 
     def show(self, text: str, early: float = 0.0) -> None:
         with self.lock:
-            if (now := time.monotonic()) >= self.due - early:
+            if (now := time.monotonic()) >= self.due - early and not self.is_muted:
                 self.due = now + self.pause
                 self.write(text, self.rewrites)
 
@@ -55,6 +55,18 @@ def displayed(what: str = "", in_logs: bool = True) -> Iterator[None]:
     finally:
         clear()
         _display.reset(token)
+
+
+@contextmanager
+def as_one(what: str) -> Iterator[None]:
+    """Announce a task, and nothing of the many short ones that it is made of."""
+    announce(what)
+    display = _display.get() or _Display(False, what)
+    display.is_muted = True
+    try:
+        yield
+    finally:
+        display.is_muted = False
 
 
 def clear() -> None:

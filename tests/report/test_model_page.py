@@ -79,7 +79,7 @@ def test_a_diverged_run_says_what_to_do_and_shows_no_scores(houses, path, view, 
     page = view(path)
     assert page.inner_text(".verdict h2") == "It diverged"
     assert model.diagnosis in page.inner_text(".verdict")
-    assert {"Loss by epoch", "Other learning rates", "Raw column"} <= set(titles(page))
+    assert {"Loss by epoch", "Other learning rates", "Column as given"} <= set(titles(page))
     assert page.locator(".tiles, #test table, #effects").count() == 0
 
 

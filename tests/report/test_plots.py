@@ -134,3 +134,26 @@ def test_loss_curves_stand_side_by_side_and_show_in_a_notebook():
 def test_bad_input_is_named(draw, message):
     with pytest.raises(InputError, match=message):
         draw()
+
+
+@pytest.mark.parametrize("scaled", [False, True])
+def test_a_rate_is_called_about_right_only_if_the_diagnosis_agrees(scaled):
+    x, y = steepest.examples.flowers()
+    x = steepest.StandardScaler().fit_transform(x) if scaled else x
+    rate, name = plots.learning_rates(x, y).axes[1].get_title().removeprefix("Rate ").split(": ")
+    status = steepest.Adaline(float(rate), 30).fit(x, y).status_
+    assert (name, status == "too_slow") == (("about right", False) if scaled else ("best, yet too slow", True))
+
+
+@pytest.mark.parametrize(
+    ("scaler", "title"), [(None, "Columns as given"), ("MinMax", "Min-max scaled"), ("Standard", "Standardised")]
+)
+def test_a_surface_is_titled_by_the_scaling_that_it_has(scaler, title):
+    x = getattr(steepest, f"{scaler}Scaler")().fit_transform(X) if scaler else X
+    assert plots.loss_surface(x, Y).axes[0].get_title().startswith(title)
+
+
+@pytest.mark.parametrize("unit", [1e-20, 1e14, 1e25])
+def test_the_labels_unit_changes_no_rate(unit):
+    titles = [[axes.get_title() for axes in plots.learning_rates(X, own * Y).axes] for own in (1, unit)]
+    assert titles[0] == titles[1]

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import click
@@ -14,11 +15,19 @@ from steepest import files
 from steepest.cli import terminal
 from steepest.cli.options import JSON, Command, command, flag_for
 from steepest.errors import InputError
-from steepest.options.commands import ClusterOptions, FitOptions, FormatOptions, PredictOptions, ReduceOptions
+from steepest.options.commands import (
+    ClusterOptions,
+    FitOptions,
+    FormatOptions,
+    PredictOptions,
+    ReduceOptions,
+    SampleOptions,
+)
 from steepest.options.declaration import flag
-from steepest.text import counted
+from steepest.text import counted, safe
 
 DIVERGED = 1
+LESSONS_FOLDER = "steepest-lessons"
 
 
 @contextmanager
@@ -172,6 +181,36 @@ def cluster(**options: Any) -> None:
 def reduce(**options: Any) -> None:
     """Clean and scale TABLE, and find the few directions along which its rows vary most."""
     _explore("reduce", **options)
+
+
+_FOLDER = flag_for("--out", f"Write them to this folder: {LESSONS_FOLDER} by default.", metavar="FOLDER")
+_LIST = flag_for("--list listing", "Name the lessons, and write nothing.")
+_NO_OPEN = flag_for("--no-open", "Open no browser.")
+
+
+@command(
+    "Write lessons on gradient descent, with pictures to steer.", "[lesson]", _FOLDER, _LIST, _NO_OPEN, SampleOptions
+)
+def learn(
+    lesson: str = "index", out: str = LESSONS_FOLDER, listing: bool = False, no_open: bool = False, **options: Any
+) -> None:
+    """Write a small site of lessons, which needs no server and no network. In a terminal, open it at LESSON.
+
+    It replaces only pages that it wrote itself and that nobody has changed.
+    """
+    from steepest.lessons import catalogue
+
+    if listing:
+        terminal.show(
+            terminal.grid(("lesson", "about"), [(own.name, own.summary) for own in catalogue.chapters()[1:]], "<<")
+        )
+        return
+    page, wishes = Path(out, catalogue.find(lesson).file), SampleOptions(**options)
+    import_module("steepest.lessons.loops").expect()  # on a first run, compiling goes on beside the imports
+    import_module("steepest.lessons.site").write(out, wishes)
+    terminal.show([safe(f"Wrote the lessons to {out}. Open {page} in a browser.")])
+    if sys.stdout.isatty() and not no_open:
+        import_module("webbrowser").open(page.resolve().as_uri())
 
 
 @command("Write example tables, models and reports in a new folder here.")

@@ -1,10 +1,7 @@
 """`steepest demo`: a few real tables, taken through the five steps in a new folder."""
 
-import gzip
 import os
 import warnings
-from collections.abc import Sequence
-from importlib.util import find_spec
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -14,17 +11,8 @@ from steepest.api.session import TableWarning
 from steepest.cli import terminal, text
 from steepest.errors import InputError
 from steepest.files import replacing
+from steepest.tables import shipped
 
-_IRIS = "sepal_length sepal_width petal_length petal_width species"
-_DIABETES = "age sex bmi blood_pressure cholesterol ldl hdl cholesterol_ratio log_triglycerides glucose progression"
-_NUCLEI = "radius texture perimeter area smoothness compactness concavity concave_points symmetry fractal_dimension"
-_CREDITS = """\
-These tables come with scikit-learn, whose documentation describes them.
-
-iris.csv            R. A. Fisher (1936), from Edgar Anderson's measurements
-diabetes.csv        B. Efron, T. Hastie, I. Johnstone and R. Tibshirani (2004)
-breast_cancer.csv   W. H. Wolberg, W. N. Street and O. L. Mangasarian (1995)
-"""
 # The name of each model, its table, and its options. The first is printed in full.
 _RUNS: list[tuple[str, str, dict[str, Any]]] = [
     ("diabetes", "diabetes", {"label": "progression"}),
@@ -35,10 +23,11 @@ _RUNS: list[tuple[str, str, dict[str, Any]]] = [
 
 
 def run() -> None:
-    tables, folder = _tables(), _new_folder()
+    tables = {"iris": shipped.iris(), "diabetes": shipped.diabetes(), "breast_cancer": shipped.breast_cancer()}
+    folder = _new_folder()
     for name, rows in tables.items():
         _write(folder / f"{name}.csv", "".join(",".join(row) + "\n" for row in rows))
-    _write(folder / "SOURCES.txt", _CREDITS)
+    _write(folder / "SOURCES.txt", shipped.CREDITS)
     with warnings.catch_warnings():
         # Petals do give an iris's species away, and here that is no fault.
         warnings.simplefilter("ignore", TableWarning)
@@ -61,31 +50,6 @@ def _new_folder() -> Path:
     except OSError as error:
         raise InputError(f"Cannot make the folder {error.filename} here: {error.strerror}.") from error
     return folder
-
-
-def _tables() -> dict[str, list[Sequence[str]]]:
-    # Finding scikit-learn's files is instant, and importing it takes a second.
-    package = find_spec("sklearn")
-    if package is None or package.origin is None:
-        raise InputError("The demo takes its tables from scikit-learn, which is not installed.")
-    data = Path(package.origin).parent / "datasets" / "data"
-    patients, progressions = (
-        gzip.decompress((data / f"diabetes_{part}.csv.gz").read_bytes()).decode().splitlines()
-        for part in ("data_raw", "target")
-    )
-    diabetes = [[*row.split(), f"{float(label):g}"] for row, label in zip(patients, progressions, strict=True)]
-    nuclei = [f"{name}_{kind}" for kind in ("mean", "error", "worst") for name in _NUCLEI.split()]
-    return {
-        "iris": [_IRIS.split(), *_classified(data / "iris.csv")],
-        "diabetes": [_DIABETES.split(), *diabetes],
-        "breast_cancer": [[*nuclei, "diagnosis"], *_classified(data / "breast_cancer.csv")],
-    }
-
-
-def _classified(path: Path) -> list[list[str]]:
-    """The first line has the table's size and the names of the classes, which the rows give by number."""
-    (_, _, *classes), *rows = (line.split(",") for line in path.read_text("utf-8").splitlines())
-    return [[*row[:-1], classes[int(row[-1])]] for row in rows]
 
 
 def _write(path: Path, text: str) -> None:

@@ -72,17 +72,18 @@ def _declared(name: str, known: Option) -> click.Option:
 def command(
     short_help: str, *parameters: str | click.Option | type[Options], cls: type[Command] = Command
 ) -> Callable[[Callable[..., Any]], click.Command]:
-    """Make a function a command, of arguments by name, flags, and declared options. It gets those that are given."""
+    """Make a function a command, of arguments by name or [name], flags and declared options. It gets those given."""
     made: list[click.Parameter] = []
     for each in parameters:
         if isinstance(each, str):  # a table may be several, because a shell turns a glob into them
-            made.append(click.Argument([each], nargs=-1 if each == "table" else 1, required=True, metavar=each.upper()))
+            count, name = -1 if each == "table" else 1, each.strip("[]")
+            made.append(click.Argument([name], nargs=count, required=name == each, metavar=each.upper()))
         else:
             made += [each] if isinstance(each, click.Option) else starmap(_declared, each.declared.items())
 
     def decorate(run: Callable[..., Any]) -> click.Command:
         def call(**values: Any) -> Any:
-            values |= {"table": values["table"][0]} if len(values.get("table", ())) == 1 else {}
+            values |= {"table": values["table"][0]} if "table" in parameters and len(values["table"]) == 1 else {}
             return run(**{name: value for name, value in values.items() if value is not None and value != ()})
 
         return cls(run.__name__, callback=call, params=made, help=run.__doc__, short_help=short_help)

@@ -20,7 +20,7 @@ from steepest.options.declaration import as_flags
 
 BAD_INPUT, INTERRUPTED, CLOSED_PIPE = 2, 130, 141
 COMMANDS = [commands.fit, commands.predict, commands.test, commands.update, commands.show]
-COMMANDS += [commands.cluster, commands.reduce, commands.demo]
+COMMANDS += [commands.cluster, commands.reduce, commands.learn, commands.demo]
 
 
 class _InOrder(click.Group):

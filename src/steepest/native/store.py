@@ -79,8 +79,11 @@ def object_code(loop: LoopName) -> tuple[list[str], bytes]:
 
 
 def expect(names: str) -> None:
-    """Have these loops compiled in the background, if the cache lacks the last. They are soon to be needed."""
-    if not _path(LoopName(names.split()[-1])).exists():
+    """Have these loops compiled in the background, if the cache lacks the last. They are soon to be needed.
+
+    A name has the parts of a `LoopName`, with colons between them.
+    """
+    if not _path(LoopName(*names.split()[-1].split(":"))).exists():
         _queue(os.getpid()).expect(f"{_USUAL} {names}")
 
 
@@ -94,7 +97,7 @@ class _Queue:
 
     def expect(self, names: str) -> None:
         with self._lock:
-            for loop in map(LoopName, names.split()):
+            for loop in (LoopName(*name.split(":")) for name in names.split()):
                 if loop not in self._jobs and not _path(loop).exists():
                     self._add(loop, len(self._waiting))
 

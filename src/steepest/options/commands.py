@@ -312,3 +312,16 @@ class ReduceOptions(SpaceOptions, heading="The model"):
     components: int | float | None = option(
         None, "How many, or the share of the variance: 95% by default.", "K", tidy=_components
     )
+
+
+class SampleOptions(FormatOptions, heading="On your own table"):
+    _: KW_ONLY
+    table: Any = option(None, "Take the lessons' rows from a sample of this table.", "TABLE")
+    label: str | int | None = option(None, "Its column to predict: numbers, or two classes.", "COLUMN", tidy=_name)
+    feature: Sequence[str] = option((), "Its one or two columns of numbers to predict from.", "COLUMN", tidy=names)
+    classes: Sequence[str] = option((), "Which two classes, of a label that has more.", "A,B", tidy=names)
+
+    def _check(self) -> None:
+        given = self.given()
+        if given and (absent := [spelt(name, ...) for name in ("table", "label", "feature") if name not in given]):
+            raise InputError(f"Lessons on your own table need {' and '.join(absent)} too.")

@@ -17,15 +17,9 @@ from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLoca
 
 from steepest.linear import LinearModel
 from steepest.native import Array
+from steepest.report.colours import BLUE, FAINT, GREY, INK, ORANGE, colour
 from steepest.report.page import short
 
-# The first six stay distinct under the common kinds of colour blindness.
-COLOURS = (
-    "#0b6fb8", "#d95f02", "#00936c", "#b8569a", "#c99700", "#56b4e9",
-    "#6a51a3", "#8c564b", "#6b8e23", "#d6274b", "#17a2b8", "#555555",
-)  # fmt: skip
-BLUE, ORANGE, GREEN = COLOURS[:3]
-INK, GREY, FAINT = "#1c2733", "#5a6775", "#e4e8ed"
 SIZE = (3.7, 2.75)  # inches: at this size the text can be read on a phone
 MOST_DOTS = 1200  # each takes about 130 bytes of a page
 _MARKERS = "os^Dv"
@@ -116,10 +110,6 @@ def legend(axes: Axes, handles: Sequence[Artist], names: Sequence[str], where: A
     box.get_frame().set(facecolor="white", edgecolor="none", alpha=0.85)
     for text, name in zip(box.get_texts(), names, strict=True):
         text.set(text=short(name, 14 if many else 28), color=INK, parse_math=False)
-
-
-def colour(group: int) -> str:
-    return COLOURS[group % len(COLOURS)]
 
 
 def evenly(count: int, most: int) -> Array:

@@ -10,6 +10,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from steepest.files import PathLike
 from steepest.native import Array
 from steepest.report import charts, page
+from steepest.report.colours import BLUE, COLOURS, ORANGE
 from steepest.workflow.explore import Clustering, Projection, Reduction
 
 _MOST_CLUSTERS, _MOST_COLUMNS, _MOST_COMPONENTS = 40, 100, 50
@@ -66,21 +67,21 @@ def _draw_view(axes: Axes, view: Projection) -> None:
     groups, (x, y) = np.unique(view.groups).tolist(), view.points.T
     handles = [charts.dots(axes, x[view.groups == each], y[view.groups == each], each, len(x)) for each in groups]
     charts.name_axes(axes, "component 1", "component 2")
-    if 1 < len(groups) <= len(charts.COLOURS):
+    if 1 < len(groups) <= len(COLOURS):
         charts.legend(axes, handles, [f"cluster {each}" for each in groups])
 
 
 def _draw_tried(axes: Axes, tried: dict[int, float], chosen: int) -> None:
-    axes.plot(list(tried), list(tried.values()), "o-", color=charts.BLUE, ms=4)
-    axes.plot([chosen], [tried.get(chosen, np.nan)], "o", color=charts.ORANGE, ms=8)
+    axes.plot(list(tried), list(tried.values()), "o-", color=BLUE, ms=4)
+    axes.plot([chosen], [tried.get(chosen, np.nan)], "o", color=ORANGE, ms=8)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     charts.name_axes(axes, "clusters", "silhouette")
 
 
 def _draw_shares(axes: Axes, shares: Array) -> None:
     numbers = np.arange(1, len(shares) + 1)
-    axes.bar(numbers, shares, color=charts.BLUE)
-    axes.plot(numbers, shares.cumsum(), "o-", color=charts.ORANGE, ms=3)
+    axes.bar(numbers, shares, color=BLUE)
+    axes.plot(numbers, shares.cumsum(), "o-", color=ORANGE, ms=3)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     charts.name_axes(axes, "component", "explained variance")

@@ -13,7 +13,7 @@ from steepest.data import Block
 from steepest.errors import InputError
 from steepest.files import PathLike
 from steepest.native import Array
-from steepest.report import charts, lessons, page
+from steepest.report import charts, page, pictures, runs
 from steepest.report.charts import Chart, chart
 from steepest.report.effects import Effects
 from steepest.report.page import Bar, short
@@ -119,19 +119,19 @@ def _names(fitted: Fitted) -> list[str]:
 
 def _epochs(fitted: Fitted) -> int:
     descent = fitted.linear.spec.descent
-    return min(max(descent.epochs, 10), _MOST_EPOCHS) if descent and descent.fixed_rate else 30
+    return min(max(descent.epochs, 10), _MOST_EPOCHS) if descent and descent.fixed_rate else runs.EPOCHS
 
 
 def _comparisons(fitted: Fitted, rows: Block) -> Iterator[Chart]:
     spec, epochs = fitted.linear.spec, min(_epochs(fitted), 50)
     sample = counted(len(rows), "training row")
     if spec.descent and spec.descent.fixed_rate:
-        lines = lessons.rates(spec, rows, epochs)
+        lines = pictures.rates(spec, rows, epochs)
         caption = f"Batch descent on {sample}, with the columns scaled as in this run."
-        yield chart("Other learning rates", caption, partial(lessons.together, lines=lines))
-    rate, lines = lessons.variants(replace(spec, scale="standard"), rows, epochs)
+        yield chart("Other learning rates", caption, partial(pictures.together, lines=lines))
+    rate, lines = pictures.variants(replace(spec, scale="standard"), rows, epochs)
     caption = f"On {sample}, standardised, at a rate of {rate:g}. Small batches take more, noisier steps."
-    yield chart("Batch, mini-batch and stochastic", caption, partial(lessons.together, lines=lines))
+    yield chart("Batch, mini-batch and stochastic", caption, partial(pictures.together, lines=lines))
 
 
 def _surfaces(fitted: Fitted, rows: Block) -> Iterator[Chart]:
@@ -140,8 +140,9 @@ def _surfaces(fitted: Fitted, rows: Block) -> Iterator[Chart]:
     if not plain or _rows(fitted, (1, 2)) is None or rows.weights is not None:
         return
     own = spec.scale == "none" and spec.descent is not None and spec.descent.fixed_rate
-    path, labels = linear.history.weights if own else None, rows.y.astype(np.float64)
-    raw, scaled = lessons.surfaces(x, labels, _names(fitted), _epochs(fitted), path=path)
+    labels, names = rows.y.astype(np.float64), _names(fitted)
+    raw, scaled = pictures.surfaces(x, labels, names, _epochs(fitted), scale=spec.scale)
+    raw = pictures.surface(x, labels, names, cast(Array, linear.history.weights)) if own else raw
     rings = "Each ring joins weights of equal loss" + ", at their best intercept" * (x.shape[1] == 2)
     yield chart(raw.title, f"{rings}. The path is {'this run' if own else 'batch descent'}.", raw.draw)
     yield chart(scaled.title, "The rounder the rings, the straighter the way to the optimum.", scaled.draw)
@@ -151,8 +152,8 @@ def _polynomials(fitted: Fitted) -> Iterator[Chart]:
     rows = _rows(fitted, columns=(1,))
     if rows is None or fitted.label.classes or len(rows) < _ENOUGH_ROWS:
         return
-    fits = lessons.Polynomials(
-        matrix(rows)[:, 0], rows.y.astype(np.float64), _DEGREES, 0.3, np.argsort(-cast(Array, rows.units))
+    fits = pictures.Polynomials(
+        matrix(rows)[:, 0], rows.y.astype(np.float64), _DEGREES, runs.TEST_SIZE, np.argsort(-cast(Array, rows.units))
     )
     yield chart(
         "Polynomials, for comparison",
@@ -201,6 +202,6 @@ def _regions(fitted: Fitted) -> Iterator[Chart]:
         return fitted.linear.predict(Block(len(points), points))
 
     draw = partial(
-        lessons.regions, predict=predict, x=matrix(rows), codes=rows.y, names=_names(fitted), classes=classes
+        pictures.regions, predict=predict, x=matrix(rows), codes=rows.y, names=_names(fitted), classes=classes
     )
     yield chart("Decision regions", "The class that the model gives each point, under training rows.", draw)

@@ -40,8 +40,8 @@ def _bounded(value: Any) -> Any:
 
 
 @cache
-def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
+def environment() -> jinja2.Environment:
+    made = jinja2.Environment(
         loader=jinja2.PackageLoader("steepest.report"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
@@ -49,13 +49,13 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(short=short, called=called, amount=wording.amount, number=number, counted=counted)
-    environment.globals["version"] = __version__
-    return environment
+    made.filters.update(short=short, called=called, amount=wording.amount, number=number, counted=counted)
+    made.globals["version"] = __version__
+    return made
 
 
 def write(path: PathLike, template: str, **context: Any) -> None:
     """`template` is a file in templates/ that extends base.html."""
-    text = _environment().get_template(template).render(context)
+    text = environment().get_template(template).render(context)
     with replacing(path) as stream:
         stream.write(text.encode(errors="replace"))

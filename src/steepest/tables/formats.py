@@ -100,12 +100,12 @@ def _plan(span: Span, options: ReadOptions, careful: bool) -> Plan:
     if magic in (_ZIP, _OLD_EXCEL):
         return workbook.plan(span, options)
     if magic:
-        return frames.plan_file(span, magic == _PARQUET)
+        return frames.plan_file(span, magic == _PARQUET, options)
     if reader := statistical.reader_of((head := span.part(0, _START).read())[:32]):
         return statistical.plan(span, reader, options)
     if re.match(rb'(?:\s*(?:#|//|```).*\n)*\s*(?:\{\s*["}]|\[\s*[{\]])', head):
         return json_lines.plan(span, head, options)
-    head = sniff.head_of(span)
+    head = sniff.head_of(span := span.abridged() if options.abridged else span)
     if re.match(rb"(?i)\s*<(?:!doctype|html|\?xml|table)", head):
         raise InputError(f"{span.name} is a web page or XML, not a table. Save the table itself as CSV.")
     if options.separator is None and libsvm.is_libsvm(head):

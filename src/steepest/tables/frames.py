@@ -15,9 +15,11 @@ import numpy as np
 import polars as pl
 
 from steepest.errors import InputError
+from steepest.native import Array
 from steepest.tables import numbers
 from steepest.tables.batch import Batch, Column, Numbers, Words
-from steepest.tables.names import by_position, distinct, fold
+from steepest.tables.names import by_position, distinct, fold, split_names
+from steepest.tables.reading import ReadOptions
 from steepest.tables.spans import PIECE_CELLS, Plan, Span
 from steepest.text import shown
 
@@ -26,6 +28,7 @@ _NO_PARTITION, _STORED_INDEX = "__HIVE_DEFAULT_PARTITION__", r"__index_level_\d+
 _PER_SECOND = {"ms": 1e3, "us": 1e6, "ns": 1e9}
 # As a unit of NumPy's, how many of those, and where the first starts.
 _PERIODS = {"A": ("Y", 1, 0), "Q": ("M", 3, 0), "W": ("D", 7, -10), "H": ("h", 1, 0), "min": ("m", 1, 0)}
+_EXCERPT_ROWS = 10_000  # of an abridged table
 _AS_THEY_ARE = (pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.UInt8)
 
 
@@ -176,8 +179,16 @@ def _stretches(rows: int, width: int) -> list[tuple[int, int]]:
     return [(rows * place // count, rows * (place + 1) // count - rows * place // count) for place in range(count)]
 
 
-def plan(table: Any, name: str = NAME) -> Plan:
-    frame = to_polars(table)
+def _excerpt(rows: int) -> Array:
+    return np.sort(np.random.default_rng(0).choice(rows, min(rows, _EXCERPT_ROWS), replace=False))
+
+
+def plan(table: Any, name: str = NAME, abridged: bool = False) -> Plan:
+    if abridged and hasattr(table, "iloc") and hasattr(table, "columns"):
+        frame = to_polars(table.iloc[_excerpt(len(table))])  # converting all of pandas' text would be slow
+    else:
+        frame = to_polars(table)
+        frame = frame[_excerpt(frame.height)] if abridged else frame
     pieces = [FramePiece(frame.slice(*stretch), 0, name) for stretch in _stretches(frame.height, frame.width)]
     return Plan(name, pieces, has_header=not isinstance(table, np.ndarray))
 
@@ -229,11 +240,17 @@ class FilePiece:
         return batch_of(frame, self.span.name, as_words)
 
 
-def plan_file(span: Span, is_parquet: bool) -> Plan:
+def plan_file(span: Span, is_parquet: bool, options: ReadOptions) -> Plan:
     with _unless_damaged(span.name):
         scan = FilePiece(span, is_parquet).scan()
         names = distinct(flattened(pl.DataFrame(schema=scan.collect_schema())).columns, span.name)
         rows = scan.select(pl.len()).collect().item()
+        if options.abridged:
+            stored = list(map(fold, scan.collect_schema().names()))
+            wanted = set(map(fold, split_names(options.expected)))
+            has_all = wanted and wanted <= set(stored)
+            needed = [place for place, name in enumerate(stored) if name in wanted or not has_all]
+            return plan(scan.select(pl.nth(needed).gather(_excerpt(rows))).collect(), span.name)
     stretches = _stretches(rows, len(names))
     pieces = [FilePiece(span, is_parquet, *stretch, rows, len(span) // len(stretches)) for stretch in stretches]
     return Plan(span.name, pieces, names)

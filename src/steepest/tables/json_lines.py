@@ -135,6 +135,7 @@ def plan(span: Span, head: bytes, options: ReadOptions) -> Plan:
     if is_one_line and len(head) < len(span):
         is_one_line = span.line_end(0) >= len(span) - 2
     if not (first.startswith(b"[") or first.strip() == b"{" or is_one_line):
+        span = span.abridged() if options.abridged else span
         return Plan(span.name, [LinesPiece(piece, span) for piece in span.cut(PIECE_BYTES // 2)])
     if len(span) > _MAX_DOCUMENT:
         raise InputError(f"{span.name} is one JSON document of over {_MAX_DOCUMENT >> 20} MB. Save it as JSON Lines.")

@@ -57,6 +57,10 @@ def numbered(stems: Sequence[str]) -> tuple[str, ...]:
     return tuple(names)
 
 
+class AbsentColumn(InputError):
+    """No reading of more rows would find it."""
+
+
 class Finder:
     """Finds columns by name, whatever the case or padding."""
 
@@ -92,7 +96,7 @@ class Finder:
             advice = f"Did you mean {shown(self._folded[near[0]][0])}?"
         else:
             advice = f"Its columns are {listed(names)}."
-        return InputError(f"{self._file} has no column {shown(wanted)}{purpose and f' ({purpose})'}. {advice}")
+        return AbsentColumn(f"{self._file} has no column {shown(wanted)}{purpose and f' ({purpose})'}. {advice}")
 
 
 def split_names(entries: Sequence[object], finder: Finder | None = None) -> list[str]:

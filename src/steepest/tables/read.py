@@ -65,7 +65,7 @@ def read_table(table: Any, options: ReadOptions | None = None, spread: Spread | 
         pieces = table.map(lambda numbered: (numbered[0], frames.FramePiece(numbered[1])))
         return _read([Plan(frames.NAME, [])], pieces, frames.NAME, options, None)
     if (paths := formats.paths_of(table)) is None:
-        plan = frames.plan(table)
+        plan = frames.plan(table, abridged=options.abridged)
         tasks = (spread or partial(SpillSource, budget=math.inf))(list(enumerate(plan.pieces)))
         return _read([plan], tasks, plan.file, options, None)
     files, encoding = formats.open_all(paths, options)

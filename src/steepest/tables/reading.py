@@ -39,6 +39,7 @@ class ReadOptions(FormatOptions):
     verbatim: tuple[str, ...] = ()  # columns to hold exactly as written
     sparse: bool | None = None  # whether a LIBSVM file stays sparse; by default its width decides
     usual: Saved | None = None  # for a model's new table
+    abridged: bool = False  # whether rows from all over a large table will do, whose places are then not the file's
 
     @staticmethod
     def saved_as(options: FormatOptions, keep: Sequence[str] = (), **known: Any) -> "ReadOptions":

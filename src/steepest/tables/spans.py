@@ -20,6 +20,7 @@ _COMPRESSED = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zXZ\x00": "lzma"}
 _STEP = 1 << 16
 PIECE_BYTES = 8 << 20
 PIECE_CELLS = 1_000_000
+_EXCERPTS, _EXCERPT_BYTES = 200, 4096  # of an abridged file
 MAX_CELL = 1 << 20  # characters
 
 
@@ -91,6 +92,19 @@ class Span:
                 return place + found + 1
             place += len(chunk)
         return len(self)
+
+    def abridged(self) -> "Span":
+        """Its first and last lines, and runs of others from all over it. All of it, if a cell may hold a line break."""
+        if len(self) < 4 * _EXCERPTS * _EXCERPT_BYTES:
+            return self
+        marks = (len(self) * place // _EXCERPTS for place in range(1, _EXCERPTS + 1))
+        runs, end = [self.part(0, self.line_end(_STEP)).read()], 0
+        for mark in marks:
+            start = max(self.line_end(mark - _EXCERPT_BYTES), end or len(runs[0]))
+            runs.append(self.part(start, end := max(self.line_end(mark), start)).read())
+        data = b"".join(runs)
+        is_cut_safely = not any(line.count(b'"') % 2 for line in data.split(b"\n"))
+        return Span(self.name, data, 0, len(data)) if is_cut_safely else self
 
     def cut(self, size: int, quote: bytes | None = None) -> "list[Span]":
         """Even pieces of up to about `size` bytes, cut at line breaks that are outside any `quote`."""

@@ -96,8 +96,9 @@ class Diagnosis:
         base, sizes = problem.at(x).gradient if self.settings.batch_size != 1 else x, np.hypot(*self._moments)
         probe, largest = (replace(state, weights=np.cos(np.arange(problem.count)).reshape(state.weights.shape)), 0.0)
         probe.weights[:, 0] *= problem.intercept
-        # Exact for least squares at any length; other losses need a move too short to change the curvature.
-        length = 1.0 if problem.loss.is_quadratic else _PROBE / sizes.max()
+        # Least squares is exact at any length that huge labels do not round away. Other losses need a move too short
+        # to change the curvature.
+        length = 1 + np.abs(base).max() / sizes.max() ** 2 if problem.loss.is_quadratic else _PROBE / sizes.max()
         # One row at a time, only the trace matters.
         for _ in range(0 if self.settings.batch_size == 1 else 200 if problem.gram else 20):
             probe.weights *= length / max(float(np.linalg.norm(probe.weights)), TINY)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,12 +11,13 @@ from matplotlib.ticker import MaxNLocator
 
 from steepest.data import Block, MemorySource
 from steepest.errors import InputError
-from steepest.linear import LinearModel, ModelSpec, Setup, train
+from steepest.linear import ModelSpec, train
 from steepest.native import Array
-from steepest.options.descent import GradientDescent
-from steepest.report import charts
-from steepest.report.charts import BLUE, GREEN, INK, ORANGE, Curve, colour, legend, name_axes
-from steepest.solvers import Diagnosis, PlainDescent
+from steepest.options.commands import Scale
+from steepest.report import charts, runs
+from steepest.report.charts import Curve, legend, name_axes
+from steepest.report.colours import BLUE, GREEN, INK, ORANGE, colour
+from steepest.report.runs import LossSurface, descend
 
 _GRID = 400  # points along each side of a map of decisions
 
@@ -26,40 +27,17 @@ class Panel(NamedTuple):
     draw: charts.Draw
 
 
-def descend(spec: ModelSpec, rows: Block, rate: float, epochs: int, batch: int | None = None) -> LinearModel:
-    solver = GradientDescent(rate, batch, epochs, tol=None)
-    return train(replace(spec, solver=solver), MemorySource.of(rows))
-
-
-def stable_rate(spec: ModelSpec, rows: Block, batch: int | None = None) -> float:
-    """The largest rate at which the textbook's rule settles."""
-    settings = GradientDescent(1.0, batch)
-    setup = Setup(replace(spec, solver=settings), MemorySource.of(rows))
-    problem = setup.problem(spec.losses[0])
-    state = PlainDescent.at(problem.design, problem.weights_of(np.zeros(problem.count)), *setup.scaling(spec.scale))
-    if (rate := Diagnosis(problem, settings, state).stable_rate()) is None:
-        raise InputError(f"The {spec.loss.name} loss has no largest stable rate on these rows.")
-    return rate
-
-
-def _rounded(rate: float) -> float:
-    return float(f"{rate:.2g}")
-
-
 def rates(spec: ModelSpec, rows: Block, epochs: int, chosen: Sequence[float] | None = None) -> list[Curve]:
     """Batch descent at the chosen rates, or at one too low, one about right and one too high."""
     if chosen is not None:
-        runs = [(rate, descend(spec, rows, rate, epochs)) for rate in chosen]
+        tried = [(rate, descend(spec, rows, rate, epochs)) for rate in chosen]
         return [
             Curve(f"{rate:g}: {run.status.replace('_', ' ')}", run.history.loss, colour(at))
-            for at, (rate, run) in enumerate(runs)
+            for at, (rate, run) in enumerate(tried)
         ]
-    # A loss whose slope is bounded cannot explode, and takes a far higher rate to go visibly wrong.
-    stable, excess = stable_rate(spec, rows), 30 if spec.loss.bounded else 1.1
-    tried = [("too low", 0.005, BLUE), ("about right", 0.4, GREEN), ("too high", excess, ORANGE)]
-    found = [(name, _rounded(share * stable), tone) for name, share, tone in tried]
+    named = zip(runs.three_rates(spec, rows, epochs).items(), (BLUE, GREEN, ORANGE), strict=True)
     return [
-        Curve(f"{rate:g}: {name}", descend(spec, rows, rate, epochs).history.loss, tone) for name, rate, tone in found
+        Curve(f"{rate:g}: {name}", descend(spec, rows, rate, epochs).history.loss, tone) for (name, rate), tone in named
     ]
 
 
@@ -67,7 +45,7 @@ def variants(
     spec: ModelSpec, rows: Block, epochs: int, rate: float | None = None, batch: int | None = None
 ) -> tuple[float, list[Curve]]:
     """One rate, and the loss of batch, mini-batch and stochastic descent at it."""
-    rate = _rounded(0.1 * stable_rate(spec, rows, 1)) if rate is None else rate
+    rate = runs.rate_at(0.1, spec, rows, 1) if rate is None else rate
     batch = max(2, min(32, len(rows) // 5)) if batch is None else batch
     kinds = [("batch", None, BLUE), (f"mini-batches of {batch}", batch, GREEN), ("stochastic", 1, ORANGE)]
     return rate, [Curve(name, descend(spec, rows, rate, epochs, size).history.loss, tone) for name, size, tone in kinds]
@@ -79,49 +57,45 @@ def together(axes: Axes, lines: Sequence[Curve], among: Sequence[Curve] = ()) ->
 
 
 def surfaces(
-    x: Array, y: Array, names: Sequence[str], epochs: int, rate: float | None = None, path: Array | None = None
+    x: Array, y: Array, names: Sequence[str], epochs: int, rate: float | None = None, scale: Scale = "none"
 ) -> list[Panel]:
-    """Least squares on one or two columns, raw and standardised. `path` is a raw descent already made."""
-    spec, spreads = ModelSpec(), x.std(axis=0)
-    if not spreads.all():
-        raise InputError(f"Column {names[int(spreads.argmin())]!r} is constant, so its weight has no best value.")
+    """Batch descent on least squares of one or two columns: in this scaling, and standardised."""
+    LossSurface(x, y, names)  # refuses a constant column before it is divided by
+    if scale == "minmax":
+        x = (x - x.min(axis=0)) / np.ptp(x, axis=0)
     panels = []
-    for title, columns, share in (("Raw", x, 0.9), ("Standardised", (x - x.mean(axis=0)) / spreads, 0.35)):
-        rows, title = Block(len(y), columns, labels=y), f"{title} column{'s' * (len(names) > 1)}"
-        if path is None or columns is not x:
-            own = _rounded(share * stable_rate(spec, rows)) if rate is None else rate
-            path, title = descend(spec, rows, own, epochs).history.weights, f"{title}, rate {own:g}"
-        assert path is not None
-        draw = partial(_surface, x=columns, y=y, path=path[:, :2], names=names, to_scale=columns is not x)
-        panels.append(Panel(title, draw))
+    for columns, share in ((x, 0.9), ((x - x.mean(axis=0)) / x.std(axis=0), 0.35)):
+        rows = Block(len(y), columns, labels=y)
+        own = runs.rate_at(share, ModelSpec(), rows) if rate is None else rate
+        panel = surface(columns, y, names, cast(Array, descend(ModelSpec(), rows, own, epochs).history.weights))
+        panels.append(panel._replace(title=f"{panel.title}, rate {own:g}"))
     return panels
 
 
-@np.errstate(over="ignore", invalid="ignore")
-def _surface(axes: Axes, x: Array, y: Array, path: Array, names: Sequence[str], to_scale: bool) -> None:
-    """Over a slope and the intercept, or over two slopes with the intercept at its best."""
-    centred = x - x.mean(axis=0)
-    best = np.linalg.lstsq(centred, y - y.mean())[0]
-    if len(names) == 1:
-        best, centred = np.append(best, y.mean() - x.mean() * best[0]), np.column_stack([x, np.ones(len(x))])
-    # The contours are ellipses, drawn as such: a grid would miss a narrow valley.
-    _, sizes, directions = np.linalg.svd(centred, full_matrices=False)
-    angles = np.linspace(0, 2 * np.pi, 121)
-    ring = np.column_stack([np.cos(angles), np.sin(angles)]) / np.maximum(sizes, 1e-15 * sizes[0]) @ directions
-    start = np.linalg.norm(centred @ (path[0] - best)) or np.linalg.norm(y) or 1.0
-    for share in (0.03, 0.1, 0.25, 0.5, 0.75, 1, 1.3, 1.7):
-        axes.plot(*(best + share * start * ring).T, color=BLUE, lw=0.7, alpha=0.45, scalex=False, scaley=False)
-    seen = np.vstack([path[np.linalg.norm((path - best) @ centred.T, axis=1) <= 3 * start], best])
-    low, high = seen.min(axis=0), seen.max(axis=0)
-    margins = 0.3 * np.where(high > low, high - low, 1.0)
-    axes.set(xlim=(low[0] - margins[0], high[0] + margins[0]), ylim=(low[1] - margins[1], high[1] + margins[1]))
+def surface(x: Array, y: Array, names: Sequence[str], path: Array) -> Panel:
+    """A path on the loss of these columns, under a title that says what scaling they are seen to have."""
+    columns = "column" + "s" * (len(names) > 1)
+    if is_standard := np.allclose([x.mean(axis=0), x.std(axis=0)], [[0], [1]], atol=1e-6):
+        title = f"Standardised {columns}"
+    elif np.allclose([x.min(axis=0), x.max(axis=0)], [[0], [1]], atol=1e-6):
+        title = f"Min-max scaled {columns}"
+    else:
+        title = f"{columns.capitalize()} as given"
+    return Panel(title, partial(_surface, found=LossSurface(x, y, names), path=path[:, :2], to_scale=is_standard))
+
+
+def _surface(axes: Axes, found: LossSurface, path: Array, to_scale: bool) -> None:
+    for ring in found.rings(path[0]):
+        axes.plot(*ring.T, color=BLUE, lw=0.7, alpha=0.45, scalex=False, scaley=False)
+    low, high = found.window(path)
+    axes.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
     if to_scale:
-        _to_scale(axes, (low + high) / 2, high - low + 2 * margins)
-    steps = np.clip(np.nan_to_num(path[:400]), low - 1e4 * margins, high + 1e4 * margins)
+        _to_scale(axes, (low + high) / 2, high - low)
+    steps = np.clip(np.nan_to_num(path[:400]), low - 1e4 * (high - low), high + 1e4 * (high - low))
     marks = axes.plot(*steps.T, "o-", color=ORANGE, lw=1, ms=2.5) + axes.plot(*path[0], "s", color=INK, ms=4.5)
-    legend(axes, marks + axes.plot(*best, "*", color=INK, ms=9, mew=0), ["descent", "start", "optimum"])
+    legend(axes, marks + axes.plot(*found.best, "*", color=INK, ms=9, mew=0), ["descent", "start", "optimum"])
     axes.grid(False)
-    name_axes(axes, f"weight of {names[0]}", f"weight of {names[1]}" if names[1:] else "intercept")
+    name_axes(axes, *found.axes)
 
 
 def _to_scale(axes: Axes, middle: Array, spans: Array) -> None:
