@@ -48,9 +48,8 @@ def answers(site):
         for path in site.glob("*.html"):
             page.goto(path.as_uri())
             times += page.evaluate(ANSWERS)
-    print(
-        f"A control answers in {np.median(times):.0f} ms, and in 99 of 100 moves within {np.quantile(times, 0.99):.0f} ms"
-    )
+    usual, worst = np.quantile(times, [0.5, 0.99])
+    print(f"A control answers in {usual:.0f} ms, and in 99 of 100 moves within {worst:.0f} ms")
 
 
 def table(rows):
