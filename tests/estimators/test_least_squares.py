@@ -207,3 +207,12 @@ def test_intervals_for_dense_and_sparse_rows(degree, fitted_on, asked_of):
     margin = stats.t.ppf(0.975, freedom) * np.sqrt(((y - hat @ y) ** 2).sum() / freedom * (1 + hat.diagonal()))
     found = LinearRegression(degree=degree).fit(fitted_on(x), y).predict_interval(asked_of(x))
     assert_allclose(found, np.c_[hat @ y - margin, hat @ y + margin], atol=1e-6)
+
+
+@pytest.mark.parametrize("rows", [20, 200, 5000])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_higher_degree_never_fits_a_skewed_column_worse(rows, seed):
+    random = np.random.default_rng(seed)
+    x, y = np.exp(2 * random.normal(size=(rows, 1))).round(1 + 9 * (seed % 2)), random.normal(size=rows)
+    losses = [np.mean((LinearRegression(degree=own).fit(x, y).predict(x) - y) ** 2) for own in range(1, 21)]
+    assert (losses - np.minimum.accumulate(losses)).max() < 0.01 * y.var()

@@ -1,6 +1,7 @@
 """`status_` is true. The least objectives come from the benchmark's own solver, which shares no code with ours."""
 
 import importlib
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -164,3 +165,23 @@ def test_a_perceptron_that_ran_out_of_epochs_does_not_blame_the_classes():
         assert steepest.Perceptron(epochs=5).fit(X, X.sum(axis=1) > 0).status_ == "too_slow"
     with pytest.warns(TrainingWarning, match="may overlap"):
         assert steepest.Perceptron().fit([[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]).status_ == "not_separable"
+
+
+def test_a_hand_set_descent_is_told_its_real_trouble():
+    warnings.simplefilter("ignore", steepest.TrainingWarning)
+    X, y = steepest.examples.flats()
+
+    def fitted(x, rate, batch=None):
+        return steepest.LinearRegression(solver=steepest.GradientDescent(rate, batch, 30, tol=None)).fit(x, y)
+
+    # Along a valley the jitter of batches is nothing beside the way that is left.
+    assert {fitted(X, 1.7e-5, batch).status_ for batch in (None, 8, 1)} == {"too_slow"}
+    scaled = (X - X.mean()) / X.std()
+    assert (
+        "0% of what the optimum gains over a constant prediction, though its loss has fallen"
+        in fitted(scaled, 0.005).diagnosis_
+    )
+    wild = fitted(scaled, 0.5, 1)
+    assert wild.history_.loss[-1] > 1000 * wild.history_.loss[0] and wild.status_ == "diverged"
+    slow = steepest.Perceptron(learning_rate=1, epochs=5).fit(X, X[:, 0] > 70)
+    assert slow.history_.mistakes[-1] > 10 and slow.status_ == "too_slow"

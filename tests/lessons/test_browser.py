@@ -100,7 +100,7 @@ def descent(shown, rate, scaling, batch="all rows"):
     model = steepest.LinearRegression(solver=steepest.GradientDescent(rate, size, 30, tol=None)).fit(x, Y)
     path, epoch = model.history_.weights if size else textbook(x, Y, rate, 30), int(shown["clock"].split()[1])
     (weight, intercept), losses = path[epoch], losses_of(path, x, Y)[: epoch + 1]
-    assert shown["remarks"] == [model.diagnosis_.replace("'x0'", "'area'")]
+    assert shown["remarks"][0].startswith(model.diagnosis_.replace("'x0'", "'area'"))
     if model.status_ != "diverged":
         rows, surface, curve = shown["plots"][:3]
         ends, strokes = np.array(rows["the model"]), np.array(rows["errors"], float).reshape(2, -1, 3)
@@ -162,7 +162,7 @@ def parabola(shown, start, rate):
 
 def three_paths(shown, rate, order, decay):
     x, y, wanted = SCALINGS["z-scores"](X[:40]), Y[:40], {}
-    for name, size in (("batch", None), ("mini-batches of 8", 8), ("stochastic", 1)):
+    for name, size in (("batch", None), ("mini-batch", 8), ("stochastic", 1)):
         solver = steepest.GradientDescent(rate, size, 6, tol=None, decay=0.05 * (decay == "on"))
         path = steepest.LinearRegression(solver=solver).fit(x, y).history_.weights
         if order != "shuffled":
@@ -175,9 +175,7 @@ def three_paths(shown, rate, order, decay):
 
 def outlier_and_scaling(shown, far):
     x = np.sort(AREA) + far * AREA.std() * (np.arange(60) == 59)
-    return {
-        f"{name.capitalize()}: the others' range": np.ptp(SCALINGS[name](x)[:-1]) for name in ("min-max", "z-scores")
-    }
+    return {f"{name}: the others' range": np.ptp(SCALINGS[name](x)[:-1]) for name in ("min-max", "z-scores")}
 
 
 def formula(shown, count):
@@ -209,7 +207,7 @@ def rules(shown, rule, classes, scaling, rate):
     (x, y), threshold = flowers(classes, scaling), 0.5 * (rule != "perceptron")
     model = steepest.Adaline(rate, 20, None if rule == "Adaline" else 1) if threshold else steepest.Perceptron(rate, 20)
     weights = textbook(x, y, rate, 20)[-1] if rule == "Adaline" else model.fit(x, y).history_.weights[-1]
-    if shown["clock"] != "epoch 20":
+    if threshold and shown["clock"] != "epoch 20":
         assert model.fit(x, y).status_ == "diverged"
         return {}
     wrong = (x @ weights[:2] + weights[2] >= threshold) != y

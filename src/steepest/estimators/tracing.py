@@ -52,6 +52,8 @@ class Trace:
         The weights before the first step.
     terms : list of str
         What each weight multiplies. The intercept is last, as in `history_.weights`.
+    penalised : bool
+        Whether the loss has a penalty.
 
     Examples
     --------
@@ -71,6 +73,7 @@ class Trace:
     weights: Array
     start: Array
     terms: list[str]
+    penalised: bool
 
     def __len__(self) -> int:
         return len(self.step)
@@ -100,7 +103,8 @@ class Trace:
 
     def _note(self) -> str:
         rest = f" These are the first {_SHOWN_STEPS} of {len(self):,} steps." * (len(self) > _SHOWN_STEPS)
-        return f"The weights of {safe(_cell(self.terms))} start at {_cell(self.start)}.{rest}"
+        penalty = " The loss and the gradient include the penalty." * self.penalised
+        return f"The weights of {safe(_cell(self.terms))} start at {_cell(self.start)}.{penalty}{rest}"
 
     def __repr__(self) -> str:
         return "\n".join([*aligned(self._grid()), self._note()])
@@ -152,7 +156,7 @@ def trace(estimator: Any, X: Any, y: Any, steps: int = 10) -> Trace:
     steps = _STEPS.check("steps", steps)
     if not isinstance(estimator, LinearEstimator) or is_dask(X):
         what = "rows that are in memory" if is_dask(X) else f"a linear estimator of Steepest's, not {estimator!r}"
-        raise InputError(f"trace takes {what}.")
+        raise InputError(f"trace takes {what}." + " Call the class to make one." * isinstance(estimator, type))
     columns, rows, labels = estimator._training_rows(X, y, None)
     setup = Setup(spec := estimator._spec(len(labels.classes)), rows)
     _check(estimator, setup, steps)
@@ -191,5 +195,5 @@ def _table(spec: ModelSpec, start: Array, taken: Sequence[DescentStep], names: l
     counts = np.arange(1, len(taken) + 1), np.array(epochs)
     return Trace(
         *counts, rows, predictions, errors, np.array(losses), gradient, np.array(rates), after, first,
-        [*names, "intercept"],
+        [*names, "intercept"], spec.alpha > 0,
     )  # fmt: skip

@@ -1,5 +1,6 @@
 """A picture to steer: its controls, a scene for each setting of them, and all that as the data that a page holds."""
 
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import product
@@ -52,7 +53,8 @@ class Remark(NamedTuple):
         """It calls the columns by their names, which an estimator of arrays does not know."""
         model = estimator._fitted().model
         tone = "bad" if model.status == "diverged" else "fair" if model.fell_short else "good"
-        return Remark(f"{whose}: {model.status.replace('_', ' ')}", diagnosis(model, rows.features), tone)
+        gone = " The run has left the pictures." * (model.status == "diverged")
+        return Remark(f"{whose}: {model.status.replace('_', ' ')}", diagnosis(model, rows.features) + gone, tone)
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +86,8 @@ def _words(value: Any) -> Words:
         return [str(_words(each)) for each in value]
     if isinstance(value, int | np.integer):
         return f"{value:,}"
+    if abs(value) >= sys.float_info.max:
+        return "overflow"
     return f"{value:.3e}" if abs(value) >= _LONGEST else number(float(value)) or "none"
 
 

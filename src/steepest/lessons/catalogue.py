@@ -45,7 +45,10 @@ def _key(name: object) -> str:
 
 def find(wanted: object) -> Chapter:
     """By its name, title or number, in any case."""
-    known = {_key(own): each for place, each in enumerate(chapters()) for own in (each.name, each.title, place)}
+    known = {_key(own): each for each in chapters() for own in (each.name, each.title)}
+    known |= {"playground": chapters()[0]}
+    if str(wanted).isdecimal() and int(str(wanted)) < len(chapters()):
+        return chapters()[int(str(wanted))]
     if (found := known.get(_key(wanted))) is not None:
         return found
     near = difflib.get_close_matches(_key(wanted), known, 1)

@@ -138,11 +138,12 @@ def own(options: SampleOptions) -> Material:
     classes = tuple(short(name, 28) for name in sample.classes)
     rows = Examples(_OPENING + _call(options), np.column_stack(columns), y, tuple(features), label, classes)
     line = rows.then("X = X[:, :1]", features=rows.features[:1]) if features[1:] else rows
-    line = replace(line, label=f"{label} (1 is {classes[1]})") if classes else line
+    line = replace(line, label=f"{label} (1 is {classes[1]})") if classes not in ((), ("0", "1")) else line
     plane = rows if features[1:] else replace(rows, second_axis=y)
     cut = even_cut(rows.x)
-    names = f"{features[0]} ≤ {cut:g}", f"{features[0]} > {cut:g}"
-    both = {"split by a line": plane.then(f"y = 1 * (X[:, 0] > {cut!r})", classes=names), "yours": plane.as_classes()}
+    names = f"low {features[0]}", f"high {features[0]}"
+    apart = plane.then(f"y = 1 * (X[:, 0] > {cut!r})\nX[:, 0] += y * X[:, 0].std() / 2  # leaves a gap", classes=names)
+    both = {"pulled apart": apart, "yours": plane.as_classes()}
     cloud = rows if features[1:] else rows.then("X = np.c_[X, y]", features=(*features, label))
     source = f"These pages hold a sample of {counted(len(y), 'row')} from {short(os.path.basename(sample.table))}."
     return Material(source, line, line.first(_FOR_CURVES), both, cloud)

@@ -30,7 +30,7 @@ class Lesson:
     html: str
 
     def __repr__(self) -> str:
-        return f"<Lesson {self.title!r}. A notebook shows it; elsewhere, run `steepest learn {self.name}`.>"
+        return f"<Lesson {self.title!r}. A notebook shows it; elsewhere, `steepest learn` writes it as a page.>"
 
     def _repr_html_(self) -> str:
         """In a frame of its own, so that the notebook's styles and scripts and ours leave each other alone."""

@@ -79,16 +79,17 @@ def _of_fit(model: LinearModel, history: History, names: Sequence[str], steps: i
             )
         case "online" if not model.fell_short:
             return f"Took online steps over {model.rows:,} rows; the latest had a loss of {loss:.4g} before learning."
-    return _of_fixed_rate(model.outcome, cast(GradientDescent, model.spec.descent), steps, loss, names)
+    return _of_fixed_rate(model.outcome, cast(GradientDescent, model.spec.descent), history.loss, names)
 
 
-def _of_fixed_rate(outcome: Outcome, settings: GradientDescent, epochs: int, loss: float, names: Sequence[str]) -> str:
+def _of_fixed_rate(outcome: Outcome, settings: GradientDescent, losses: Array, names: Sequence[str]) -> str:
     rate, stable = 1.0 if settings.learning_rate == "auto" else settings.learning_rate, outcome.stable_rate
     if outcome.basis == "online":
         return (
             f"At a rate of {rate:g} the weights grew without bound, so the latest rows were "
             'not learned: lower the rate, standardise the columns or use learning rate "auto".'
         )
+    epochs, loss = len(losses) - 1, float(losses[-1])
     share = math.floor(max(outcome.share, 0) * 1000 + 1e-6) / 10
     reached = f"{share:g}% of what the optimum gains over a constant prediction"
     opening = f"After {counted(epochs, 'epoch')} at a rate of {rate:g}"
@@ -104,7 +105,8 @@ def _of_fixed_rate(outcome: Outcome, settings: GradientDescent, epochs: int, los
         change = "lower the rate or let it decay" if settings.batch_size else "lower the rate"
         return f"{opening} the weights bounce around, with {reached}: {change}{advice}"
     change = "run more epochs" if stable and rate > stable / 3 else "raise the rate, run more epochs"
-    return f"{opening} the model has only {reached}: {change}{advice}"
+    fallen = f", though its loss has fallen from {losses[0]:.4g} to {loss:.4g}" * bool(not share and loss < losses[0])
+    return f"{opening} the model has only {reached}{fallen}: {change}{advice}"
 
 
 def _rounded_down(value: float) -> str:

@@ -316,7 +316,7 @@ class ReduceOptions(SpaceOptions, heading="The model"):
 
 class SampleOptions(FormatOptions, heading="On your own table"):
     _: KW_ONLY
-    table: Any = option(None, "Take the lessons' rows from a sample of this table.", "TABLE")
+    table: Any = option(None, "Take the lessons' rows, 12 to 100 of them, from this table.", "TABLE")
     label: str | int | None = option(None, "Its column to predict: numbers, or two classes.", "COLUMN", tidy=_name)
     feature: Sequence[str] = option((), "Its one or two columns of numbers to predict from.", "COLUMN", tidy=names)
     classes: Sequence[str] = option((), "Which two classes, of a label that has more.", "A,B", tidy=names)

@@ -1,13 +1,16 @@
 """Exactly collinear features: naming them, and picking the least-norm weights among equal fits."""
 
+import math
+
 import numpy as np
 
 from steepest.data import Block, Design, Source
-from steepest.native import Array, Cholesky, inner
-from steepest.objective import Gram, passes
+from steepest.native import Array, Cholesky, double_double, inner
+from steepest.objective import EPSILON, Gram, passes
 
 DEPENDENT = 1e-12  # of a column's sum of squares: if earlier columns leave no more, floats cannot tell it from a mix
 _NEGLIGIBLE = 1e-20  # of a null vector's squared length: a feature with a smaller part in it has none
+_UNSEEN = 1e-12  # of the labels' sum of squares: what a choice among equal fits may add to the errors'
 _NOTHING = 1e-26  # of its features' sums of squares: what double rounding leaves of a null vector's predictions
 
 
@@ -57,6 +60,24 @@ def least_norm_step(weights: Array, null: Array, design: Design) -> Array:
     basis = directions[moving][:, involved] / lengths[moving, None]
     amounts = np.linalg.lstsq(basis.T, design.in_data_units(weights)[:, 1:][:, involved].T)[0]
     return np.asarray(-np.einsum("ik,ij->kj", amounts / lengths[moving, None], null[moving]))
+
+
+def spoils_fit(steps: Array, gram: Gram) -> Array:
+    """For each target, whether its step changes the predictions after all.
+
+    High powers of a skewed column depend on one another only to within rounding, which a long step magnifies.
+    """
+    width, squares = gram.width, gram.high.diagonal()
+    allowed, sizes = _UNSEEN * squares[width:], (np.abs(steps) @ np.sqrt(squares[:width])) ** 2
+    spoils = (_NEGLIGIBLE * width * sizes > allowed) & (gram.low is not None)
+    for target in np.flatnonzero(spoils):
+        step, pulls = steps[target], (np.zeros(width), np.zeros(width))
+        for place in np.flatnonzero(step):
+            row = gram.high[place, :width], gram.pair[1][place, :width]
+            pulls = double_double.add(pulls, double_double.multiply(row, (step[place], 0.0)))
+        moved = math.fsum(np.concatenate(double_double.multiply(pulls, (step, 0.0))))
+        spoils[target] = moved + EPSILON**2 * sizes[target] > allowed[target]
+    return np.asarray(spoils)
 
 
 def groups(null: Array) -> list[list[int]]:

@@ -178,6 +178,7 @@ def _solution(answer: Answer, gram: Gram, problem: Problem) -> Solution:
     if null is not None:
         _refuse_underflow(gram, problem)
         step = collinear.least_norm_step(high, null, problem.design)
+        step[collinear.spoils_fit(step, gram)] = 0
         high, low = double_double.add((high, low), (step, 0.0))
         groups = collinear.groups(null)
     # At the optimum, what the weights gain is their product with the right-hand sides.

@@ -19,10 +19,10 @@ def three_paths(material: Material) -> Board:
     shuffled = material.line.first(_ROWS).scaled("z-scores")
     orders = {"shuffled": shuffled, "sorted by label": shuffled.then("X, y = X[y.argsort()], np.sort(y)")}
     land, count = Map(shuffled, True), len(shuffled.y)
-    names, read = ["batch", f"mini-batches of {_HANDFUL}", "stochastic"], np.arange(_PASSES * count + 1)
+    names, read = ["batch", "mini-batch", "stochastic"], np.arange(_PASSES * count + 1)
     sizes = [(size, _PASSES * math.ceil(count / (size or count))) for size in (None, _HANDFUL, 1)]
-    near = max(1.3 * np.sqrt(land.surface.least), 1e-3 * shuffled.y.std())
-    way = np.column_stack([span(0, own, margin=0.25) for own in land.surface.best])
+    near = np.clip(1.3 * np.sqrt(land.surface.least), 1e-3 * (far := np.hypot(*land.surface.best) or 1.0), far / 4)
+    way = np.column_stack([span(0, own - far / 3, own + far / 3) for own in land.surface.best])
     close_up, bottom = land.surface.best + [[-near], [near]], land.contours_from(land.surface.best + near / 2)
 
     def scene(rate: float, order: str, decay: str) -> Scene:
@@ -55,7 +55,7 @@ def three_paths(material: Material) -> Board:
         remarks = [
             Remark.on(model, shuffled, name.capitalize()) for name, model in zip(names, script["models"], strict=True)
         ]
-        return Scene(script, plots, figures, remarks, [f"{counted(rows, 'row')} read" for rows in range(len(read))])
+        return Scene(script, plots, figures, remarks, [counted(rows, "row") for rows in range(len(read))])
 
     controls = {
         "rate": Control("Learning rate", (0.01, 0.05, 0.15), 0.05),

@@ -1,6 +1,7 @@
 """The perceptron beside Adaline."""
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -12,8 +13,9 @@ from steepest.lessons.material import Examples, Material
 from steepest.lessons.views import Map, Plane
 from steepest.native import Array
 
-_EPOCHS = 20
+_EPOCHS, _FIRST_MISTAKES = 20, 10
 _RULES = {"perceptron": "Perceptron(", "Adaline": "Adaline(", "Adaline, row by row": "Adaline(batch_size=1, "}
+_RATES = (2**-10, 2**-6, 2**-3, 2**-1)  # so that rounding cannot tell one perceptron from another
 _CELLS = 41  # along each side of the map of mistakes
 
 
@@ -31,6 +33,9 @@ def rules(material: Material) -> Board:
         """)
         history, is_step = script["model"].history_, isinstance(script["model"], steepest.Perceptron)
         weights, threshold = history.weights, 0.0 if is_step else 0.5
+        epochs, frames = list(range(len(weights))), counting("epoch", range(len(weights)))
+        if is_step:
+            weights, epochs, frames = _mistake_by_mistake(script["model"], rows)
         inputs = weights[:, :-1] @ rows.X.T + weights[:, -1:]
         wrong = (inputs >= threshold) != rows.y
         drawn = [
@@ -42,19 +47,29 @@ def rules(material: Material) -> Board:
         figures = {f"weight of {name}": own for name, own in zip(rows.features, weights.T, strict=False)}
         figures |= {"intercept": weights[:, -1], "rows on the wrong side": wrong.sum(axis=1)}
         if is_step:
-            plots += [_map_of_mistakes(rows, weights, land), _mistakes(history.mistakes)]
+            plots += [_map_of_mistakes(rows, weights, land), _mistakes(history.mistakes, epochs)]
         else:
             plots += [land.with_path(weights), land.with_curve(history.loss, _EPOCHS)]
             figures["loss"] = history.loss
-        return Scene(script, plots, figures, [Remark.on(script["model"], rows)], counting("epoch", range(len(weights))))
+        return Scene(script, plots, figures, [Remark.on(script["model"], rows)], frames)
 
     controls = {
         "rule": Control("Rule", list(_RULES), "perceptron"),
         "classes": Control("Classes", list(material.classes), next(iter(material.classes))),
         "scaling": Control("Scaling", ["none", "z-scores"], "z-scores"),
-        "rate": Control("Learning rate", (0.0001, 0.01, 0.1, 0.5), 0.1),
+        "rate": Control("Learning rate", _RATES, 0.125),
     }
     return Board(controls, scene)
+
+
+def _mistake_by_mistake(model: Any, rows: Examples) -> tuple[Array, list[int], list[str]]:
+    """The weights after the first few mistakes and then after each epoch until none is left, with those epochs."""
+    steps, history = steepest.trace(model, rows.X, rows.y, steps=len(rows.y)), model.history_
+    first = steps.weights[np.ravel(steps.errors) != 0][:_FIRST_MISTAKES]
+    epochs = range(1, 2 + np.append(history.mistakes[:-1], 0).argmin())
+    weights = np.vstack([steps.start, first, history.weights[epochs]])
+    frames = ["the start", *counting("mistake", range(1, len(first) + 1)), *counting("epoch", epochs)]
+    return weights, [0] * (1 + len(first)) + list(epochs), frames
 
 
 def _activation(rows: Examples, inputs: Array, is_step: bool) -> Plot:
@@ -84,8 +99,8 @@ def _map_of_mistakes(rows: Examples, weights: Array, land: Map) -> Plot:
     return Plot(title, x, y, drawn)
 
 
-def _mistakes(counts: Array) -> Plot:
-    drawn = marks.bars(np.arange(len(counts)) + 1, counts, 1).growing(range(len(counts) + 1))
+def _mistakes(counts: Array, epochs: list[int]) -> Plot:
+    drawn = marks.bars(np.arange(len(counts)) + 1, counts, 1).growing(epochs)
     return Plot(
         "Mistakes met in each epoch",
         axis("epoch", [0.3, _EPOCHS + 0.7]),

@@ -31,12 +31,12 @@ def formula(material: Material) -> Board:
         given = [[str(row + 1), *(f"{own:.8g}" for own in cells)] for row, cells in enumerate(np.c_[ones, rows.y])]
         sums = np.c_[ones.T @ ones, ones.T @ rows.y, script["by_formula"]]
         solved = [
-            [term, *(f"{own:,.8g}" for own in row[:3]), number(row[3])]
-            for term, row in zip((name, "ones"), sums, strict=True)
+            [term, *(f"{own:.6g}" for own in row[:3]), number(row[3])]
+            for term, row in zip(("x", "1"), sums, strict=True)
         ]
         tables = {
-            "The table": Grid(["row", f"X: {name}", "X: ones", f"y: {rows.label}"], given),
-            "Two equations in two unknowns": Grid(["", f"XᵀX: {name}", "XᵀX: ones", "Xᵀy", "w"], solved),
+            f"X and y: x is {name}, y is {rows.label}": Grid(["row", "x", "1", "y"], given),
+            "Two equations in two unknowns": Grid(["", "XᵀX: x", "XᵀX: 1", "Xᵀy", "w"], solved),
         }
         plot = views.line_and_errors(rows, weights := [model.coef_[0], model.intercept_], model.predict(rows.X))
         return Scene(
@@ -98,6 +98,7 @@ def race(material: Material) -> Board:
         )
         winner = "The normal equation" if pair[0] <= pair[1] else "Descent"
         said = f"{winner} was {max(pair) / min(pair):.1f} times as fast, on the computer that wrote this page."
+        said = said if max(pair) > 1.1 * min(pair) else "They took about the same time."
         figures = {"the normal equation": f"{number(pair[0], 3)} ms", "descent": f"{number(pair[1], 3)} ms"}
         return Scene(script, [plot], figures, [Remark("Measured", said)])
 
@@ -129,14 +130,19 @@ def polynomials(material: Material) -> Board:
             drawn.append(marks.dots(rows.x[side], rows.y[side], f"{name} rows", group))
             curves += [
                 marks.series(_DEGREES, errors[group], name, group, 6),
-                marks.rings([degree], [errors[group, degree - 1]]),
+                marks.rings([degree], [min(errors[group, degree - 1], ceiling)]),
             ]
         drawn.append(
             marks.line(rows.x.min() + grid * np.ptp(rows.x), script["model"].predict(grid[:, None]), f"degree {degree}")
         )
         plots = [
             views.on_rows("The rows and the curve", rows, drawn, span(rows.y, margin=0.2)),
-            Plot("Error by degree", axis("degree", span(_DEGREES, margin=0.04)), axis("RMSE", [0, ceiling]), curves),
+            Plot(
+                "Error by degree",
+                axis("degree", span(_DEGREES, margin=0.04)),
+                axis("RMSE", [0, 1.05 * ceiling]),
+                curves,
+            ),
         ]
         figures = {"training error": script["errors"][0], "test error": script["errors"][1]}
         return Scene(script, plots, figures | {"the degree that tests best": int(errors[1].argmin()) + 1})

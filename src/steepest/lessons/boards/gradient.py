@@ -11,6 +11,7 @@ from steepest.report.colours import GREEN
 from steepest.report.runs import LossSurface
 from steepest.text import Grid, number
 
+_ROUNDING = 1e-12  # of a gradient's usual size
 _STEPS = 10  # down the parabola
 
 
@@ -32,6 +33,7 @@ def parabola(material: Material) -> Board:
         """)
         steps = script["steps"]
         slopes, after, losses = steps.gradient[:, 0], steps.weights[:, 0], steps.loss
+        slopes = np.where(np.abs(slopes) > _ROUNDING * reach, slopes, 0)
         before, sides = np.append(steps.start[0], after[:-1]), np.array([-0.3, 0.3]) * reach
         tip = {"mode": "lines+markers", "marker": {"symbol": "arrow", "angleref": "previous", "size": [0, 13]}}
         drawn = [
@@ -53,21 +55,20 @@ def parabola(material: Material) -> Board:
             Plot(
                 "The gradient at each step",
                 axis("step", [0.3, _STEPS + 0.7]),
-                axis("gradient", span(2 * (grid - best))),
+                axis("gradient", span(slopes, -slopes)),
                 [sizes],
             ),
         ]
         columns = {
             "weight": before,
-            "loss": losses,
             "gradient": slopes,
-            "− rate × gradient": after - before,
+            "− rate × gradient": -rate * slopes,
             "new weight": after,
         }
         cells = [[str(step), *map(number, row)] for step, *row in zip(steps.step, *columns.values(), strict=True)]
         said = Remark("This step", [_of_slope(slope, rate * slope) for slope in slopes])
         remarks = [said, Remark.on(script["model"].fit(rows.X, rows.y), rows)]
-        figures = {name: columns[name] for name in ("weight", "loss", "gradient", "new weight")}
+        figures = {"loss": losses, "weight": before, "gradient": slopes, "new weight": after}
         return Scene(
             script,
             plots,
@@ -82,6 +83,8 @@ def parabola(material: Material) -> Board:
 
 
 def _of_slope(slope: float, move: float) -> str:
+    if not slope:
+        return "The gradient is zero. This is the bottom, so the weight stays where it is."
     sign, falls, goes = ("negative", "right", "up") if slope < 0 else ("positive", "left", "down")
     return (
         f"The gradient is {sign}, so the loss falls to the {falls}, and the weight goes {goes} by {number(abs(move))}."

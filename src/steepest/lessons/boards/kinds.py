@@ -61,7 +61,7 @@ def five_steps(material: Material) -> Board:
             "a number, so the task is regression" if task == "regression" else "a class, so the task is classification"
         )
         said = [
-            f"Each of these {len(rows.y)} rows is an example. Its label is {kind}.",
+            f"Each of these {len(rows.y)} rows is an example. Its label is taken as {kind}.",
             f"One example has no {name}. It gets the mean of the training rows, {number(fill)}.",
             f"{wording.model_name(plain.fitted)} finds its weights from the {count} training rows alone.",
             plain.verdict,
@@ -73,7 +73,11 @@ def five_steps(material: Material) -> Board:
         table = Grid(["example", f"feature: {name}", f"label: {material.line.label}"], cells)
         return Scene(script, [plot], {}, [Remark(_STAGES, said)], _STAGES, {"The first examples": table})
 
-    return Board({"task": Control("Task", list(tasks), "regression")}, scene, opens_at_end=False)
+    return Board(
+        {"task": Control("Task", list(tasks), "classification" if material.line.classes else "regression")},
+        scene,
+        opens_at_end=False,
+    )
 
 
 def experience(material: Material) -> Board:

@@ -115,7 +115,7 @@ def bandit(material: Material) -> Board:
         plots = [
             Plot("Rewards, and what it expects", axis("degrees", ends), axis("sales", [-50, 380]), paid),
             Plot("Its choices", clock, axis("degrees", span(ends, margin=0.03)), chosen),
-            Plot("Regret", clock, axis("sales lost so far", [0, blind[-1] / 4]), curves),
+            Plot("Regret", clock, axis("sales lost so far", [0, max(blind[-1] / 4, 1.05 * regret[-1])]), curves),
         ]
         figures: dict[str, Any] = {"regret": regret[played - 1], "regret of choosing at random": blind[played - 1]}
         figures["best action chosen"] = [f"{share:.0%}" for share in np.cumsum(lost == 0)[played - 1] / played]

@@ -135,7 +135,7 @@ def self_training(material: Material) -> Board:
         drawn.append(marks.rings(*xy(plane.points[known]), "true labels"))
         drawn.append(plane.boundary([np.append(own.coef_, own.intercept_) for own in models]))
         curve = Plot(
-            "Accuracy, by the labels that were hidden",
+            "Accuracy, by every row's true label",
             axis("round", span(steps)),
             axis("% right", [min(45, scores.min() - 3), 103]),
             views.track(steps, scores),

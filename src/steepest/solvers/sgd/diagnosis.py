@@ -33,6 +33,7 @@ _UNEVEN = 30.0  # columns that differ in size by this factor are to blame for a 
 _PROBE = 1e-6  # a move in the raw predictions too short to change the Hessian, and long enough to outweigh rounding
 _SETTLED = 1e-5  # the change in the eigenvalue at which power iteration stops; three digits are shown
 _ACCURACY = 1e-3  # of the gain over a constant: how well the optimum must be known for a share with one decimal
+_JITTER = 0.05  # of the way that is left: batches' rises of the loss that are smaller are not what holds a run back
 _AT_OPTIMUM = 1e-5  # of the least objective: a smaller gap is none, however little there was to gain
 _NO_GAIN = 1e-12  # of a constant's loss: an optimum that gains less is that constant
 
@@ -139,16 +140,20 @@ class Diagnosis:
     def diverged(self) -> Outcome:
         return Outcome("diverged", "fixed", stable_rate=self.stable_rate(), imbalance=self._imbalance())
 
-    def of_perceptron(self, mistakes: int, average: Array | None) -> Outcome:
-        """From the last epoch's mistakes, and the mean of the weights if that is the model."""
+    def of_perceptron(self, mistakes: int, average: Array | None, is_scaled: bool) -> Outcome:
+        """From the last epoch's mistakes, and the mean of the weights if that is the model.
+
+        On columns that it has not scaled, it may make many mistakes on classes that a line separates.
+        """
         problem = self.problem.unpenalised()
         if not mistakes:
             errs = average is not None and problem.at(average).value
             return Outcome("approximate" if errs else "converged", "mistakes")
-        if mistakes > max(_FEW_MISTAKES * problem.source.shape.rows, 2 * problem.count):
-            return Outcome("not_separable", "mistakes")
         # A narrow margin takes the rule very long, and Newton's method a few steps.
         smooth, hinge = (replace(problem, loss=kind(event=problem.loss.event)) for kind in (LogisticLoss, HingeLoss))
+        are_many = mistakes > max(_FEW_MISTAKES * problem.source.shape.rows, 2 * problem.count)
+        if are_many and (is_scaled or not interior.suits(hinge)):
+            return Outcome("not_separable", "mistakes")
         found = interior.suits(hinge) and self._by_interior_point(hinge)
         line = (found or optimum.solve(smooth, None, Tolerance(gain=EXACT_FIT), _SEPARATING_STEPS)).x
         return Outcome("not_separable" if hinge.at(_STRETCH * line).value else "too_slow", "mistakes")
@@ -177,11 +182,12 @@ class Diagnosis:
             arrived = least.confirms(end) or (share >= 1 - CONVERGED and least.confirms(end, _BY_HAND))
             return Outcome("converged" if arrived else "approximate", "fixed", best, share)
         stable = self.stable_rate()
-        if not problem.loss.bounded and end > losses[-2]:
-            unstable = batch is None and stable is not None and rate > stable * (1 + _ACCURACY)
+        if not problem.loss.bounded:
+            unstable = batch is None and stable is not None and rate > stable * (1 + _ACCURACY) and end > losses[-2]
             if (unstable and problem.loss.is_quadratic) or end > 100 * max(losses[0], constant):
                 return self.diverged()
-        rises = (np.diff(losses[len(losses) // 2 - 1 :]) > _ACCURACY * (end - best)).mean() >= 0.2
+        jitter = _ACCURACY if batch is None else _JITTER
+        rises = (np.diff(losses[len(losses) // 2 - 1 :]) > jitter * (end - best)).mean() >= 0.2
         # At a constant rate, batches leave noise of about this size however long they go on.
         noisy = batch is not None and stable is not None and end - best < 3 * best * rate / stable
         status: Status = "oscillating" if rises or zigzags or noisy else "too_slow"

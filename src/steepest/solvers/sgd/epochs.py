@@ -199,7 +199,7 @@ def at_fixed_rate(
     stepper = _FixedRate(problem := run.problem, settings, state)
     losses, doctor = iterate(stepper, settings.epochs, run), Diagnosis(problem, settings, stepper.best.state())
     if stepper.mistakes:
-        outcome = doctor.of_perceptron(stepper.mistakes[-1], stepper.x if given.average else None)
+        outcome = doctor.of_perceptron(stepper.mistakes[-1], stepper.x if given.average else None, not given.fixed_rate)
     else:
         outcome = doctor.diverged() if stepper.diverged else doctor.judge(losses, stepper.x, stepper.zigzags)
     outcome = outcome._replace(stable_rate=outcome.stable_rate and outcome.stable_rate / pace)
