@@ -67,6 +67,15 @@ def from_table(label, table, features="size,age,town,garden,sold,notes", **optio
     return steepest.fit(table, label=label, features=features, **options)
 
 
+def uneven(table):
+    """A series whose noise grows with a column."""
+    table = pl.concat([table] * 5)
+    random, day = np.random.default_rng(0), np.arange(len(table))
+    worth = day / 20 + table["age"] + table["size"] ** 2 / 8 * random.normal(size=len(table))
+    dated = table.with_columns(worth=worth, sold=np.datetime64("2020-01-01") + day)
+    return from_table("worth", dated, "size,age,sold", split_by="sold")
+
+
 def updated(table):
     return from_table("worth", table[:100], "size,age,town", improve=False).update(table[100:])
 
@@ -98,6 +107,8 @@ MAKERS = {
     "table_three_classes": partial(from_table, "band", features="size,age,town", improve=False),
     "table_perceptron": partial(from_table, "dear", features="size,age", model="perceptron"),
     "table_tweedie": partial(from_table, "price", features="size,age,town", power=1.7, improve=False),
+    "table_constrained": partial(from_table, "worth", increasing="age", max_terms=6),
+    "table_uneven_series": uneven,
     "table_updated": updated,
     "table_clusters": partial(steepest.cluster, clusters=3, features="size,age,town"),
     "table_components": partial(steepest.reduce, components=2, features="size,age,town"),

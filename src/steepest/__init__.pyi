@@ -41,6 +41,8 @@ from .estimators.scalers import StandardScaler as StandardScaler
 from .estimators.tracing import trace as trace
 from .lessons.notebook import lesson as lesson
 from .options.descent import GradientDescent as GradientDescent
+from .table_estimators import TableClassifier as TableClassifier
+from .table_estimators import TableRegressor as TableRegressor
 
 __version__: str
 __all__: list[str]

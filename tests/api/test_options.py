@@ -13,6 +13,7 @@ from steepest.options.commands import FitOptions
 TABLE = {"x": [1.0, 2, 3, 4, 5, 6], "y": [2.0, 4, 7, 8, 9, 13]}
 # Any value can be the name of a column or of a class, or a table.
 NAMING = {"label", "weight", "positive", "split_by", "group", "sheet", "classes", "features", "ignore", "missing"}
+NAMING |= {"increasing", "decreasing"}
 
 
 @pytest.mark.parametrize("name", ["fit", "cluster", "reduce"])

@@ -25,6 +25,7 @@ NAMES = [
     name
     for name in steepest.__all__
     if isinstance(cls := getattr(steepest, name), type) and issubclass(cls, BaseEstimator) and hasattr(cls, "fit")
+    if not name.startswith("Table")  # which take gaps and text, and have tests of their own
 ]
 ROW_ORDER_MATTERS = {"SGDRegressor", "SGDClassifier", "Perceptron", "KMeans"}
 FOLDS_MATTER = {name for name in NAMES if name.endswith("CV")}

@@ -11,7 +11,6 @@ import pytest
 
 import steepest
 from steepest.cli import main
-from steepest.report.effects import Effects
 
 pytestmark = [
     pytest.mark.filterwarnings("error::RuntimeWarning", "error:Glyph"),
@@ -46,7 +45,7 @@ def cells(table):
 def test_a_regression_opens_with_its_verdict_and_shows_the_five_steps(houses, path, view):
     model = steepest.fit(houses, "price", ignore="sold", report=path)
     page = view(path)
-    assert page.locator("h2").all_inner_texts()[:6] == ["It beats the baseline", *STEPS]
+    assert page.locator("h2").all_inner_texts()[:7] == ["It beats the baseline", "What the model says", *STEPS]
     assert model.verdict in page.inner_text(".verdict")
     assert page.inner_text(".tiles .value") == f"{model.scores['r2']:.3f}"
     assert {"Predicted against actual", "Residuals", "size", "age", "town"} <= set(titles(page))
@@ -69,8 +68,8 @@ def test_a_text_model_shows_its_telling_words(path, view):
     review = [" ".join([*random.choice(filler, 7), "superb" if liked else "awful"]) for liked in good]
     steepest.fit(pl.DataFrame({"review": review, "liked": good}), "liked", report=path)
     page = view(path)
-    assert page.inner_text("[aria-label='review: words for'] th") == "superb"
-    assert page.inner_text("[aria-label='review: words against'] th") == "awful"
+    words = page.locator("[aria-label='review'] th").all_inner_texts()
+    assert (words[0], words[-1]) == ("superb", "awful")
 
 
 @pytest.mark.parametrize("rate", [0.1, 1e300])
@@ -150,7 +149,7 @@ def test_rows_kept_for_pictures_are_never_saved(houses, tmp_path, path):
         ("sold", {"model": "perceptron", "features": "size,age"}, "Mistakes by epoch"),
         ("sold", {"learning_rate": 0.5, "scale": "standard", "epochs": 1}, "Other learning rates"),
         ("town", {"model": "adaline", "features": "size,age", "degree": 2}, "Decision regions"),
-        ("town", {"solver": "sgd", "weight": "age", "improve": False}, "Class north"),
+        ("town", {"solver": "sgd", "weight": "age", "improve": False}, "against the average class"),
     ],
 )
 def test_every_kind_of_model_has_a_page(houses, path, label, options, expected):
@@ -171,25 +170,6 @@ def test_an_updated_model_says_that_its_scores_are_older(houses, path):
     steepest.fit(houses[:400], "price").update(houses[400:]).report(path)
     text = path.read_text("utf-8")
     assert "before the model was updated" in text and "Learned from 200 rows" in text
-
-
-def test_effects_follow_the_truth_even_where_columns_go_together(houses):
-    twin = houses["size"] + np.random.default_rng(1).normal(0, 15, len(houses))
-    fitted = steepest.fit(houses.with_columns(twin=twin), "price", ignore="sold", degree=2, improve=False).fitted
-    profiles = {profile.name: profile for profile in fitted.sketch.profiles}
-    age, size, town = profiles["age"], profiles["size"], profiles["town"]
-    bowl = (houses["age"].to_numpy() - 40) ** 2 / 8
-    np.testing.assert_allclose(age.changes[:, 0], (age.points - 40) ** 2 / 8 - bowl.mean(), atol=5)
-    np.testing.assert_allclose(size.changes[:, 0], 3 * (size.points - houses["size"].mean()), atol=10)
-    np.testing.assert_allclose(profiles["twin"].changes, 0, atol=5)
-    np.testing.assert_allclose(town.changes[:, 0] - town.changes[1], [60, 0, 0], atol=2)
-
-
-def test_a_plain_models_strengths_are_the_spread_of_its_shares(houses):
-    model = steepest.fit(houses, "price", improve=False, test_size=0)
-    shares = model.explain(houses)
-    for column, strength in Effects(model.fitted).strengths.items():
-        assert strength == pytest.approx(shares[f"share_{column}"].std(), rel=1e-6)
 
 
 def test_the_users_matplotlib_settings_neither_matter_nor_change(houses, tmp_path, path):

@@ -82,6 +82,8 @@ def test_a_fold_fitted_in_the_span_of_its_rows_is_at_the_optimum(as_classes, mon
     def checked(learner, fit, tuning):
         found = refit(learner, fit, tuning)
         penalty = learner.penalty(fit.fold, fit.terms, tuning)
+        if fit.strengths is not None:
+            penalty = fitting.replace(penalty, l2=fit.strengths / fit.fold.source.shape.weight)
         problem = fitting.Problem(fit.fold.source, fit.design, learner.loss, penalty, True)
         best = fitting.optimum.solve(problem, found.weights.ravel(), fitting.Tolerance(1e-8)).weights
         value, least, start = (problem.at(x).value for x in (found.weights.ravel(), best.ravel(), problem.constant()))

@@ -74,7 +74,7 @@ def test_curves_recover_a_known_shape_and_are_flat_beyond_it():
     random, x, new = uniform(0, 3000, 4)
     block = block_of(x, wavy(x) + 0.3 * random.normal(size=len(x)))
     found = search(block)
-    assert kept(found) == {"curves"}
+    assert kept(found) - {"smoothing"} == {"curves"}
     assert np.mean((predictions(found, block, block_of(new)) - wavy(new)) ** 2) < 0.005
     assert found.loss == pytest.approx(0.09, rel=0.1)
     edge, far = (
@@ -124,7 +124,8 @@ def test_a_skewed_label_is_transformed_and_predicted_without_bias():
     # Far outside the training rows, it grows no faster than the columns do.
     far, farther = (predictions(found, block, block_of(new * size)).max() for size in (1e3, 1e6))
     assert farther < 1100 * far < np.inf
-    assert np.quantile(found.residuals, [0.025, 0.975]) == pytest.approx([-0.98, 0.98], abs=0.08)
+    errors = np.concatenate([np.log(own.rows.y) - own.raw[:, 0] for own in found.validated])
+    assert np.quantile(errors, [0.025, 0.975]) == pytest.approx([-0.98, 0.98], abs=0.08)
 
 
 def test_a_few_wild_rows_lower_the_ceiling_and_do_not_veto_the_transform():

@@ -44,7 +44,7 @@ def test_the_final_spec_trains_the_model_that_was_validated(model, terms_penalty
         9.0 if learner.spec.reduction == "sum" else 0.05, scale, terms_penalty, 3.0 if terms_penalty else 1.0
     )
     fit = learner.refit(FoldFit(SampleFold(np.arange(300), block, block), terms, learner.design_with(terms)), penalty)
-    expected = train(learner.final_spec(terms, penalty), MemorySource([block])).decision(block)
+    expected = train(learner.final_spec(fit, penalty), MemorySource([block])).decision(block)
     assert fit.decisions(block) == pytest.approx(expected, abs=1e-9 if model == "ridge" else 0.02)
 
 

@@ -23,6 +23,7 @@ from steepest.tables.output import Cells
 from steepest.text import counted, notebook
 from steepest.workflow import training, wording
 from steepest.workflow.cleaning import Cleaned
+from steepest.workflow.effects.reading import Effect, Findings
 from steepest.workflow.explain import shares
 from steepest.workflow.fitted import Fitted, Predicting
 from steepest.workflow.testing.metrics import METRICS
@@ -44,6 +45,8 @@ class Model(OnTables):
         Each term's weight, in the data's units. With more than two classes, such a dict for each.
     intercept : float or dict
         Likewise.
+    importances : dict
+        Each column's, the largest first: how far the squared error or log loss would rise if it were shuffled.
     scores : Result or None
         The metrics on the held-out rows.
     verdict : str
@@ -114,6 +117,27 @@ class Model(OnTables):
         """The metrics on the held-out rows."""
         test = self.fitted.assessment.test
         return None if test is None else Result(test, self.fitted, self.fitted.origin.rows)
+
+    @property
+    def importances(self) -> dict[str, float]:
+        """Each column's, the largest first: how far the squared error or log loss would rise if it were shuffled."""
+        return Findings(self.fitted).importances
+
+    def effects(self) -> dict[Any, Effect]:
+        """How each column moves the prediction, and each pair of columns that interact.
+
+        Returns
+        -------
+        dict
+            From a column's name, the most important first, and then from a tuple of two names, to an `Effect`.
+
+        Examples
+        --------
+        >>> houses = {"size": [1, 2, 3, 4, 5, 6], "price": [5.1, 7.9, 11, 14, 16.9, 20.1]}
+        >>> steepest.fit(houses, label="price", test_size=0).effects()["size"].sentence
+        'Rises from -7.50 at 1 to +7.50 at 6.'
+        """
+        return Findings(self.fitted).every()
 
     def to_dict(self) -> dict[str, Any]:
         """What `steepest fit --json` prints.

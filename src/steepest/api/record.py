@@ -8,6 +8,7 @@ from typing import Any
 from steepest.errors import InputError
 from steepest.linear import COLUMNS, reason
 from steepest.workflow.cleaning import Cleaning, Label, Rows
+from steepest.workflow.effects.reading import Findings
 from steepest.workflow.fitted import Fitted
 from steepest.workflow.testing import Scores, against_baseline
 
@@ -16,7 +17,7 @@ _SPLITS = {"time": "time", "groups": "group"}
 
 def of(fitted: Fitted) -> dict[str, Any]:
     origin, linear, assessment = fitted.origin, fitted.linear, fitted.assessment
-    transform, folds = fitted.predictor.transform, assessment.cross_validated
+    transform, folds, forecast = fitted.predictor.transform, assessment.cross_validated, assessment.forecast
     at_random = "stratified" if fitted.label.classes else "random"
     record = {
         "task": fitted.label.task,
@@ -38,6 +39,9 @@ def of(fitted: Fitted) -> dict[str, Any]:
         "coefficients": coefficients(fitted),
         "collinear": fitted.collinear,
         **of_scores(assessment.test, fitted.label),
+        "coverage": assessment.coverage,
+        "forecast": forecast and {"rmse": forecast.rmse, "naive_rmse": forecast.naive_rmse, "season": forecast.season},
+        "importances": Findings(fitted).importances,
         "train": assessment.train.values,
         "cross_validation": folds and {"folds": assessment.folds, **folds.values},
         "improve": fitted.improvement and [asdict(step) for step in fitted.improvement.steps],

@@ -15,6 +15,7 @@ from steepest.native import Array
 from steepest.text import counted, number, safe
 from steepest.workflow import wording
 from steepest.workflow.cleaning import Cleaning, Label
+from steepest.workflow.effects.reading import SHOWN_COLUMNS, SHOWN_PAIRS, Findings
 from steepest.workflow.fitted import Fitted
 from steepest.workflow.testing import Scores, against_baseline
 from steepest.workflow.wording import amount
@@ -92,6 +93,7 @@ def _steps(fitted: Fitted, most_columns: int, terms: list[str]) -> list[str]:
         *_testing(fitted),
         *heading("5. Improve"),
         *_improving(fitted),
+        *_findings(fitted),
         *heading("Verdict"),
         *paragraph(verdict.text, _VERDICT_COLOURS.get(verdict.kind, "yellow")),
     ]
@@ -133,6 +135,7 @@ def _testing(fitted: Fitted) -> list[str]:
     if fitted.linear.status == "diverged":
         return paragraph("There is nothing to test.")
     lines = _scores(fitted.label, wording.named_scores(fitted.assessment))
+    lines += [line for sentence in wording.interval_sentences(fitted) for line in paragraph(sentence)]
     return lines + (paragraph(wording.refit_sentence(fitted)) if fitted.refitted else [])
 
 
@@ -164,8 +167,8 @@ def _improving(fitted: Fitted) -> list[str]:
 def strongest_weights(fitted: Fitted) -> list[str]:
     if fitted.linear.status == "diverged":
         return []
-    if fitted.features.typical_shares and len(fitted.features.names) > AFTER_FIT:
-        return _by_column(fitted) + paragraph("`steepest show` lists the weights.") + _collinear(fitted)
+    if fitted.linear.design.terms is not None and np.count_nonzero(fitted.linear.coefficients.any(axis=0)) > AFTER_FIT:
+        return paragraph("`steepest show` lists the weights.") + _collinear(fitted)
     many = len(fitted.linear.weights) > _SIDE_BY_SIDE
     lines = _for_each_class(fitted) if many else _listed_weights(fitted, AFTER_FIT)
     lines += _weights_note(fitted, 0 if many else AFTER_FIT, "`steepest show` lists more")
@@ -199,25 +202,27 @@ def _errors(summary: Summary) -> list[str]:
     return grid(*wording.error_table(summary, range(len(summary.term))), 56) + paragraph(summary.note)
 
 
-def _by_column(fitted: Fitted) -> list[str]:
-    features = fitted.features
-    ranked = sorted(features.typical_shares.items(), key=lambda pair: -pair[1])
-    rows = [
-        (column, f"{len(features.by_column[column]):,}", number(size, 3), terminal.bar(size / (ranked[0][1] or 1)))
-        for column, size in ranked[:AFTER_FIT]
-    ]
-    moved = wording.weight_unit(fitted) if fitted.label.classes else "the prediction"
-    note = f"The effect is how far a column moves {moved} in a typical row."
-    if len(ranked) > AFTER_FIT:
-        note += f" These are the {AFTER_FIT} strongest of {len(ranked):,} columns."
-    return grid(("column", "terms", "effect", ""), rows, "<>><") + paragraph(note)
+def _findings(fitted: Fitted) -> list[str]:
+    findings = Findings(fitted)
+    if fitted.linear.status == "diverged" or not (shares := findings.shares):
+        return []
+    by_title, rows = {findings.title(name): share for name, share in shares.items()}, []
+    for title, effect in findings.strongest(SHOWN_COLUMNS):
+        rows.append((title, f"{by_title[title]:.1%}" if title in by_title else "", effect.sentence))
+    rows += [(" and ".join(own.names), "", own.sentence) for own in [*findings.of_pairs().values()][:SHOWN_PAIRS]]
+    notes = findings.notes + [f"These are the {SHOWN_COLUMNS} strongest of {len(shares):,} columns."] * (
+        len(shares) > SHOWN_COLUMNS
+    )
+    table = grid(("column", "importance", "effect"), rows, "<><", 36) if rows else []
+    return [*heading("What the model says"), *table, *paragraph(" ".join(notes))]
 
 
 def _weights_note(fitted: Fitted, listed: int, more: str) -> list[str]:
-    count, zeros = len(fitted.coded[0]), np.count_nonzero(~fitted.linear.coefficients.any(axis=0))
+    count, zeros = len(fitted.coded[0]), int((~fitted.linear.coefficients.any(axis=0)).sum())
     sentence = wording.weights_sentence(fitted)
     if zeros and fitted.linear.spec.l1_ratio:
         sentence += f" The penalty set {zeros:,} to zero."
+    count -= zeros * (fitted.linear.spec.bounds is not None)
     if 0 < listed < count:
         sentence += f" These are the {listed} strongest of {count:,} terms; {more}."
     return paragraph(sentence)

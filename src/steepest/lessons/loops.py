@@ -10,7 +10,7 @@ precise.sweep_out histograms.add_up sweep.make_terms losses.pointwise{_OF("Logis
 losses.pointwise{_OF("Quantile")} losses.pointwise{_OF("Huber")} dense.to_residuals descent.shuffle
 precise.make_polynomial losses.pointwise{_OF("Perceptron")} single.epoch{_OF("Perceptron")}
 losses.pointwise{_OF("Hinge")} centres.distances centres.nearest centres.reassign centres.write_nearest bandit.choose
-bandit.learn bandit.refactor sweep.load_rows direct.predict direct.gradient vectors.recur
+bandit.learn bandit.refactor sweep.load_rows direct.predict direct.gradient vectors.recur dense.mix_squares
 """
 
 

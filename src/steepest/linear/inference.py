@@ -111,7 +111,7 @@ def rank(model: LinearModel) -> int:
 
 def why_no_inference(model: LinearModel) -> str | None:
     spec = model.spec
-    if spec.alpha or spec.positive:
+    if spec.alpha or spec.is_bounded:
         return "a penalty or a constraint biases the weights, so p-values would mislead; fit without one"
     if not spec.loss.likelihood or len(model.weights) > 1:
         return "they are for least squares with one target, two-class logistic, Poisson, Gamma and Tweedie regression"
@@ -156,7 +156,7 @@ def _freedom(model: LinearModel, rows: float, weights: int) -> float:
 def with_information(model: LinearModel, source: Source[Block]) -> LinearModel:
     """With what standard errors need of the training rows, if they would be honest. Least squares has its summary."""
     spec, design, loss = model.spec, model.design, model.spec.loss
-    at_optimum = model.converged and model.outcome.basis == "optimum" and not (spec.alpha or spec.positive)
+    at_optimum = model.converged and model.outcome.basis == "optimum" and not (spec.alpha or spec.is_bounded)
     is_small = len(model.weights) == 1 and design.width <= STANDARD_ERROR_LIMIT + 1
     if not (at_optimum and loss.likelihood and is_small) or loss.is_quadratic:
         return model

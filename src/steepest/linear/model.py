@@ -37,6 +37,7 @@ class LinearModel(Solution):
         require(np.isfinite(self.weights).all() and np.isfinite(design.shift).all(), "a weight is not finite")
         expected: list[Any] = [(own, (design.dense,)) for own in (self.units, design.shift)]
         expected += [(own, (outputs, width)) for own in (self.weights, self.in_data_units)]
+        expected += [(self.spec.bounds, (2, width - 1)), (self.spec.penalty_factors, (width - 1,))]
         expected += [(self.moments, (2, width)), (self.information, (width, width))]
         if self.summary is not None:
             expected.append((self.summary.high[self.summary.width :], (outputs, width + outputs)))

@@ -153,7 +153,7 @@ class OnlineLearner:
     def _rules(self, source: Source[Block], batch_size: int | None) -> tuple[Any, Any, Any]:
         """The rule, the state and the rows of each separate fit."""
         model, spec, settings = self._model, self._model.spec, self._settings
-        if spec.positive:
+        if spec.is_bounded:
             raise InputError("Online steps cannot keep the weights positive; fit all the rows at once instead.")
         losses, sources = zip(*separate_fits(spec, source), strict=True)
         states = [own for own in model.states if isinstance(own, PlainDescent) == bool(settings)]

@@ -34,6 +34,7 @@ class ModelSpec:
     penalty_factors: Array | None = None  # per feature
     intercept: bool = True
     positive: bool = False
+    bounds: Array | None = None  # (2, features): each weight's lowest and highest value, between which zero lies
     degree: int = 1
     terms: Terms | None = None
     solver: str | GradientDescent = "auto"
@@ -70,9 +71,13 @@ class ModelSpec:
         return replace(self, alpha=float(alpha))
 
     @property
+    def is_bounded(self) -> bool:
+        return self.positive or self.bounds is not None
+
+    @property
     def is_least_squares(self) -> bool:
         """Whether the normal equation can solve it."""
-        return self.loss.is_quadratic and not (self.alpha and self.l1_ratio) and not self.positive
+        return self.loss.is_quadratic and not (self.alpha and self.l1_ratio) and not self.is_bounded
 
     @cached_property
     def descent(self) -> GradientDescent | None:
@@ -114,6 +119,8 @@ class ModelSpec:
         l1, bounds = strengths * self.l1_ratio * sizes if self.alpha and self.l1_ratio else None, None
         if self.positive:
             bounds = np.array([np.append(-np.inf, np.zeros(width - 1)), np.full(width, np.inf)])
+        elif self.bounds is not None:
+            bounds = np.hstack([[[-np.inf], [np.inf]], self.bounds])
         return Penalty(strengths * (1 - self.l1_ratio) * sizes**2, l1, bounds)
 
     def predictions(self, raw: Array) -> Array:

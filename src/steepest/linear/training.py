@@ -67,7 +67,7 @@ class Setup:
         if spec.terms is not None or spec.degree == 1 or not columns:
             return spec.terms
         centres = None
-        if spec.intercept and not (spec.alpha or spec.positive or spec.steps_plainly):
+        if spec.intercept and not (spec.alpha or spec.is_bounded or spec.steps_plainly):
             # Powers of a column far from zero are all but collinear. Without a penalty, any origin fits alike.
             values = term_values(self.rows, None)
             centres = middle(values)

@@ -19,8 +19,8 @@ _RULE, _NUMBER = "name missing", "name missing reading low high mean gap_share"
 KEYS = {
     "LinearModel": "recipe=spec design weights in_data_units history solver rows total_weight collinear scale units "
     "summary curvature=information pearson mean_weight moments earlier gaps steps",
-    "ModelSpec": "model classes alpha l1_ratio alpha_unit scale penalty_factors intercept positive degree terms solver "
-    "tol max_iter seed",
+    "ModelSpec": "model classes alpha l1_ratio alpha_unit scale penalty_factors intercept positive bounds degree terms "
+    "solver tol max_iter seed",
     "GradientDescent": "learning_rate batch_size epochs shuffle tol random_state decay power momentum average "
     "validation_fraction patience callback",
     "Design": "shift scattered=sparse terms",
@@ -61,15 +61,19 @@ KEYS = {
     "Pairs": f"{_RULE} indices",
     "Predictor": "linear transform sharpness=inverse_temperature",
     "LabelTransform": "name shift ceiling correction stops trends",
-    "Features": "names columns means spreads typical_shares",
-    "Sketch": "profiles",
-    "EffectProfile": "name column changes points levels",
-    "Assessment": "train test cross_validated folds actual predicted headroom",
+    "Features": "names columns means spreads",
+    "Sketch": "profiles importances twins",
+    "EffectProfile": "name column changes points levels errors partner",
+    "Partner": "name column points levels",
+    "Assessment": "train test cross_validated folds actual predicted headroom coverage forecast",
+    "Forecast": "past ahead season rmse naive_rmse",
     "Scores": "rows values intervals baseline gain gain_margin confusion roc calibration over_latest",
     "RegressionBaseline": "centre spread quantile robust",
     "ClassBaseline": "shares event balanced",
-    "ConformalInterval": "errors",
-    "Improvement": "recipe=spec names columns transform steps measure start_loss loss rows residuals",
+    "ConformalInterval": "errors scale horizon",
+    "ErrorScale": "dense categories terms weights limits",
+    "Horizon": "clock end doubling power",
+    "Improvement": "recipe=spec names columns transform steps measure start_loss loss rows",
     "Step": "name detail loss gain noise kept",
     "SelfTraining": "kept guessed accuracy log_loss",
     "Update": "table rows before exact online",
@@ -134,6 +138,12 @@ def from_version_1(record: Any) -> None:
         case {"split": str(split), "split_column": column, "task_reason": _}:
             del record["split"], record["split_column"]
             record["independence"] = {"kind": {"time": "time", "group": "groups"}.get(split, "rows"), "column": column}
+        case {"features": {"typical_shares": dict(shares)} as features, "sketch": dict(sketch)}:
+            del features["typical_shares"]
+            sketch["importances"] = {name: float(share) ** 2 for name, share in shares.items()}
+    match record:
+        case {"start_loss": _, "residuals": _}:
+            del record["residuals"]
         case {"rough": _, "counts": _}:
             del record["counts"]
         case {"rules": _, "weight": [name, reading]}:

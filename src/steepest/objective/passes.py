@@ -133,7 +133,7 @@ def predict(block: Block, design: Design, weights: Array, check: bool = True) ->
 
 def times_rows(matrix: Array, vectors: Array) -> Array:
     """Each row of a matrix times each of some vectors: (rows, vectors)."""
-    weights = np.column_stack([np.zeros(len(vectors)), vectors])
+    weights = np.ascontiguousarray(np.column_stack([np.zeros(len(vectors)), vectors]))
     return predict(Block(len(matrix), matrix), Design.unshifted(matrix.shape[1]), weights)
 
 

@@ -173,6 +173,12 @@ class TrainOptions(Options, heading="The model (what you set, the search leaves 
     degree: int | None = option(None, "Fit a polynomial of this degree.", "N", COUNT)
     scale: Scale | None = option(None, "The scaling that descent and penalties see.")
     class_weight: str | Mapping[Any, float] | None = option(None, "balanced, or pairs such as yes=5,no=1.", "WEIGHTS")
+    increasing: Sequence[str] = option((), "The prediction never falls as these columns rise.", "COLUMNS", tidy=names)
+    decreasing: Sequence[str] = option((), "It never rises as these do.", "COLUMNS", tidy=names)
+    interactions: bool = option(True, "Products of columns, so that each has one effect.")
+    max_terms: int | None = option(
+        None, "At most so many terms have a weight, columns and levels included.", "N", COUNT
+    )
     improve: bool = option(True, "Step 5, the search for a better model.")
     self_train: bool = option(False, "Let a classifier learn from rows with no label too.")
 
@@ -222,12 +228,26 @@ class FitOptions(
         if self.solver == "batch" and self.batch_size is not None:
             batch = spelt("solver", "batch")
             raise InputError(f"{batch} takes every row in each step. For {spelt('batch_size')}, use minibatch.")
+        self._check_constraints(given)
         if self.test is not None and self.test_size:
             raise InputError(f"Pass {spelt('test')} or {spelt('test_size')}, not both.")
         if model and self._asked_task not in (None, task := MODELS[model].task):
             raise InputError(
                 f"{spelt('model', model)} is for {task}, but the other options ask for {self._asked_task}."
             )
+
+    def _check_constraints(self, given: Mapping[str, Any]) -> None:
+        for name in (name for name in ("increasing", "decreasing", "interactions", "max_terms") if name in given):
+            wish = spelt(name, False) if name == "interactions" else spelt(name)
+            if (self.degree or 1) > 1 and name != "max_terms":
+                raise InputError(f"{wish} cannot hold for a polynomial. Leave out {spelt('degree')}.")
+            if name == "interactions":
+                continue
+            if self.model and MODELS[self.model].solver != "auto":
+                raise InputError(f"{wish} cannot hold for {spelt('model', self.model)}, which its own rule defines.")
+            if self.fixed_rate or self.solver == "exact":
+                solver = spelt("solver", "exact") if self.solver == "exact" else "a number as the learning rate"
+                raise InputError(f"{wish} cannot hold under {solver}, which knows no bounds on the weights.")
 
     @property
     def named_model(self) -> str | None:

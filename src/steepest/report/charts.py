@@ -22,7 +22,8 @@ from steepest.report.page import short
 
 SIZE = (3.7, 2.75)  # inches: at this size the text can be read on a phone
 MOST_DOTS = 1200  # each takes about 130 bytes of a page
-_MARKERS = "os^Dv"
+_MARKERS, _DASHES = "os^Dv", ("-", "--", ":", "-.")
+_LOG_FROM = 30  # times its lowest value: ratios that span so much get a log scale
 _UNITS = ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k"))
 
 Draw = Callable[[Axes], object]
@@ -236,13 +237,51 @@ def _unit_square(axes: Axes) -> None:
     axes.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03))
 
 
-def effect(axes: Axes, x: Array, changes: Array, name: str, classes: Sequence[str]) -> None:
-    """A line for each column of `changes`, above a tick at each `x`."""
-    axes.axhline(0, **_DASHED)
-    lines = [axes.plot(x, change, color=colour(at), lw=2)[0] for at, change in enumerate(changes.T)]
-    floor = axes.get_xaxis_transform()
-    axes.plot(x, np.full(len(x), 0.02), "|", color=GREY, ms=6, mew=0.7, transform=floor)
+def effect(
+    axes: Axes, x: Array, lines: Array, names: Sequence[str], band: tuple[Array, Array] | None, labels: Sequence[str],
+    ratios: bool,
+) -> None:  # fmt: skip
+    """A line for each column of `lines`, above a tick at each number of `x`, or over each of its levels."""
+    axes.axhline(int(ratios), **_DASHED)
+    if are_levels := x.dtype == object:
+        axes.set_xticks(
+            range(len(x)), [short(own, 48 // len(x) + 3) for own in x], parse_math=False, size=8 if len(x) < 7 else 6.5
+        )
+    if x.dtype.kind == "M":
+        x = (x - np.datetime64(0, "D")) / np.timedelta64(1, "D")
+        _tick_dates(axes, 0)
+    places = np.arange(len(x)) if are_levels else x
+    styles: Any = [
+        {"ls": _DASHES[at % len(_DASHES)], "marker": _MARKERS[at % 5] * are_levels} for at in range(lines.shape[1])
+    ]
+    drawn = [axes.plot(places, own, color=colour(at), lw=2, ms=4, **styles[at])[0] for at, own in enumerate(lines.T)]
+    if band is not None:
+        axes.fill_between(places, *band, color=BLUE, alpha=0.16, lw=0)
+    if not are_levels:
+        axes.plot(x, np.full(len(x), 0.02), "|", color=GREY, ms=6, mew=0.7, transform=axes.get_xaxis_transform())
+    if ratios and lines.max() > _LOG_FROM * lines.min() > 0:
+        axes.set_yscale("log")
+        axes.yaxis.set_major_formatter(FuncFormatter(_power_of_ten))
+        axes.yaxis.set_minor_locator(NullLocator())
     axes.margins(y=0.1)
-    name_axes(axes, name, "change from the average")
-    if len(lines) > 1:
-        legend(axes, lines, classes)
+    name_axes(axes, *labels)
+    if names:
+        legend(axes, drawn, names)
+
+
+def _tick_dates(axes: Axes, origin: int) -> None:
+    axes.xaxis.set_major_locator(MaxNLocator(3, integer=True, min_n_ticks=1))
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda day, _: str(np.datetime64(origin + round(day), "D"))))
+
+
+def forecast(axes: Axes, past: Array, ahead: Array, labels: Sequence[str], origin: int | None) -> None:
+    """With an `origin`, times are days since that one."""
+    times, actual, predicted, lower, upper, naive = ahead
+    axes.fill_between(times, lower, upper, color=BLUE, alpha=0.16, lw=0)
+    lines = axes.plot(np.append(past[0], times), np.append(past[1], actual), color=INK, lw=0.9)
+    lines += axes.plot(times, predicted, color=BLUE, lw=1.8) + axes.plot(times, naive, color=ORANGE, lw=1.1, ls="--")
+    axes.axvline(past[0, -1], **_DASHED)
+    if origin is not None:
+        _tick_dates(axes, origin)
+    legend(axes, lines, ["actual", "forecast", "seasonal naive"])
+    name_axes(axes, *labels)

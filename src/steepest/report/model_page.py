@@ -13,12 +13,12 @@ from steepest.data import Block
 from steepest.errors import InputError
 from steepest.files import PathLike
 from steepest.native import Array
-from steepest.report import charts, page, pictures, runs
+from steepest.report import charts, effects, page, pictures, runs
 from steepest.report.charts import Chart, chart
-from steepest.report.effects import Effects
 from steepest.report.page import Bar, short
 from steepest.text import Grid, called, capital, counted
 from steepest.workflow import wording
+from steepest.workflow.effects.reading import Findings
 from steepest.workflow.explain import matrix
 from steepest.workflow.fitted import Fitted
 from steepest.workflow.testing import Scores
@@ -49,6 +49,7 @@ def write(fitted: Fitted, path: PathLike) -> None:
 
 def _findings(fitted: Fitted) -> dict[str, Any]:
     (weights, weights_note), scores = _weights(fitted), fitted.assessment.best
+    findings = Findings(fitted)
     header, rows, _ = wording.score_table(fitted.label, wording.named_scores(fitted.assessment))
     confusion, headline = scores.confusion, sorted(scores.values, key=lambda name: name != "pinball")[:3]
     slips = () if confusion is None else wording.worst_slips(fitted.label.classes, confusion, 12)
@@ -59,7 +60,8 @@ def _findings(fitted: Fitted) -> dict[str, Any]:
         "slips": [Bar(f"{short(a, 26)} → {short(p, 26)}", weight, wording.amount(weight)) for a, p, weight in slips],
         "testing_charts": [*(_of_classes if fitted.label.classes else _of_numbers)(fitted), *_regions(fitted)],
         "improving_charts": list(_if_possible(_polynomials(fitted))),
-        "effects": Effects(fitted).cards(),
+        "effects": list(effects.cards(findings)),
+        "effects_notes": findings.notes,
         "weights": weights,
         "weights_note": weights_note,
     }
@@ -80,6 +82,7 @@ def _weights(fitted: Fitted) -> tuple[Grid, str]:
         note += f" These are the strongest {_MOST_TERMS} of {len(names):,}." * (len(names) > _MOST_TERMS)
         note += f" Only the first {_MOST_CLASSES} classes are shown." * (len(linear.weights) > _MOST_CLASSES)
         outputs, places = fitted.label.classes[:_MOST_CLASSES], fitted.features.strongest(linear, _MOST_TERMS)
+        places = places if linear.spec.bounds is None else places[linear.coefficients[:, places].any(axis=0)]
         return wording.weight_table(names, outputs, linear.in_data_units, places), f"{note} {reason}"
     surest = [0, *(1 + np.argsort(found.p_value[1:], kind="stable")[:_MOST_TERMS])]
     note += f" {found.note}"
@@ -168,6 +171,13 @@ def _of_numbers(fitted: Fitted) -> Iterator[Chart]:
     finite = np.isfinite(assessment.predicted)
     if not finite.any():
         return
+    if (ahead := assessment.forecast) and (time := fitted.origin.independence.column):
+        draw = partial(charts.forecast, past=ahead.past, ahead=ahead.ahead, origin=fitted.cleaning.origin_of(time))
+        caption = (
+            "Right of the dashed line, the held-out rows, with the forecast's 95% band. "
+            + wording.interval_sentences(fitted)[-1]
+        )
+        yield chart("The forecast", caption, partial(draw, labels=(called(time), called(fitted.label.name))))
     actual, predicted = assessment.actual[finite], assessment.predicted[finite]
     yield chart(
         "Predicted against actual",

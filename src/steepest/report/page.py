@@ -21,6 +21,7 @@ class Bar(NamedTuple):
     name: str
     value: float
     text: str  # the value, for people
+    band: tuple[float, ...] = ()  # its ends, if it has one
 
 
 def bars(names: Sequence[str], values: Any, signed: bool = True) -> list[Bar]:

@@ -142,8 +142,7 @@ def is_sparse(values: Any) -> bool:
     return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(values)
 
 
-def _matrix_block(X: Any) -> Block:
-    matrix = X if is_sparse(X) else numbers(X, "X")
+def check_shape(matrix: Any) -> None:
     if matrix.ndim != 2:
         raise InputError(
             f"Expected a 2D array for X, got {matrix.ndim}D. Reshape your data with X.reshape(-1, 1) "
@@ -152,6 +151,11 @@ def _matrix_block(X: Any) -> Block:
     for count, what in zip(matrix.shape, ("sample", "feature"), strict=True):
         if not count:
             raise InputError(f"Found 0 {what}(s) (shape={matrix.shape}) while a minimum of 1 is required.")
+
+
+def _matrix_block(X: Any) -> Block:
+    matrix = X if is_sparse(X) else numbers(X, "X")
+    check_shape(matrix)
     if isinstance(matrix, np.ndarray):
         return Block(len(matrix), matrix)
     rows = matrix.tocsr()

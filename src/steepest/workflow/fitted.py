@@ -27,7 +27,8 @@ from steepest.text import listed
 from steepest.workflow import explain
 from steepest.workflow.cleaning import Cleaned, Cleaning, Label, Part, Rows
 from steepest.workflow.cleaning.rules import Number
-from steepest.workflow.explain import Features, Sketch
+from steepest.workflow.effects import Sketch
+from steepest.workflow.explain import Features
 from steepest.workflow.improve import Improvement
 from steepest.workflow.predictor import Predictor
 from steepest.workflow.self_train import SelfTraining
@@ -100,6 +101,11 @@ class Fitted:
         require(needed[0] <= dense and needed[1] <= len(self.cleaning.levels), "a term has a column too many")
         trends = self.predictor.transform.trends if self.predictor.transform else ()
         require(all(0 <= place < dense for place, *_ in trends), "a trend has no column")
+        if self.conformal:
+            self.conformal.check(dense, list(map(len, self.cleaning.levels)))
+        drawn = {name for own in self.sketch.profiles for name in (own.column, (own.partner or own).column)}
+        require(drawn.union(*self.sketch.twins) <= named, "an effect is of a column that is not read")
+        require(all(own.changes.shape[1] == len(linear.weights) for own in self.sketch.profiles), "an effect is amiss")
         seen = self.origin.rows.read + sum(update.rows.read for update in self.updates)
         require(0 < linear.rows <= seen, "it has learned from more rows than were read")
         for own in filter(None, (self.baseline, self.latest)):

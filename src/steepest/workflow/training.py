@@ -1,9 +1,8 @@
 """Steps 3 to 5 on a cleaned table: improve, train, and test once at the end. Then learning from new rows."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from itertools import islice
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -27,24 +26,26 @@ from steepest.options.declaration import POSITIVE, spelt
 from steepest.options.descent import GradientDescent
 from steepest.tables import cells
 from steepest.text import called, listed, shown
+from steepest.workflow import calibration
 from steepest.workflow.cleaning import Cleaned, Cleaning, Label, Prepared
 from steepest.workflow.cleaning.rules import Text
-from steepest.workflow.explain import Features, Sketch
+from steepest.workflow.constraining import constraints_of, with_bounds
+from steepest.workflow.effects import Sketch
+from steepest.workflow.effects.measure import sketched
+from steepest.workflow.explain import Features
 from steepest.workflow.fitted import Fitted, Origin, Update
 from steepest.workflow.improve import Improvement, improve
 from steepest.workflow.improve.label import LabelTransform
 from steepest.workflow.predictor import Predictor
 from steepest.workflow.self_train import Learn, SelfTrainer, SelfTraining
-from steepest.workflow.testing import Assessment, ClassBaseline, ConformalInterval, Run, Scores, errors_of, scoring
+from steepest.workflow.testing import Assessment, ClassBaseline, ConformalInterval, Scores, scoring
 from steepest.workflow.testing.metrics import Baseline
 from steepest.workflow.testing.verdict import WEAK_GAIN
 
 SMALL_TABLE = 1000  # training rows, below which the held-out ones are too few to stand alone
-_ROWS_PER_WEIGHT = 50  # from which training errors are all but those on new rows
 _FOR_LEAST_SQUARES = "precise.sweep_out precise.shift precise.gram precise.unshift"  # loops to compile ahead
 _FOR_NEWTON = "dense.gradient vectors.penalise"
 _TRIED_ROWS = 2000  # on which a freer model is tried: enough to show a gain that is worth naming
-_ENOUGH_ERRORS = 2000  # to place the ends of a 95% interval within a few percent
 
 
 class _Trained(NamedTuple):
@@ -83,13 +84,23 @@ def run(
     assessment = Assessment.of((predictor, trained.rows), tested_on, folds, trained.baseline, kinds)
     if usable and (held_out or folds) and (assessment.train.gain or 0) < WEAK_GAIN:
         assessment = replace(assessment, headroom=_headroom(trained, options))
+    conformal, improvement = _conformal(trained, options, folds), _improvement(trained, options)
+    if usable and conformal and held_out:
+        model = (
+            conformal,
+            predictor,
+            bool(improvement and improvement.changed),
+            prepared.cleaning,
+            prepared.independence,
+        )
+        assessment = calibration.with_intervals_tested(assessment, *model, trained.rows, held_out)
     if not (usable and every_row):
-        return _fitted(trained, options, origin, assessment, folds)
+        return _fitted(trained, options, origin, assessment, conformal)
     progress.announce("Learning from every row")
     final = _train(every_row(), options)
     tested, known = (cells.keys_of(cast(Label, own.prepared.cleaning.label).classes) for own in (trained, final))
     assessment = assessment if tested == known else assessment.recoded(codes_of(tested, known), len(known))
-    return replace(_fitted(final, options, origin, assessment, []), refitted=True)
+    return replace(_fitted(final, options, origin, assessment, _conformal(final, options, [])), refitted=True)
 
 
 def _train(prepared: Prepared, options: FitOptions) -> _Trained:
@@ -107,7 +118,9 @@ def _train(prepared: Prepared, options: FitOptions) -> _Trained:
         )
         raise InputError(f"The training rows hold only one class of {shown(label.name)}. {how}.")
     weights, found, self_training = _class_weights(options.class_weight, label, train), None, None
-    if options.improves or needs_alpha:
+    constraints = constraints_of(options, cleaning)
+    spec = with_bounds(spec, constraints, cleaning)
+    if options.improves or needs_alpha or constraints.max_terms:
         progress.announce("Searching for a better model" if options.improves else "Choosing the penalty")
         found = _search(
             prepared, weigh_classes(train, weights), spec, replace(options, improve=options.improves), needs_alpha
@@ -133,7 +146,8 @@ def _search(
     cleaning = prepared.cleaning
     dates = [place for place, feature in enumerate(cleaning.dense) if feature.role == "trend"]
     names = cleaning.feature_names, cleaning.feature_columns
-    return improve(rows, spec, *names, options, prepared.independence, needs_alpha, options.seed, dates)
+    constraints = constraints_of(options, cleaning)
+    return improve(rows, spec, *names, options, prepared.independence, needs_alpha, options.seed, dates, constraints)
 
 
 def _headroom(trained: _Trained, options: FitOptions) -> float:
@@ -142,23 +156,24 @@ def _headroom(trained: _Trained, options: FitOptions) -> float:
     A small gain alone is no sign of underfitting: the true model of a noisy label has one too.
     """
     spec, found = trained.predictor.linear.spec, trained.found
-    if (options.improves and options.alpha is None and options.degree is None) or (
-        found and (found.names or found.transform)
-    ):
+    is_free = options.improves and options.alpha is None and options.degree is None
+    if is_free or spec.is_bounded or (found and (found.names or found.transform)):
         return 0.0
     rows = weigh_classes(trained.rows.thinned(_TRIED_ROWS).keep(), trained.class_weights)
     if spec.reduction == "sum":
         spec = spec.with_alpha(spec.alpha * rows.shape.rows / trained.rows.shape.rows)
-    freer = _search(trained.prepared, rows, spec, FitOptions(None, seed=options.seed), False)
+    freer = _search(
+        trained.prepared, rows, spec, FitOptions(None, seed=options.seed, interactions=options.interactions), False
+    )
     return (
         1 - freer.loss / freer.start_loss if freer.changed and (freer.names or freer.spec.alpha < spec.alpha) else 0.0
     )
 
 
 def _fitted(
-    trained: _Trained, options: FitOptions, origin: Origin, assessment: Assessment, folds: list[tuple[Predictor, Fold]]
+    trained: _Trained, options: FitOptions, origin: Origin, assessment: Assessment, conformal: ConformalInterval | None
 ) -> Fitted:
-    """With all that a model keeps of its training rows. `folds` have been trained already, if there are any."""
+    """With all that a model keeps of its training rows."""
     prepared, train, predictor, _, baseline, found, weights, self_training = trained
     cleaning, independence = prepared.cleaning, prepared.independence
     learned = weigh_classes(train, weights)
@@ -166,10 +181,10 @@ def _fitted(
         predictor.linear, learned.map(predictor.transform.apply) if predictor.transform else learned
     )
     predictor = replace(predictor, linear=linear)
-    improvement = found if options.improves else None
-    conformal = None if linear.spec.classes else _conformal(trained, improvement, folds or trained.folds())
+    improvement = (own := _improvement(trained, options)) and replace(own, validated=())
     features = Features.of(cleaning, improvement, predictor, train.thinned(scoring.ENOUGH_ROWS).keep())
-    sketch, searched = Sketch.of(train, cleaning, linear, features), bool(found and found.steps and not improvement)
+    sketch = sketched(learned, cleaning, predictor, features, independence)
+    searched = bool(found and found.steps and not improvement)
     history = improvement, searched, weights, self_training
     fitted = Fitted(origin, cleaning, predictor, features, sketch, assessment, baseline, conformal, *history)
     fitted = replace(fitted, latest=scoring.latest_baseline(linear.spec, train, baseline, independence))
@@ -236,24 +251,18 @@ def _class_weights(wish: str | Mapping[Any, float] | None, label: Label, train: 
     return tuple(weights)
 
 
-def _conformal(
-    trained: _Trained, found: Improvement | None, folds: Iterable[tuple[Predictor, Fold]]
-) -> ConformalInterval:
-    """From the best errors that are at hand, or failing those from folds."""
-    prepared, predictor, linear, widening = trained.prepared, trained.predictor, trained.predictor.linear, 1.0
-    runs: Iterable[Run] = ((own, fold.validation) for own, fold in folds)
-    is_ample = prepared.independence.kind == "rows" and linear.rows >= _ROWS_PER_WEIGHT * linear.design.width
-    if is_ample or linear.status == "diverged":
-        runs, widening = [(predictor, trained.rows)], 1 + linear.design.width / linear.rows
-    elif prepared.rows.test >= _ENOUGH_ERRORS:
-        runs = [(predictor, prepared.test)]
-    elif found and found.changed and len(found.residuals):
-        # The search's own folds had no part in choosing its terms, as these would have.
-        return ConformalInterval(found.residuals[np.isfinite(found.residuals)])
-    if not (runs := list(islice(runs, -(-_ENOUGH_ERRORS * data.FOLDS // linear.rows)))):
-        return ConformalInterval(np.zeros(0))
-    labels, raw, weights = scoring.raw_pairs(runs, scoring.ENOUGH_ROWS)
-    return ConformalInterval.of(widening * errors_of(predictor, labels, raw), weights)
+def _conformal(trained: _Trained, options: FitOptions, folds: list[tuple[Predictor, Fold]]) -> ConformalInterval | None:
+    """`folds` have been trained already, if there are any."""
+    if trained.predictor.linear.spec.classes:
+        return None
+    cleaning, independence = trained.prepared.cleaning, trained.prepared.independence
+    clock, found = calibration.clock_of(cleaning, independence), _improvement(trained, options)
+    return calibration.calibrated(trained.predictor, trained.rows, independence, clock, found, folds or trained.folds())
+
+
+def _improvement(trained: _Trained, options: FitOptions) -> Improvement | None:
+    """None if no more than alpha was sought."""
+    return trained.found if options.improves or options.max_terms else None
 
 
 def unknown_classes(
@@ -299,6 +308,11 @@ def update(fitted: Fitted, new: Cleaned) -> Fitted:
     latest = scoring.latest_baseline(linear.spec, new.labelled, fitted.baseline, new.independence) or fitted.latest
     predictor, features = replace(predictor, linear=linear, transform=transform), replace(fitted.features, means=means)
     changes: Any = {"updates": (*fitted.updates, record), "scatter": scatter, "latest": latest}
+    if linear.design.terms is None:  # its weights show its effects as they are now
+        changes["sketch"] = Sketch()
+    if fitted.conformal and (horizon := fitted.conformal.horizon):
+        horizon = replace(horizon, end=max(horizon.end, calibration.latest(new.labelled, horizon.clock)))
+        changes["conformal"] = replace(fitted.conformal, horizon=horizon)
     return replace(fitted, predictor=predictor, features=features, **changes)
 
 

@@ -60,6 +60,19 @@ def refit_sentence(fitted: Fitted) -> str:
     return "After this test, the cleaning and the model were learned again from every row." * fitted.refitted
 
 
+def interval_sentences(fitted: Fitted) -> list[str]:
+    """How the prediction intervals did, and a series' forecast."""
+    coverage, forecast, interval, found = fitted.assessment.coverage, fitted.assessment.forecast, fitted.conformal, []
+    if coverage is not None and interval:
+        ways = ["where errors were larger"] * bool(interval.scale) + ["with the time ahead"] * bool(interval.horizon)
+        widen = f" They widen {' and '.join(ways)}." * bool(ways)
+        found.append(f"The 95% prediction intervals held {coverage:.1%} of the held-out rows.{widen}")
+    if forecast:
+        naive = f"repeating the last {forecast.season} has {number(forecast.naive_rmse)}"
+        found.append(f"As a forecast of the mean at each time, its RMSE is {number(forecast.rmse)}, and {naive}.")
+    return found
+
+
 def task_sentence(fitted: Fitted) -> str:
     classes = fitted.label.classes
     sentence = f"The task is {fitted.label.task}, {fitted.origin.task_reason}."
@@ -78,6 +91,8 @@ def model_name(fitted: Fitted) -> str:
 def model_sentence(fitted: Fitted) -> str:
     spec = fitted.linear.spec
     sentence = f"{model_name(fitted)} of {target(fitted)} on {counted(len(fitted.features.names), 'term')}"
+    if spec.bounds is not None and (zeros := np.count_nonzero(~fitted.linear.coefficients.any(axis=0))):
+        sentence += f", {zeros:,} of them held at zero"
     if spec.alpha:
         sentence += f", with alpha = {spec.alpha:.3g}"
         sentence += f" on {_SCALES[spec.scale]}" * (fitted.linear.design.dense > 0)
@@ -163,7 +178,10 @@ def score_table(label: Label, named: dict[str, Scores]) -> Grid:
 def listed_weights(fitted: Fitted, most: int, outputs: int | None = None) -> tuple[Grid, Array]:
     """Every term in its own order, or of too many the strongest first; and their influence."""
     names, weights, influence = fitted.coded
-    places = np.arange(len(names)) if len(names) <= most else np.argsort(-influence, kind="stable")[:most]
+    places = (
+        np.flatnonzero(weights[:, 1:].any(axis=0)) if fitted.linear.spec.bounds is not None else np.arange(len(names))
+    )
+    places = places if len(places) <= most else places[np.argsort(-influence[places], kind="stable")[:most]]
     return weight_table(names, fitted.label.classes[:outputs], weights, places), influence[places]
 
 

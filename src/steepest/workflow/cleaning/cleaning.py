@@ -20,7 +20,7 @@ from steepest.tables.table import Table
 from steepest.text import shown
 from steepest.workflow.cleaning.features import ColumnReport, Feature, FeatureBuilder, Levels
 from steepest.workflow.cleaning.label import OTHER_CLASS, UNLABELLED, Label
-from steepest.workflow.cleaning.rules import AnyRule, Ignored, Pairs, read_numbers
+from steepest.workflow.cleaning.rules import AnyRule, Date, Ignored, Pairs, read_numbers
 
 TEST, NO_WEIGHT = -1, -4
 _REASONS = {UNLABELLED: "no label", OTHER_CLASS: "another class", NO_WEIGHT: "no weight"}
@@ -183,6 +183,11 @@ class Cleaning(msgspec.Struct, frozen=True, dict=True):
         if self.label:
             kinds[self.label.name] = "number" if self.label.reading.form == "number" else "category"
         return [ColumnReport(own.name, kinds.get(own.name, own.kind), own.missing, own.done()) for own in self.rules]
+
+    def origin_of(self, column: str) -> int | None:
+        """If a column holds dates, the one from which its trend counts the days, itself as days since 1970."""
+        rule = next((rule for rule in self.used if rule.name == column), None)
+        return rule.origin if isinstance(rule, Date) and rule.reading.form == "date" else None
 
     def part(self, batch: Batch, targets: Targets, kept: Sequence[pl.Series], builder: FeatureBuilder) -> Part:
         for rule in self.used:

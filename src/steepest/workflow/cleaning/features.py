@@ -34,7 +34,7 @@ class Feature(NamedTuple):
 
     name: str
     column: str  # that it came from
-    role: Literal["number", "flag", "trend", "affix"]  # a flag is 1 where the column has a gap
+    role: Literal["number", "flag", "trend", "affix", "slope"]  # a flag is 1 where the column has a gap
     low: float
     high: float
     mean: float

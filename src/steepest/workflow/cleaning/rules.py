@@ -145,7 +145,7 @@ class Number(Rule, frozen=True):
             found.append(Feature(f"{self.name} ({name})", self.name, "affix", 0, 1, share))
             if mean is not None:
                 ends = min(self.low, 0), max(self.high, 0)
-                found.append(Feature(f"{self.name} (slope of {name})", self.name, "affix", *ends, mean))
+                found.append(Feature(f"{self.name} (slope of {name})", self.name, "slope", *ends, mean))
         return found
 
     def _feature(self) -> Feature:

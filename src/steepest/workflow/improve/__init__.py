@@ -12,13 +12,15 @@ from steepest.native import Array
 from steepest.options.commands import TrainOptions
 from steepest.workflow.improve import label
 from steepest.workflow.improve.axes import Axes, Names
+from steepest.workflow.improve.constraints import FREE, Constraints, bounds_of
 from steepest.workflow.improve.fitting import Learner, Tuning
 from steepest.workflow.improve.growth import ForwardSelection
 from steepest.workflow.improve.label import LabelTransform
-from steepest.workflow.improve.search import Attempt, Improvement, Search, SearchSpace, Step
+from steepest.workflow.improve.search import Attempt, Improvement, Search, SearchSpace, Step, Validated
+from steepest.workflow.improve.smoothing import smooth_fit
 from steepest.workflow.improve.trials import CrossValidation, Trial
 
-__all__ = ["Improvement", "LabelTransform", "Step", "improve"]
+__all__ = ["Constraints", "Improvement", "LabelTransform", "Step", "Validated", "bounds_of", "improve", "smooth_fit"]
 
 FEWEST_ROWS = 20
 MOST_ROWS = 50_000
@@ -26,7 +28,6 @@ MOST_TERMS = 250
 _MOST_CELLS = 4_000_000  # in the sample, which each fold copies, and in all the folds together
 _FEWEST_EVENTS = 15  # rows outside the commonest class: any curve can be drawn around fewer
 _MOST_CLASSES = 30  # for which terms are sought
-KEPT_ERRORS = 1999  # for prediction intervals
 _DEALT_TWICE = 300  # rows; on fewer, much depends on which of them share a fold
 _ENOUGH_TO_VALIDATE = 3000  # rows; past them, more folds add cost and little certainty
 
@@ -34,6 +35,7 @@ _ENOUGH_TO_VALIDATE = 3000  # rows; past them, more folds add cost and little ce
 def improve(
     source: Source[Block], spec: ModelSpec, names: Sequence[str], columns: Sequence[str], options: TrainOptions,
     independence: Independence, needs_alpha: bool = False, seed: int = 0, dates: Collection[int] = (),
+    constraints: Constraints = FREE,
 ) -> Improvement:  # fmt: skip
     """Search for a better model than `spec`, on a bounded sample of the training rows in `source`.
 
@@ -41,13 +43,18 @@ def improve(
     leaves alone what the `options` set, and the solver always. `needs_alpha` says that the given one is a placeholder:
     that much is searched without `options.improve` too, and on however few rows. `dates` are dense columns.
     """
-    unchanged = Improvement(spec, (), (), None, (), spec.loss.title, 0.0, 0.0, 0, np.zeros(0))
+    unchanged = Improvement(spec, (), (), None, (), spec.loss.title, 0.0, 0.0, 0)
     if spec.kind.solver != "auto":
         return unchanged
     sample = _sample(source, spec.classes, seed)
     in_full = options.improve and len(sample) >= FEWEST_ROWS
-    if not (in_full or needs_alpha) or not np.ptp(sample.y) or not (folds := _folds(sample, independence)):
+    folds = (
+        _folds(sample, independence) if (in_full or needs_alpha or constraints.max_terms) and np.ptp(sample.y) else []
+    )
+    if not folds and not constraints.max_terms:
         return unchanged
+    if not folds:  # the model must be made small even so
+        folds, in_full, needs_alpha = [(np.arange(len(sample)),) * 2], False, False
     # A wild trial overflows, and then simply loses.
     with np.errstate(all="ignore"):
         clock = (
@@ -55,28 +62,26 @@ def improve(
             if independence.kind == "time" and (by := independence.column) in columns[: sample.dense_width]
             else None
         )
-        learner, axes = Learner(sample, spec, clock), Axes(sample, clock)
+        learner, axes = Learner(sample, spec, clock, constraints), Axes(sample, clock)
         validation = CrossValidation(folds, independence.clusters(sample), learner, independence.kind == "time")
-        space, times = SearchSpace(True, True), {*dates, *[clock] * (clock is not None)}
+        space, times = SearchSpace(needs_alpha, needs_alpha), {*dates, *[clock] * (clock is not None)}
         if in_full:
-            space = _search_space(source, sample, spec, options, needs_alpha, times)
+            space = _search_space(source, sample, spec, options, needs_alpha, None if constraints.directions else times)
         strength = learner.usual_alpha * (1 if spec.classes else 3) if space.alpha and not spec.l1_ratio else None
         start = validation.plain(Tuning(spec.alpha, spec.scale, strength))
         path = Search(validation, ForwardSelection(learner, axes, seed), space).run(start)
         naming = Names(names, columns, axes)
         steps = tuple(_step(attempt, path.trial, validation, naming) for attempt in path.attempts)
     best, terms = path.trial, path.trial.whole.terms
-    chosen = learner.final_spec(terms, best.tuning)
+    chosen = learner.final_spec(best.whole, best.tuning)
     chosen = replace(chosen, terms=chosen.terms and Terms(map(axes.carried_on, chosen.terms.terms)))
     if space.alpha and spec.reduction == "mean" and (share := len(sample) / source.shape.rows) < 1:
         # Such an alpha is set against the mean loss, and more rows need less of it.
         chosen = chosen.with_alpha(chosen.alpha * (share**0.5 if spec.l1_ratio else share))
-    features, residuals = (
-        naming.features(list(map(axes.carried_on, terms))) if terms else ((), ()),
-        _residuals(best, validation),
-    )
+    named, owners = naming.features(list(map(axes.carried_on, terms))) if terms else ((), ())
+    title, validated = spec.loss.title, _validated(best, validation)
     return Improvement(
-        chosen, *features, best.transform, steps, spec.loss.title, start.loss, best.loss, len(sample), residuals
+        chosen, named, owners, best.transform, steps, title, start.loss, best.loss, len(sample), validated
     )
 
 
@@ -105,7 +110,7 @@ def _search_space(
     spec: ModelSpec,
     options: TrainOptions,
     needs_alpha: bool,
-    times: Collection[Any],
+    times: Collection[Any] | None,
 ) -> SearchSpace:
     alpha = options.alpha is None and spec.kind.tunes_alpha != "never" and options.model != "linear"
     # Without a penalty, a term that few rows reach often separates them, and then no optimum exists.
@@ -142,17 +147,22 @@ def _step(attempt: Attempt, chosen: Trial, validation: CrossValidation, naming: 
             detail += ", which pays once curves are added"
         if kept and chosen.transform and chosen.transform.stops:
             detail += f"; predictions stop at {chosen.transform.invert(np.array(np.inf)):.4g}"
+    elif after.whole.kept is not None:
+        detail = f"{after.whole.kept.sum():,} of {before.whole.design.width - 1:,}, as asked"
     else:
-        detail = naming.summary(after.whole.terms[len(before.whole.terms) :])
+        known = set(before.whole.terms)
+        detail = naming.summary([term for term in after.whole.terms if term not in known])
+        detail += "; a penalty for each column" * (after.whole.strengths is not None)
         if kept and after.tuning.alpha != before.tuning.alpha:
             detail += f"; alpha = {after.tuning.alpha:.3g}"
     return Step(name, detail, after.loss, *validation.gain(before.losses, after.losses), bool(kept))
 
 
-def _residuals(trial: Trial, validation: CrossValidation) -> Array:
-    if validation.learner.spec.classes:
-        return np.zeros(0)
-    labels = trial.transform.forward(validation.labels) if trial.transform else validation.labels
-    decisions = trial.transform.tamed(trial.decisions) if trial.transform else trial.decisions
-    means = validation.learner.loss.link.inverse(decisions[:, 0])
-    return evenly_weighted((labels - means) / validation.learner.loss.deviation(means), validation.shares, KEPT_ERRORS)
+def _validated(trial: Trial, validation: CrossValidation) -> tuple[Validated, ...]:
+    clock, decisions = (
+        validation.learner.clock,
+        trial.transform.tamed(trial.decisions) if trial.transform else trial.decisions,
+    )
+    parts = np.split(decisions, np.cumsum([len(fold.valid) for fold in validation.folds])[:-1])
+    ends = [0.0 if clock is None else float(fold.train.column(clock).max()) for fold in validation.folds]
+    return tuple(map(Validated, (fold.valid for fold in validation.folds), parts, ends))

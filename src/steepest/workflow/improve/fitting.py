@@ -14,6 +14,7 @@ from steepest.objective import Gram, HuberLoss, Loss, Moments, Penalty, Problem,
 from steepest.options.commands import Scale
 from steepest.solvers import Tolerance, optimum
 from steepest.workflow.improve.axes import height, place_of
+from steepest.workflow.improve.constraints import FREE, Constraints, bounds_of
 from steepest.workflow.improve.span import FoldSpan, added_values
 
 WIDEST_GRAM = 600  # plain features
@@ -55,6 +56,8 @@ class FoldFit:
     design: Design
     weights: Array | None = None
     equation: NormalEquation | None = None
+    strengths: Array | None = None  # each weight's own ridge penalty against the summed loss, in place of a tuning's
+    kept: Array | None = None  # which features may have a weight, if not all
 
     def decisions(self, block: Block) -> Array:
         assert self.weights is not None
@@ -70,8 +73,10 @@ class FoldFit:
 class Learner:
     """What all of a search's fits share: the spec, its loss, and the plain features."""
 
-    def __init__(self, sample: Block, spec: ModelSpec, clock: int | None = None) -> None:
-        self.sample, self.spec, self.clock = sample, spec, clock
+    def __init__(
+        self, sample: Block, spec: ModelSpec, clock: int | None = None, constraints: Constraints = FREE
+    ) -> None:
+        self.sample, self.spec, self.clock, self.constraints = sample, spec, clock, constraints
         polynomial = polynomial_terms(sample.dense_width, spec.degree) if spec.degree > 1 else None
         self._setup = Setup(replace(spec, terms=polynomial or None), MemorySource.of(sample))
         self.design = design = self._setup.design
@@ -110,6 +115,30 @@ class Learner:
         shift = np.concatenate([self.design.shift, np.zeros(len(terms))])
         return Design(shift, self.design.sparse, Terms(self.plain + terms)) if terms else self.design
 
+    def narrowed(self, dense: Array, terms: Sequence[Term]) -> Design:
+        """With only these of the plain dense features."""
+        shift = np.concatenate([self.design.shift[dense], np.zeros(len(terms))])
+        return Design(shift, self.design.sparse, Terms([*(self.plain[place] for place in dense), *terms]))
+
+    def moved(self, fit: FoldFit, terms: tuple[Term, ...]) -> FoldFit:
+        """With these terms. Those that are new start at zero."""
+        assert fit.weights is not None
+        first, places = 1 + len(self.plain), {term: place for place, term in enumerate(fit.terms)}
+        old = np.c_[fit.weights[:, first : 1 + fit.design.dense], np.zeros(len(fit.weights))]
+        parts = (
+            fit.weights[:, :first],
+            old[:, [places.get(term, -1) for term in terms]],
+            fit.weights[:, 1 + fit.design.dense :],
+        )
+        return FoldFit(fit.fold, terms, self.design_with(terms), np.hstack(parts))
+
+    def signs(self, terms: Sequence[Term]) -> Array:
+        """That which each feature's weight must have, or 0."""
+        signs = np.zeros(self.design.width - 1 + len(terms), np.int64)
+        if self.constraints.directions:
+            signs[: len(self.plain) + len(terms)] = self.constraints.signs([*self.plain, *terms])
+        return signs
+
     def _units(self, terms: Sequence[Term], scale: Scale) -> Array:
         """Those in which a model with this scale sees the plain dense terms and the added ones."""
         known = self._term_sizes[scale]
@@ -122,30 +151,41 @@ class Learner:
         """A change of trend is shrunk less, or it would be spread over later knots and bend the forecast."""
         return height(term) * (_OF_TREND if len(term) == 1 and place_of(term[0]) == (False, self.clock) else 1)
 
-    def _tuned(self, terms: Sequence[Term], tuning: Tuning, units: Array) -> ModelSpec:
+    def _tuned(self, terms: Sequence[Term], tuning: Tuning, units: Array, kept: Array | None) -> ModelSpec:
+        spec = replace(self.spec, alpha=tuning.alpha, scale=tuning.scale, bounds=bounds_of(self.signs(terms), kept))
         if tuning.terms is None or not (terms or tuning.columns != 1):
-            return replace(self.spec, alpha=tuning.alpha, scale=tuning.scale)
+            return spec
         alpha, plain = tuning.alpha or _NO_ALPHA * self.usual_alpha, len(self.plain)
         factors, rises = np.ones(self.design.width - 1 + len(terms)), list(map(self._rise, terms)) / units[plain:]
         factors[:plain], factors[plain : len(units)] = tuning.columns, rises**2 * tuning.terms / alpha
-        return replace(self.spec, alpha=alpha, scale=tuning.scale, penalty_factors=factors)
+        return replace(spec, alpha=alpha, penalty_factors=factors)
 
-    def penalty(self, fold: SampleFold, terms: Sequence[Term], tuning: Tuning) -> Penalty:
+    def penalty(self, fold: SampleFold, terms: Sequence[Term], tuning: Tuning, kept: Array | None = None) -> Penalty:
         # Where added terms are penalised by their rise, their own units cancel, and need not be measured.
         measured, scale = tuning.terms is None and tuning.alpha, tuning.scale
         units = self._units(terms, scale) if measured else np.append(self.sizes[scale], np.ones(len(terms)))
-        spec = self._tuned(terms, tuning, units)
+        spec = self._tuned(terms, tuning, units, kept)
         return spec.penalty(self.design.width + len(terms), fold.source.shape.weight, units)
 
-    def final_spec(self, terms: tuple[Term, ...], tuning: Tuning) -> ModelSpec:
+    def final_spec(self, fit: FoldFit, tuning: Tuning) -> ModelSpec:
         """That which trains such a model."""
-        spec = self._tuned(terms, tuning, self._units(terms, tuning.scale))
+        terms, units = fit.terms, self._units(fit.terms, tuning.scale)
+        spec = self._tuned(terms, tuning, units, fit.kept)
+        if fit.strengths is not None:
+            spec, weight = (
+                replace(spec, alpha=tuning.alpha or self.usual_alpha, penalty_factors=None),
+                self._setup.shape.weight,
+            )
+            even = spec.penalty(fit.design.width, weight, units).l2 * weight
+            spec = replace(spec, penalty_factors=fit.strengths[1:] / even[1:])
         model = "ridge" if spec.model == "linear" and spec.alpha else spec.model
         return replace(spec, model=model, terms=self.design_with(terms).terms if terms else None)
 
     def refit(self, fit: FoldFit, tuning: Tuning) -> FoldFit:
         source, design, intercept = fit.fold.source, fit.design, self.spec.intercept
-        penalty = self.penalty(fit.fold, fit.terms, tuning)
+        penalty = self.penalty(fit.fold, fit.terms, tuning, fit.kept)
+        penalty = penalty if fit.strengths is None else replace(penalty, l2=fit.strengths / source.shape.weight)
+        fit = fit if fit.weights is None else replace(fit, weights=penalty.clip(fit.weights))
         if self.solves_directly:
             equation = fit.equation or NormalEquation.of(Gram.of(source, design, passes.RAW_LABEL).high, design.width)
             return replace(
@@ -153,7 +193,12 @@ class Learner:
             )
         problem = Problem(source, design, self.loss, penalty, intercept)
         tolerance = Tolerance(_NEAR, _NOISE * self._typical_loss(fit.fold) / len(fit.fold.train))
-        if penalty.is_smooth and penalty.l2[1] and (span := self._span(fit.fold, tuning.scale)):
+        if (
+            penalty.is_smooth
+            and penalty.l2[1]
+            and fit.strengths is None
+            and (span := self._span(fit.fold, tuning.scale))
+        ):
             small = span.reduced(problem, fit.fold.train, fit.terms)
             return replace(fit, weights=span.restored(optimum.solve(small, None, tolerance, _MOST_STEPS).weights))
         start = problem.constant() if fit.weights is None else fit.weights.ravel()

@@ -6,9 +6,9 @@ from itertools import combinations
 
 import numpy as np
 
-from steepest.data import Design, Term, Terms
+from steepest.data import Term
 from steepest.linear import FOLD_DEPENDENT, NormalEquation
-from steepest.native import Array, Cholesky, times
+from steepest.native import LEVEL, Array, Cholesky, times
 from steepest.workflow.improve import screen
 from steepest.workflow.improve.axes import Axes, Axis, place_of
 from steepest.workflow.improve.fitting import FoldFit, Learner, Tuning, newton_sums
@@ -17,6 +17,8 @@ from steepest.workflow.improve.screen import histograms
 _CURVE_AXES, _PRODUCT_AXES = 96, 24  # columns that one round looks at
 _PARENTS = 63  # known terms that one round multiplies with them
 _NEW = 1e-7  # of a candidate's sum of squares: if the model leaves less of it, its gain is rounding
+# One level times something else, on fewer rows than both of these, must gain so many times as much as other terms.
+_THIN_SHARE, _THIN_ROWS, _THIN_BAR = 0.03, 50, 3.0
 _HEAD = 150  # of a wide table's dense and of its sparse features, those that new terms are set against
 
 
@@ -25,11 +27,11 @@ class ForwardSelection:
         self.learner, self.axes, self.random = learner, axes, np.random.default_rng(seed)
 
     def curves(self, fit: FoldFit, tuning: Tuning, count: int) -> FoldFit:
-        axes = [axis for axis in self._strongest(fit, _CURVE_AXES) if axis.is_curved]
+        axes = [axis for axis in self.strongest(fit, _CURVE_AXES) if axis.is_curved]
         return self._screened(fit, tuning, count, axes, [])
 
     def interactions(self, fit: FoldFit, tuning: Tuning, count: int) -> FoldFit:
-        axes = self._strongest(fit, _PRODUCT_AXES)
+        axes = self.strongest(fit, _PRODUCT_AXES)
         pool = {part: None for term in fit.terms for part in _parts(term)}
         sides = [side for axis in axes for side in axis.sides() if side not in pool]
         parents = self._some(list(pool), _PARENTS - min(len(sides), _PARENTS // 3))
@@ -37,7 +39,8 @@ class ForwardSelection:
 
     def codes(self, fit: FoldFit, tuning: Tuning, count: int) -> FoldFit:
         """Give each value its own term, in columns of whole numbers whose effect jumps about."""
-        axes = [axis for axis in self._strongest(fit, _CURVE_AXES) if axis.is_code]
+        axes = [axis for axis in self.strongest(fit, _CURVE_AXES) if axis.is_code]
+        axes = [axis for axis in axes if axis.place[1] not in self.learner.constraints.directions]
         if not axes:
             return fit
         derivatives = self.learner.derivatives(fit)
@@ -47,7 +50,7 @@ class ForwardSelection:
             if len(terms) + len(axis.knots) <= count and _is_ragged(own[: len(axis.knots)], noise):
                 # Without a penalty, two values are left to the intercept and the column itself.
                 terms += map(axis.indicator, axis.knots if tuning.alpha or tuning.terms else axis.knots[1:-1])
-        return self._with(fit, tuple(terms)) if terms else fit
+        return self.learner.moved(fit, (*fit.terms, *terms)) if terms else fit
 
     def _some(self, terms: list[Term], count: int) -> list[Term]:
         if len(terms) <= count:
@@ -60,8 +63,8 @@ class ForwardSelection:
         sizes = self.learner.sizes["standard"]
         return np.asarray(np.abs(fit.weights[:, 1 : 1 + len(sizes)]).max(axis=0) * sizes)
 
-    def _strongest(self, fit: FoldFit, count: int) -> list[Axis]:
-        """Every column's axis or, of too many, the strongest and a random draw from the rest."""
+    def strongest(self, fit: FoldFit, count: int, drawn: bool = True) -> list[Axis]:
+        """Every column's axis or, of too many, the strongest: with some that are `drawn` from the rest."""
         assert fit.weights is not None
         learner, train = self.learner, fit.fold.train
         dense = train.dense_width
@@ -71,7 +74,7 @@ class ForwardSelection:
             effects = np.concatenate([self._effects(fit), np.sqrt(np.diff(totals) / len(self.axes.block))])
             used = {place_of(factor) for term in fit.terms for factor in term}
             effects[[place + dense * is_category for is_category, place in used]] *= 2
-            order, sure = np.argsort(-effects, kind="stable"), 2 * count // 3
+            order, sure = np.argsort(-effects, kind="stable"), 2 * count // 3 if drawn else count
             chosen = np.append(order[:sure], self.random.choice(order[sure:], count - sure, replace=False))
         places = ((True, at - dense) if at >= dense else (False, at) for at in chosen.tolist())
         return [axis for place in places if (axis := self.axes[place])]
@@ -88,6 +91,7 @@ class ForwardSelection:
             (own.factor(at, False),) for own in axes if own.is_clock and not parents for at in range(len(own.spans))
         ]
         known = set(fit.terms)
+        found = [own for term in found for own in self.learner.constraints.variants(term)]
         found = [term for term in dict.fromkeys(found) if term not in known]
         return self._chosen(fit, tuning, count, found, derivatives) if found else fit
 
@@ -99,11 +103,10 @@ class ForwardSelection:
         if not learner.whole:
             dense = np.argsort(-self._effects(fit), kind="stable")[:_HEAD]
             sparse = np.argsort(-learner.presence, kind="stable")[:_HEAD]
-        terms = Terms([*(learner.plain[place] for place in dense), *fit.terms, *found])
-        shift = np.concatenate([learner.design.shift[dense], np.zeros(len(fit.terms) + len(found))])
-        hessian, downhill = newton_sums(fit.fold.train, Design(shift, fit.design.sparse, terms), derivatives, sparse)
+        design = learner.narrowed(dense, [*fit.terms, *found])
+        hessian, downhill = newton_sums(fit.fold.train, design, derivatives, sparse)
 
-        first, end = 1 + len(terms) - len(found), 1 + len(terms)
+        first, end = 1 + design.dense - len(found), 1 + design.dense
         old, new = np.r_[:first, end : len(hessian)], slice(first, end)
         own = np.r_[0, 1 + dense, 1 + plain : 1 + fit.design.dense, 1 + fit.design.dense + sparse]
         l2 = learner.penalty(fit.fold, [*fit.terms, *found], tuning).l2 * fit.fold.source.shape.weight
@@ -117,32 +120,38 @@ class ForwardSelection:
         among_new = hessian[new, new] + np.diag(l2[added])
         # The bar rises with the rows, as Schwarz's criterion does, and with each class that needs a weight.
         least = _dispersion(derivatives) * (np.log(len(derivatives)) + 1.5 * (max(len(pulls), 2) - 3))
-        picks = _greedy(among_new, shared, pulls, count, least)
+        bars = least * np.where(_are_thin(found, hessian, new, len(derivatives)), _THIN_BAR, 1)
+        picks = greedy(among_new, shared, pulls, count, bars, learner.constraints.signs(found))
         if not picks:
             return fit
-        grown = self._with(fit, tuple(found[pick] for pick in picks))
+        grown = learner.moved(fit, (*fit.terms, *(found[pick] for pick in picks)))
         if not learner.solves_directly:
             return grown
         kept = np.r_[:first, first + np.array(picks), end : len(hessian)]
         sides = downhill[:, kept] + times(among_old[kept], weights[0])
         return replace(grown, equation=NormalEquation(hessian.take(kept, axis=0).take(kept, axis=1) / 2, sides / 2))
 
-    def _with(self, fit: FoldFit, terms: tuple[Term, ...]) -> FoldFit:
-        assert fit.weights is not None
-        weights = np.insert(fit.weights, [1 + fit.design.dense] * len(terms), 0.0, axis=1)
-        return FoldFit(fit.fold, fit.terms + terms, self.learner.design_with(fit.terms + terms), weights)
+
+def _are_thin(terms: Sequence[Term], hessian: Array, places: slice, rows: int) -> Array:
+    """Which are products with a level that rest on few rows, by Kish's effective number."""
+    shares = np.square(hessian[0, places]) / np.maximum(hessian.diagonal()[places] * hessian[0, 0], 1e-300)
+    are_products = [len(term) > 1 and any(factor.kind == LEVEL for factor in term) for term in terms]
+    return np.asarray(are_products & (shares * rows < min(_THIN_SHARE * rows, _THIN_ROWS)))
 
 
-def _greedy(matrix: Array, shared: Array, pulls: Array, count: int, least: float) -> list[int]:
-    """A pivoted Cholesky factor of `matrix - shared @ shared.T`, whose pivots are those that gain most."""
+def greedy(matrix: Array, shared: Array, pulls: Array, count: int, least: Array | float, signs: Array) -> list[int]:
+    """A pivoted Cholesky factor of `matrix - shared @ shared.T`, whose pivots are those that gain most.
+
+    Each must gain more than its `least`, with a weight of its own sign if it has one.
+    """
     done = shared.shape[1]
     lower = np.hstack([shared, np.zeros((len(shared), count))])
     left, floor = matrix.diagonal() - np.square(shared).sum(axis=1), _NEW * matrix.diagonal() + 1e-300
     picks: list[int] = []
     while len(picks) < count:
-        gains = np.square(pulls).sum(axis=0) / np.where(left > floor, left, np.inf)
-        pick = int(gains.argmax())
-        if not gains[pick] > least:
+        gains = np.square(pulls).sum(axis=0) / np.where((left <= floor) | (pulls[0] * signs < 0), np.inf, left)
+        gains = np.where(gains > least, gains, 0)
+        if not gains[pick := int(gains.argmax())]:
             break
         root = np.sqrt(left[pick])
         lower[:, done + len(picks)] = step = (matrix[pick] - times(lower, lower[pick])) / root

@@ -98,17 +98,20 @@ def is_skewed(labels: Array) -> bool:
     return bool(np.mean(offsets * offsets * offsets) > _SKEWED) and len(np.unique(labels)) >= 5
 
 
-def candidates(sample: Block, span_of_all: tuple[float, float], times: Collection[int]) -> list[LabelTransform]:
-    """The transforms that are defined for every label, in the sample or not. `times` are dense columns."""
+def candidates(sample: Block, span_of_all: tuple[float, float], times: Collection[int] | None) -> list[LabelTransform]:
+    """The transforms that are defined for every label, in the sample or not.
+
+    `times` are dense columns. With None the ceiling follows no column at all, which a monotone model needs.
+    """
     labels, (lowest, highest) = sample.y, span_of_all
     if lowest < 0:
         return []
     shift = 0.0 if lowest > 0 else float(f"{np.quantile(labels[labels > 0], 0.05):.1g}")
     trends = []
-    for place in range(sample.dense_width):
+    for place in range(sample.dense_width) if times is not None else ():
         values = sample.column(place).astype(np.float64)
         top, span = float(values.max()), float(np.ptp(values))
-        if place in times:
+        if place in (times or ()):
             trends.append((place, float(values[labels.argmax()]), top + _TIME_SPANS * span))
         # The ceiling is there for the far rows that a tail will bring. Without one, a row beyond is a forecast.
         elif 0 < top - np.quantile(values, _TOP) <= _TOP_SPAN * span:

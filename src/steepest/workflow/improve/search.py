@@ -1,5 +1,6 @@
 """The steps of the search, in order. Each is kept only if it beats the noise."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -7,8 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from steepest.data import Block, Term
 from steepest.linear import ModelSpec
 from steepest.native import Array
+from steepest.workflow.improve import pruning, smoothing
 from steepest.workflow.improve.fitting import SCALES, FoldFit
 from steepest.workflow.improve.growth import ForwardSelection
 from steepest.workflow.improve.label import LabelTransform
@@ -16,6 +19,8 @@ from steepest.workflow.improve.trials import CrossValidation, Trial
 
 # Standard errors that a gain must exceed. Terms are the best of several rounds, and complicate the model.
 _FOR_TERMS, _FOR_SETTINGS, _FOR_CANCELLING = 1.5, 1.0, 2.5
+_FOR_SMOOTHING, _ONCE_SEARCHED = 0.8, -1.0  # to give up the plain model and its p-values; and where that has been done
+_BESIDE_SMOOTHING = 1.3  # times the picked terms' penalty, since the splines and grids now share their work
 _FOR_PENALTY, _BY_FAR = 1.3, 0.5  # a paired t that one lucky row cannot reach; and a gain that needs none
 _CURVE_ROUNDS, _INTERACTION_ROUNDS = 4, 14
 _WORTH_A_ROUND = 0.002  # of the loss
@@ -58,19 +63,72 @@ class Search:
 
     def run(self, start: Trial) -> SearchPath:
         path = SearchPath(start)
-        if start.loss <= _EXACT_FIT * self.validation.constant.sum():
-            return path
+        if start.loss > _EXACT_FIT * self.validation.constant.sum():
+            path = self._smoothing(self._one_by_one(path))
+        most = self.learner.constraints.max_terms
+        return path if most is None else self._pruning(path, most)
+
+    def _one_by_one(self, path: SearchPath) -> SearchPath:
         if self.space.alpha:
             path = self._penalty(path)
         if self.space.scale and path.trial.tuning.alpha and self.learner.plain:
             path = self._scaling(path)
         straight, path = path, self._label(path)
-        if self.space.terms:
+        if self.space.terms and self.learner.constraints.interactions:
             path = self._terms(path, "interactions", self.selection.interactions, _INTERACTION_ROUNDS)
         if path.trial is straight.trial or self.validation.is_broad(straight.trial, path.trial):
             return path
         undone = (attempt._replace(kept=False) for attempt in path.attempts[len(straight.attempts) :])
         return SearchPath(straight.trial, (*straight.attempts, *undone))
+
+    def _smoothing(self, path: SearchPath) -> SearchPath:
+        learner, before = self.learner, path.trial
+        if (
+            not (self.space.terms and self.space.scale and before.tuning.terms)
+            or learner.design.width > smoothing.WIDEST
+        ):
+            return path
+
+        def smooth(fit: FoldFit, others: Sequence[FoldFit]) -> FoldFit:
+            axes = self.selection.strongest(fit, smoothing.CURVE_AXES, drawn=False)
+            paired = self.selection.strongest(fit, smoothing.PAIR_AXES, drawn=False) * learner.constraints.interactions
+            splines, grids = smoothing.curves(axes, len(fit.fold.train)), smoothing.pairs(learner, fit, paired)
+            return smoothing.smoothed(learner, fit, self._pooled([fit, *others], before), splines, grids)
+
+        # Earlier folds of a series have chosen terms for a past that is over.
+        others = () if self.validation.in_time else before.fits
+        after = self.validation.changed(before, partial(smooth, others=()), partial(smooth, others=others))
+        is_plain = not any(attempt.kept for attempt in path.attempts)
+        if is_plain or self.validation.in_time:
+            kept = self.validation.beats(before, after, _FOR_SMOOTHING) and self.validation.is_broad(
+                before, after, _FOR_SMOOTHING
+            )
+        else:
+            gain, noise = self.validation.gain(before.losses, after.losses)
+            kept = gain > _ONCE_SEARCHED * noise and self.validation.beats_constant(after)
+        return path.then("smoothing", after, kept)
+
+    def _pooled(self, fits: Sequence[FoldFit], trial: Trial) -> dict[Term, float]:
+        """The terms that any of the fits picked, each with its penalty: the fewer picked it, the stronger.
+
+        That does what averaging the fits would, and is still one model that can be trained on any rows.
+        """
+        votes, fold = Counter(term for fit in fits for term in fit.terms), fits[0].fold
+        terms = [term for term, _ in votes.most_common(len(fits[0].terms) + self.space.terms)]
+        first, penalty = 1 + len(self.learner.plain), self.learner.penalty(fold, terms, trial.tuning)
+        strengths = penalty.l2[first : first + len(terms)] * (_BESIDE_SMOOTHING * fold.source.shape.weight * len(fits))
+        return {term: strength / votes[term] for term, strength in zip(terms, strengths.tolist(), strict=True)}
+
+    def _pruning(self, path: SearchPath, most: int) -> SearchPath:
+        if path.trial.whole.design.width - 1 <= most:
+            return path
+
+        def prune(fit: FoldFit) -> FoldFit:
+            axes = self.selection.strongest(fit, pruning.WIDE_RAMP_AXES, drawn=False) * bool(fit.terms)
+            return pruning.pruned(self.learner, fit, pruning.wide_ramps(axes), most)
+
+        after = self.validation.changed(path.trial, prune, prune)
+        return path.then("fewer terms", self._shrunk(self._best_alpha(after), 4) if self.space.alpha else after, True)
 
     def _penalty(self, path: SearchPath) -> SearchPath:
         usual = path.trial.tuning._replace(alpha=self.learner.usual_alpha)
@@ -179,12 +237,20 @@ class Search:
 class Step:
     """One thing that was tried, judged on rows that had no part in choosing or fitting it."""
 
-    name: str  # "penalty", "scaling", "label transform", "codes as categories", "curves" or "interactions"
+    name: str  # as docs/improve.md lists them
     detail: str  # what was tried, for people: "alpha = 3.2", "12 terms in age, income"
     loss: float  # the cross-validated loss with this step
     gain: float  # the share of the loss before it that the step removes; negative if it adds some
     noise: float  # the standard error of `gain`
     kept: bool
+
+
+class Validated(NamedTuple):
+    """Rows, with the raw predictions of a model that did not learn from them."""
+
+    rows: Block
+    raw: Array
+    end: float  # for a series: the latest time that it did learn from
 
 
 @dataclass(frozen=True, eq=False)
@@ -202,7 +268,7 @@ class Improvement:
     start_loss: float  # the cross-validated loss of the spec as it was given
     loss: float  # and of the chosen one
     rows: int  # how many rows the search used
-    residuals: Array  # sorted out-of-fold errors, as `ConformalInterval` holds them; only for regression
+    validated: tuple[Validated, ...] = ()  # for prediction intervals. A model keeps no such rows
 
     @property
     def changed(self) -> bool:

@@ -84,6 +84,13 @@ class CrossValidation:
         whole = grow(self.learner.refit(trial.whole, trial.tuning)) if self.all_rows else fits[0]
         return self._judged(fits, whole, trial.tuning, trial.proposed)
 
+    def changed(
+        self, trial: Trial, of_fold: Callable[[FoldFit], FoldFit], of_whole: Callable[[FoldFit], FoldFit]
+    ) -> Trial:
+        fits = tuple(map(of_fold, trial.fits))
+        whole = of_whole(self.learner.refit(trial.whole, trial.tuning)) if self.all_rows else fits[0]
+        return self._judged(fits, whole, trial.tuning, trial.proposed)
+
     def tuned(self, trial: Trial, field: str, strides: int = 20, factor: float = _STRIDE) -> Trial:
         """Walk one of the penalty's strengths up or down for as long as the loss falls."""
         is_huge = self.learner.design.width * self.learner.loss.outputs >= HUGE
@@ -131,14 +138,14 @@ class CrossValidation:
         own = self.learner.loss.at(after.transform.invert(decisions) if after.transform else decisions, rows.y)[0][:, 0]
         return bool(loss / self.shares[latest].sum() < _LATELY * np.average(own, weights=rows.row_weights))
 
-    def is_broad(self, before: Trial, after: Trial) -> bool:
+    def is_broad(self, before: Trial, after: Trial, errors: float = _BROAD) -> bool:
         """Whether a gain is shared by enough rows to be expected on new ones.
 
         Where a few extreme rows make up the loss, any form that happens to suit them wins. They may carry the
         decision only if the typical error falls by far too.
         """
         gain, noise = self.gain(*(np.sqrt(trial.losses * self.shares) for trial in (before, after)))
-        is_sure = self.surety(before.losses, after.losses) > _BROAD
+        is_sure = self.surety(before.losses, after.losses) > errors
         return is_sure or gain - _BROAD * noise > _DECISIVE or self.holds_lately(before, after)
 
     def surety(self, before: Array, after: Array) -> float:

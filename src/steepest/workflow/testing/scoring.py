@@ -12,6 +12,7 @@ from steepest.data import Block, Fold, Independence, Source, label_range, label_
 from steepest.linear import ModelSpec
 from steepest.native import Array
 from steepest.workflow.predictor import Predictor
+from steepest.workflow.testing.forecast import Forecast
 from steepest.workflow.testing.intervals import Evidence
 from steepest.workflow.testing.metrics import Baseline, ClassBaseline, RegressionBaseline, Scores
 
@@ -99,6 +100,8 @@ class Assessment:
     actual: Array
     predicted: Array
     headroom: float = 0.0  # the share of the loss that a freer model was seen to remove, if one was tried
+    coverage: float | None = None  # the share of the held-out rows that their 95% prediction intervals hold
+    forecast: Forecast | None = None  # of a series
 
     @property
     def best(self) -> Scores:
