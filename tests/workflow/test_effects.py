@@ -126,3 +126,11 @@ def test_two_samples_of_a_table_give_the_same_effects():
     for name in ("size", "age"):
         other = np.interp(first[name].grid, second[name].grid, second[name].values)
         assert np.corrcoef(first[name].values, other)[0, 1] > 0.99
+
+
+def test_a_column_that_is_mostly_zeros_shows_its_curve():
+    random = np.random.default_rng(0)
+    gain = random.uniform(1, 9, 4000) * (random.random(4000) < 0.06)
+    effect = steepest.fit({"gain": gain, "y": 5 * np.sin(gain) + random.normal(0, 0.3, 4000)}, "y").effects()["gain"]
+    assert len(effect.grid) > 12
+    np.testing.assert_allclose(effect.values - effect.values[0], 5 * np.sin(effect.grid), atol=0.7)

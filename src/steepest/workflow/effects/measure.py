@@ -70,7 +70,9 @@ class _Measuring(NamedTuple):
         """Quantiles of a number, or a category's commonest codes."""
         if own[0]:
             return commonest(np.bincount(self.rows.codes[own[1]] + 1)[1:], most)
-        values = np.sort(self.rows.dense[own[1]][self.known(own[1])])
+        values, counts = np.unique(self.rows.dense[own[1]][self.known(own[1])], return_counts=True)
+        # A column that is mostly zeros would otherwise have no points where it varies.
+        values = np.repeat(values, np.minimum(counts, counts.sum() - counts + 1))
         edges = np.unique(values[(shares * len(values)).astype(np.intp)]) if len(values) else values
         edges = edges if len(edges) > 1 else np.unique([*values[:1], *values[-1:]])
         # Rounded, they are easier to read, and no copies of cells.
