@@ -8,9 +8,7 @@ import steepest
 from steepest.cli import main
 from steepest.errors import InputError
 
-pytestmark = pytest.mark.filterwarnings(
-    "ignore::steepest.errors.TableWarning", "ignore::steepest.errors.TrainingWarning"
-)
+pytestmark = pytest.mark.filterwarnings("ignore:Column .* cells? (is|are)", "ignore::steepest.errors.TrainingWarning")
 WAYS = {"increasing": "up", "decreasing": ["down"]}
 
 
@@ -176,3 +174,8 @@ def test_the_command_takes_them_all(tmp_path, capsys):
     assert_monotone(model)
     assert len(weights(model)) <= 5 and not any("*" in name for name in weights(model))
     assert "fewer terms" in capsys.readouterr().out
+
+
+def test_a_column_that_is_nearly_constant_lends_its_name_to_no_product():
+    rows = table(against=0).with_columns(pl.when(pl.int_range(1500) > 3).then("other").alias("other"))
+    assert not any("other (missing)" in name and "*" in name for name in fit(rows, **WAYS).coefficients)

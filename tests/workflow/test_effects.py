@@ -134,3 +134,38 @@ def test_a_column_that_is_mostly_zeros_shows_its_curve():
     effect = steepest.fit({"gain": gain, "y": 5 * np.sin(gain) + random.normal(0, 0.3, 4000)}, "y").effects()["gain"]
     assert len(effect.grid) > 12
     np.testing.assert_allclose(effect.values - effect.values[0], 5 * np.sin(effect.grid), atol=0.7)
+
+
+@pytest.mark.parametrize("improve", [True, False])
+def test_a_gap_has_an_effect_of_its_own(improve):
+    random = np.random.default_rng(0)
+    income, is_gap = random.uniform(0, 10, 3000), random.random(3000) < 0.3
+    y = np.where(is_gap, 20, (income - 5) ** 2) + random.normal(size=3000)
+    rows = {"income": np.where(is_gap, np.nan, income), "y": y}
+    model = steepest.fit(rows, "y", improve=improve)
+    for own in (model.effects(), model.update(rows).effects()):
+        assert own["income (missing)"].grid.tolist() == ["a value", "a gap"]
+        assert np.diff(own["income (missing)"].values) == pytest.approx(20 - 25 / 3, abs=0.5)
+
+
+def test_a_number_that_only_marks_rows_has_the_effect_of_its_gaps():
+    random = np.random.default_rng(0)
+    size, is_marked = random.normal(size=500), random.random(500) < 0.4
+    y = 3 * size + 2 * is_marked + random.normal(0, 0.1, 500)
+    effect = steepest.fit({"size": size, "mark": np.where(is_marked, 7, np.nan), "y": y}, "y").effects()["mark"]
+    assert abs(np.diff(effect.values)) == pytest.approx(2, abs=0.05)
+
+
+def test_sentences_keep_close_values_apart_and_make_nothing_of_noise():
+    random = np.random.default_rng(0)
+    close, year, idle = random.uniform(0, 0.1, 2000), random.integers(2000, 2004, 2000), random.normal(size=2000)
+    rows = {"close": 1e6 + close, "year": year, "idle": idle, "y": 100 * close + year + random.normal(0, 0.01, 2000)}
+    effects = steepest.fit(rows, "y", split="random").effects()
+    assert "at 1,000,000.09" in effects["close"].sentence and effects["year"].sentence.endswith(" at 2003.")
+    assert effects["idle"].sentence == "Next to no effect." and len(effects) == 3
+
+
+def test_the_notes_name_the_constraints(tmp_path):
+    steepest.fit(houses(), "price", increasing="size", decreasing="age", report=tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text("utf-8").replace("&#39;", "")
+    assert "never falls with size" in page and "never rises with age" in page

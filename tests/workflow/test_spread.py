@@ -74,3 +74,9 @@ def test_a_forecast_stands_beside_the_one_that_repeats_the_last_season(tmp_path,
     assert found["naive_rmse"] == pytest.approx(np.sqrt(np.mean((np.tile(y[623:630], 10) - y[630:]) ** 2)))
     assert found["rmse"] == pytest.approx(model.scores["rmse"])
     assert "The forecast" in view(tmp_path / "page.html").locator("figcaption b").all_inner_texts()
+
+
+def test_an_update_with_larger_errors_widens_them():
+    model, noisier = steepest.fit(table(900, 0, lambda rows: 1), "y"), table(9000, 1, lambda rows: 5)
+    lower, upper = np.asarray(model.update(noisier).predict_interval(noisier)).T
+    assert noisier["y"].is_between(pl.Series(lower), pl.Series(upper)).mean() == pytest.approx(0.945, abs=0.015)

@@ -71,7 +71,7 @@ def _of_pair(findings: Findings, effect: Effect) -> Chart:
         map(called, effect.names),
         findings.most_moved(effect.values, 2),
     )
-    names = [f"{short(other, 14)} = {spoken(own)}" for own in others]
+    names = [f"{short(other, 14)} = {spoken(own, others)}" for own in others]
     draw = partial(charts.effect, x=grid, lines=values, names=names, band=None, labels=(name, effect.unit))
     return chart(
         f"{short(name, 24)} and {short(other, 24)}{whose}",

@@ -65,6 +65,14 @@ def calibrated(
     return replace(interval, errors=widening * interval.errors)
 
 
+def updated(interval: ConformalInterval, predictor: Predictor, new: Source[Block]) -> ConformalInterval:
+    """Once the predictor has learned from these rows too."""
+    if horizon := interval.horizon:
+        interval = replace(interval, horizon=replace(horizon, end=max(horizon.end, latest(new, horizon.clock))))
+    share = min(new.shape.weight / predictor.linear.total_weight, 1)
+    return interval.widened(predictor, new.sample(_ENOUGH_ERRORS).counted().compact(), share)
+
+
 def with_intervals_tested(
     assessment: Assessment, interval: ConformalInterval, predictor: Predictor, searched: bool, cleaning: Cleaning,
     independence: Independence, train: Source[Block], test: Source[Block],

@@ -310,9 +310,8 @@ def update(fitted: Fitted, new: Cleaned) -> Fitted:
     changes: Any = {"updates": (*fitted.updates, record), "scatter": scatter, "latest": latest}
     if linear.design.terms is None:  # its weights show its effects as they are now
         changes["sketch"] = Sketch()
-    if fitted.conformal and (horizon := fitted.conformal.horizon):
-        horizon = replace(horizon, end=max(horizon.end, calibration.latest(new.labelled, horizon.clock)))
-        changes["conformal"] = replace(fitted.conformal, horizon=horizon)
+    if fitted.conformal:
+        changes["conformal"] = calibration.updated(fitted.conformal, predictor, new.labelled)
     return replace(fitted, predictor=predictor, features=features, **changes)
 
 

@@ -15,7 +15,7 @@ from steepest.objective import passes
 from steepest.solvers import PATH_LIMIT
 from steepest.workflow.cleaning import Cleaning
 from steepest.workflow.effects import uncertainty
-from steepest.workflow.effects.profiles import EffectProfile, Partner, Sketch, commonest
+from steepest.workflow.effects.profiles import GAP_LEVELS, EffectProfile, Partner, Sketch, commonest
 from steepest.workflow.explain import Features
 from steepest.workflow.predictor import Predictor
 
@@ -49,9 +49,9 @@ class _Measuring(NamedTuple):
             )
         return replace(rows, dense=tuple(dense), codes=tuple(codes))
 
-    def terms_of(self, own: Input) -> tuple[Array, Design]:
-        """The places among the weights of the dense terms that it has a part in, and a design of those alone."""
-        inputs = {own, *((False, twin) for twin, _ in self.followers.get(own[1], ()) if not own[0])}
+    def terms_of(self, *own: Input) -> tuple[Array, Design]:
+        """The places among the weights of the dense terms that they have a part in, and a design of those alone."""
+        inputs = {*own, *((False, twin) for each in own if not each[0] for twin, _ in self.followers.get(each[1], ()))}
         found: dict[int, Term]
         if (terms := self.predictor.linear.design.terms) is None:
             found = {place: (column(place),) for is_category, place in inputs if not is_category}
@@ -140,9 +140,9 @@ def _measured(
         own for every in inputs.values() for own in every
         if own[0] or (cleaning.dense[own[1]].role in ("number", "trend") and own[1] not in following)
     ]  # fmt: skip
-    profiles = [_profile(work, own, covariance) for own in shown] + [
-        _of_pair(work, *own) for own in _pairs(work, shown)
-    ]
+    flags = [own for every in inputs.values() for own in every if not own[0] and cleaning.dense[own[1]].role == "flag"]
+    profiles = [_profile(work, own, covariance) for own in shown + flags]
+    profiles += [_of_pair(work, *own) for own in _pairs(work, shown)]
     return Sketch(tuple(filter(None, profiles)), importances, tuple(map(tuple, twins)))
 
 
@@ -203,13 +203,15 @@ def _profile(work: _Measuring, own: Input, covariance: Array | None) -> EffectPr
     grid = work.grid(own, _EDGES, 24)
     if len(grid) < 2:
         return None
-    places, changes = (_among if own[0] else _along)(work, own, grid)
+    is_flag = not own[0] and work.cleaning.dense[own[1]].role == "flag"
+    places, changes = (_among if own[0] else _of_gaps if is_flag else _along)(work, own, grid)
     errors = None
     if covariance is not None:
         variances = np.einsum("ij,jk,ik->i", changes, covariance[np.ix_(places, places)], changes, optimize=False)
         errors = np.sqrt(np.maximum(variances, 0))[:, None]
     axis, moves = work.named(own, grid), np.einsum("ij,kj->ik", changes, work.predictor.linear.weights[:, places])
-    return EffectProfile(axis.name, axis.column, moves, axis.points, axis.levels, errors)
+    points, levels = (None, GAP_LEVELS) if is_flag else (axis.points, axis.levels)
+    return EffectProfile(axis.name, axis.column, moves, points, levels, errors)
 
 
 def _along(work: _Measuring, own: Input, edges: Array) -> tuple[Array, Array]:
@@ -245,6 +247,20 @@ def _among(work: _Measuring, own: Input, codes: Array) -> tuple[Array, Array]:
     shares = np.bincount(rows.codes[own[1]] + 1, rows.row_weights)[1 + codes]
     first = work.predictor.linear.design.level_places(rows.levels)[own[1]].start
     return np.append(places, first + codes), means - np.einsum("i,ij->j", shares, means) / shares.sum()
+
+
+def _of_gaps(work: _Measuring, flag: Input, _: Array) -> tuple[Array, Array]:
+    """The same for rows that have a number: as they are, and had it been missing."""
+    rows, dense = work.rows, work.cleaning.dense
+    known, values = rows.dense[flag[1]] == 0, {flag: 1.0}
+    if flag[1] and dense[flag[1] - 1].column == dense[flag[1]].column:  # a constant number has only its flag
+        values[False, flag[1] - 1] = dense[flag[1] - 1].mean
+    (places, design), given = work.terms_of(*values), rows.pick(known).compact()
+    emptied = work.moved(given, {own: np.full(len(given), value) for own, value in values.items()})
+    before, after = (
+        np.average(passes.expand(own, design, check=False), 0, given.row_weights) for own in (given, emptied)
+    )
+    return places, np.outer([0, 1] - np.average(~known, weights=rows.row_weights), after - before)
 
 
 def _pairs(work: _Measuring, shown: Sequence[Input]) -> list[tuple[Input, Input]]:

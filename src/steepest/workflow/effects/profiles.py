@@ -10,6 +10,7 @@ from steepest.errors import require
 from steepest.native import Array
 
 MOST_CLASSES = 6  # that one picture shows
+GAP_LEVELS = ("a value", "a gap")
 _MOST_LEVELS = 24
 
 

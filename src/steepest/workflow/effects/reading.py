@@ -1,22 +1,27 @@
 """A model's effects in the units and words that people read. The page, the terminal and `Model.effects` share them."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from steepest.caching import cached_property
+from steepest.data import column as plain_factor
 from steepest.linear import critical_value
-from steepest.native import Array
+from steepest.native import FALL, Array
 from steepest.text import Grid, aligned, called, listed, notebook, number
-from steepest.workflow.effects.profiles import EffectProfile, Partner, commonest
+from steepest.workflow.effects.profiles import GAP_LEVELS, EffectProfile, Partner, commonest
 from steepest.workflow.fitted import Fitted
+from steepest.workflow.testing.metrics import RegressionBaseline
 
 DIFFERENCE, MULTIPLIER, ODDS_RATIO = "difference", "multiplier", "odds ratio"
 SHOWN_COLUMNS, SHOWN_PAIRS = 8, 3
 _WORDS = 12  # of a text that raise the prediction most, and as many that lower it
 _TURN = 0.2  # of an effect's range: how far a peak must stand above both ends to be named
+_NIL, _FAINT = 0.005, 0.03  # of the label's spread, or as log ratios: an effect, and an interaction
+_MINOR = 0.1  # of a column's largest effect
 _LINE = 9  # points
 
 
@@ -61,12 +66,13 @@ class Effect:
     def _table(self) -> Grid:
         places = self.grid[0] if len(self.names) > 1 else self.grid
         cells = self.values.reshape(len(places), -1)
-        header = [*map(spoken, self.grid[1])] if len(self.names) > 1 else [self.unit]
+        header = [spoken(own, self.grid[1]) for own in self.grid[1]] if len(self.names) > 1 else [self.unit]
         if self.values.ndim == 1:
             cells, header = np.c_[cells, self.lower, self.upper], [self.unit, "lower", "upper"]
         header += [""] * (cells.shape[1] - len(header))
         return Grid(
-            [self.names[0], *header], [[spoken(at), *map(number, row)] for at, row in zip(places, cells, strict=True)]
+            [self.names[0], *header],
+            [[spoken(at, places), *map(number, row)] for at, row in zip(places, cells, strict=True)],
         )
 
     def __repr__(self) -> str:
@@ -76,11 +82,15 @@ class Effect:
         return notebook(self.sentence, self._table())
 
 
-def spoken(place: Any) -> str:
+def spoken(place: Any, grid: Array) -> str:
     """A level, a date or a number of a grid."""
     if isinstance(place, np.datetime64):
         return str(np.datetime_as_string(place, "m")).removesuffix("T00:00").replace("T", " ")
-    return place if isinstance(place, str) else f"{place:,.10g}" if float(f"{place:.6g}") == place else number(place)
+    if isinstance(place, str):
+        return place
+    # Three digits, of the number or of the grid's span. Years get no comma.
+    digits = 2 - math.floor(math.log10(min(abs(place), np.ptp(grid) or math.inf) or 1))
+    return f"{round(float(place), max(digits, 0)):{',' * bool(abs(grid).max() >= 10_000)}.15g}"
 
 
 def amount(value: float, unit: str) -> str:
@@ -143,7 +153,20 @@ class Findings:
             f"{listed(group, 6)} nearly repeat one another, so they are shown as one."
             for group in self.sketch.twins[:5]
         ]
+        for way, names in self._monotone().items():
+            notes.append(f"By constraint the prediction never {way} with {listed(names, 8)}, if all else stays.")
         return notes + ["They were measured before the updates."] * bool(self.fitted.updates and self.sketch.profiles)
+
+    def _monotone(self) -> dict[str, list[str]]:
+        """The columns whose own terms are held to one sign."""
+        bounds, dense, terms = self.linear.spec.bounds, self.fitted.cleaning.dense, self.linear.design.terms
+        found: dict[str, dict[str, None]] = {}
+        for at in () if bounds is None else np.flatnonzero(np.isinf(bounds).sum(axis=0) == 1).tolist():
+            factor, *others = terms.terms[at] if terms else (plain_factor(at),)
+            if bounds is not None and not others:
+                way = "falls" if (bounds[0, at] == 0) != (factor.kind == FALL) else "rises"
+                found.setdefault(way, {})[dense[factor.place].column] = None
+        return {way: list(names) for way, names in found.items()}
 
     @cached_property
     def _profiles(self) -> dict[str, list[EffectProfile]]:
@@ -158,7 +181,7 @@ class Findings:
         found: dict[str, list[tuple[bool, int]]] = {}
         if self.linear.design.terms is None:
             for place, feature in enumerate(self.fitted.cleaning.dense):
-                if feature.role in ("number", "trend"):
+                if feature.role in ("number", "trend", "flag"):
                     found.setdefault(feature.column, []).append((False, place))
             for place, category in enumerate(self.fitted.cleaning.categories):
                 found.setdefault(category.column, []).append((True, place))
@@ -167,33 +190,51 @@ class Findings:
     def of_column(self, column: str) -> list[Effect]:
         """One, but for a date, which has its trend and each part of its calendar."""
         if (lead := self._followers.get(column)) is not None:
-            return [replace(own, twins=self.twins_of(column)) for own in self.of_column(lead)]
+            shared, twins = self.of_column(lead)[:1], self.twins_of(column)
+            return [replace(own, twins=twins, sentence=f"Along {called(lead)}: {own.sentence}") for own in shared]
         profiles = self._profiles.get(column) or [self._from_weights(*own) for own in self._plain.get(column, ())]
         return [self._effect(own) for own in [*profiles, *self._words(column)]]
 
     def strongest(self, most: int) -> list[tuple[str, Effect]]:
-        """The effects of so many columns, each under a title."""
-        every = ((column, enumerate(self.of_column(column))) for column in [*self.shares][:most])
-        return [
-            (own.names[0] if place else self.title(column), own) for column, effects in every for place, own in effects
-        ]
+        """The effects of so many columns, each under a title. Of a column's further ones, those that count."""
+        found = []
+        for column in [*self.shares][:most]:
+            effects = self.of_column(column)
+            sizes = [np.ptp(self._scale(own.values)) for own in effects]
+            found += [(self.title(column), own) for own in effects[:1]]
+            found += [(own.names[0], own) for at, own in enumerate(effects) if at and sizes[at] > _MINOR * max(sizes)]
+        return found
+
+    def _scale(self, values: Array) -> Array:
+        """As log ratios, or in the label's spread."""
+        if self.unit != DIFFERENCE:
+            return np.asarray(np.log(np.clip(values, 1e-300, 1e300)))
+        return values / cast(RegressionBaseline, self.fitted.baseline).spread
 
     def of_pairs(self) -> dict[tuple[str, str], Effect]:
         """The strongest first. A part of a date's calendar goes by its own name."""
         pairs = ((own, own.partner) for own in self.sketch.profiles if own.partner)
-        return {(_key(one), _key(other)): self._effect(one) for one, other in pairs}
+        found = {(_key(one), _key(other)): self._effect(one) for one, other in pairs}
+        return {
+            key: own for key, own in found.items() if np.ptp(_steps(self._scale(own.values)), axis=2).max() > _FAINT
+        }
 
     def every(self) -> dict[Any, Effect]:
         found: dict[Any, Effect] = {}
         for column in self.importances:
             for place, own in enumerate(self.of_column(column)):
-                found[own.names[0] if place else column] = own
+                key = own.names[0] if place else column
+                found[f"{key} (of {column})" if place and key in self.importances else key] = own
         return found | self.of_pairs()
 
     def _from_weights(self, is_category: bool, place: int) -> EffectProfile:
         cleaning, weights = self.fitted.cleaning, self.linear.weights
         if not is_category:
-            name, column, _, low, high, mean = cleaning.dense[place]
+            name, column, role, low, high, mean = cleaning.dense[place]
+            if role == "flag":
+                return EffectProfile(
+                    name, column, np.outer([-mean, 1 - mean], weights[:, 1 + place]), levels=GAP_LEVELS
+                )
             points = np.linspace(low, high, _LINE)
             return EffectProfile(name, column, np.outer(points - mean, weights[:, 1 + place]), points)
         name, column, levels = cleaning.categories[place]
@@ -249,18 +290,20 @@ class Findings:
         """Of several classes, the one whose odds vary most."""
         if values.ndim == dimensions:
             return "", values
-        code = int(np.ptp(np.log(values).reshape(-1, values.shape[-1]), axis=0).argmax())
+        code = int(np.ptp(self._scale(values).reshape(-1, values.shape[-1]), axis=0).argmax())
         return f" for {self.fitted.label.classes[code]}", values[..., code]
 
     def _sentence(self, grid: Array, values: Array) -> str:
         whose, values = self.most_moved(values, 1)
-        scale = values if self.unit == DIFFERENCE else np.log(values)
+        scale = self._scale(values)
 
         def at(place: Any) -> str:
-            return f"{amount(values[place], self.unit)} at {spoken(grid[place])}"
+            return f"{amount(values[place], self.unit)} at {spoken(grid[place], grid)}"
 
-        if not np.ptp(scale) > 0:
-            return "No effect." if len(grid) > 1 else f"{at(0)}{whose}."
+        if len(grid) == 1:
+            return f"{at(0)}{whose}."
+        if not np.ptp(scale) > _NIL:
+            return "Next to no effect." if np.ptp(scale) > 0 else "No effect."
         if grid.dtype == object:
             return f"From {at(scale.argmin())} to {at(scale.argmax())}{whose}."
         above, below = scale.max() - max(scale[0], scale[-1]), min(scale[0], scale[-1]) - scale.min()
@@ -273,16 +316,20 @@ class Findings:
         whose, values = self.most_moved(values, 2)
         scale = values if self.unit == DIFFERENCE else np.log(values)
         # The two places between which the partner makes the most difference.
-        steps = scale[None] - scale[:, None]
+        steps = _steps(scale)
         start, end = sorted(np.unravel_index(np.ptp(steps, axis=2).argmax(), steps.shape[:2]))
         moves = steps[start, end] if self.unit == DIFFERENCE else np.exp(steps[start, end])
         least, most = (
-            f"{amount(moves[at], self.unit)} where {called(other)} is {spoken(others[at])}"
+            f"{amount(moves[at], self.unit)} where {called(other)} is {spoken(others[at], others)}"
             for at in (moves.argmin(), moves.argmax())
         )
-        return (
-            f"Taking {called(name)} from {spoken(grid[start])} to {spoken(grid[end])} gives {least}, and {most}{whose}."
-        )
+        ends = " to ".join(spoken(grid[at], grid) for at in (start, end))
+        return f"Taking {called(name)} from {ends} gives {least}, and {most}{whose}."
+
+
+def _steps(values: Array) -> Array:
+    """From each place along the first axis to each other."""
+    return np.asarray(values[None] - values[:, None])
 
 
 def _key(axis: EffectProfile | Partner) -> str:

@@ -18,6 +18,7 @@ from steepest.text import counted
 Place = tuple[bool, int]  # whether it is a category, and which category or dense column
 MOST_CODES = 32  # distinct whole numbers that may stand for a category
 _LISTED = 4
+_FEWEST_OTHERS, _LEAST_SHARE = 30, 0.01  # rows without a column's commonest value, or their share
 ENDLESS = sys.float_info.max  # the top of a ramp that has none, as a number that JSON can hold
 _SETTLED = 0.85  # of a series' rows: a change of trend that starts any later has too few rows to go by
 
@@ -45,6 +46,12 @@ class Axis:
     def is_curved(self) -> bool:
         """Whether one factor of it can say more than the plain features do."""
         return not self.place[0] and len(self.knots) > 2
+
+    @cached_property
+    def can_interact(self) -> bool:
+        """Not if it has one value in nearly all the rows: a product would be the other factor under a false name."""
+        others = len(self.bins) - np.bincount(self.bins).max()
+        return bool(others >= min(_FEWEST_OTHERS, _LEAST_SHARE * len(self.bins)))
 
     @cached_property
     def families(self) -> Array:

@@ -31,7 +31,7 @@ class ForwardSelection:
         return self._screened(fit, tuning, count, axes, [])
 
     def interactions(self, fit: FoldFit, tuning: Tuning, count: int) -> FoldFit:
-        axes = self.strongest(fit, _PRODUCT_AXES)
+        axes = [axis for axis in self.strongest(fit, _PRODUCT_AXES) if axis.can_interact]
         pool = {part: None for term in fit.terms for part in _parts(term)}
         sides = [side for axis in axes for side in axis.sides() if side not in pool]
         parents = self._some(list(pool), _PARENTS - min(len(sides), _PARENTS // 3))

@@ -56,7 +56,7 @@ def curves(axes: Sequence[Axis], rows: int) -> list[list[Term]]:
 def pairs(learner: Learner, fit: FoldFit, axes: Sequence[Axis]) -> list[list[Term]]:
     """The grids of those pairs of columns that a score test of their variance likes best."""
     train, derivatives = fit.fold.train, learner.derivatives(fit)
-    bases = [own for axis in axes if not axis.is_clock and (own := _coarse(axis, len(train)))]
+    bases = [own for axis in axes if axis.can_interact and not axis.is_clock and (own := _coarse(axis, len(train)))]
     if len(bases) < 2:
         return []
     every, curvatures = [term for basis in bases for term in basis], derivatives[:, 0]

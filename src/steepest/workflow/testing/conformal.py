@@ -1,7 +1,7 @@
 """Conformal prediction intervals for any regression model, from the errors that it makes on rows it has not seen."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -77,6 +77,20 @@ class ConformalInterval:
             # However far off the model is as training ends, it may well stay.
             errors[::2] += np.nan_to_num(_errors(predictor, end.rows, predictor.raw(end.rows)).mean())
         return ConformalInterval(evenly_weighted(errors, weights, min(len(rows), _KEPT_ERRORS)), scale, horizon)
+
+    @np.errstate(all="ignore")
+    def widened(self, predictor: Predictor, rows: Block, share: float) -> "ConformalInterval":
+        """With the errors on rows that are this share of all that the model has learned from, if they are larger."""
+        raw = predictor.raw(rows)
+        errors = _errors(predictor, rows, raw) / (self.scale.at(rows, raw[:, 0]) if self.scale else 1)
+        if len(self.errors) < 2 or not np.isfinite(errors).all():
+            return self
+        weights = np.append(
+            np.full(len(self.errors), (1 - share) / len(self.errors)), share * rows.row_weights / rows.row_weights.sum()
+        )
+        count = min(len(self.errors) + len(rows), _KEPT_ERRORS)
+        pooled = replace(self, errors=evenly_weighted(np.append(self.errors, errors), weights, count))
+        return pooled if np.ptp(pooled.ends(0.95)) > np.ptp(self.ends(0.95)) else self
 
     def ends(self, level: float) -> Array:
         """The errors that a new one falls between with this chance."""
