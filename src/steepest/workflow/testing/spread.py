@@ -67,11 +67,13 @@ class ErrorScale:
             if (terms := design.terms) is None:
                 return None
             logs, last = passes.predict(rows, design, weights)[:, 0], working
+            proof = len(block) * np.log(last.var() / np.mean(np.square(last - logs)))
+            # The first round's logarithms show about half of what the second can.
+            if proof < caution * (2 * freedom + _SURE) / (1 if most_pairs else 2):
+                return None
             # Fisher's scoring on the roots of the sizes, which tell more than their logarithms and bear wild ones.
             roots = np.sqrt(np.abs(errors) * np.exp(-logs))
             working = logs + 2 * (roots / roots.mean() - 1)
-        if len(block) * np.log(last.var() / np.mean(np.square(last - logs))) < caution * (2 * freedom + _SURE):
-            return None
         weights[0, 0] -= logs.mean()
         limits = float(logs.min() - logs.mean()), float(logs.max() - logs.mean())
         assert terms is not None
