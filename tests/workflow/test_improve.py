@@ -83,6 +83,14 @@ def test_curves_recover_a_known_shape_and_are_flat_beyond_it():
     assert np.array_equal(edge[:, 4:], far[:, 4:])
 
 
+def test_a_curve_with_more_detail_than_the_knots_gets_a_fine_spline():
+    random = np.random.default_rng(0)
+    effects, x = 2 * random.normal(size=60), random.integers(0, 60, (800, 1))
+    block = block_of(x.astype(float), effects[x[:, 0]] + 0.5 * random.normal(size=800))
+    every = block_of(np.arange(60.0)[:, None])
+    assert np.mean((predictions(search(block), block, every) - effects) ** 2) < 0.15
+
+
 def test_columns_that_matter_only_together_are_found():
     random, x, new = uniform(1, 2000, 8)
     block = block_of(x, x[:, 2] * x[:, 5] + 0.3 * random.normal(size=len(x)))

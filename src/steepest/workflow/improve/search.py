@@ -93,6 +93,7 @@ class Search:
             axes = self.selection.strongest(fit, smoothing.CURVE_AXES, drawn=False)
             paired = self.selection.strongest(fit, smoothing.PAIR_AXES, drawn=False) * learner.constraints.interactions
             splines, grids = smoothing.curves(axes, len(fit.fold.train)), smoothing.pairs(learner, fit, paired)
+            splines += smoothing.fine_curves(learner, fit, axes)
             return smoothing.smoothed(learner, fit, self._pooled([fit, *others], before), splines, grids)
 
         # Earlier folds of a series have chosen terms for a past that is over.

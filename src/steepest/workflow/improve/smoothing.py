@@ -23,6 +23,8 @@ COLUMNS, CATEGORIES = GroupKind(2.5, 4.0), GroupKind(2.5, 2.0)
 CURVES, PAIRS = GroupKind(5.0, 0.3, 1.2), GroupKind(20.0, 0.3, 1.2)
 LONE_CATEGORIES = CATEGORIES._replace(borrowed=0.3)  # of which most may have no effect at all
 _FEW_PIECES = 6
+_FINE_PIECES, _ROWS_PER_PIECE, _MOST_FINE = 128, 4, 2
+_FOR_FINE = 3.0  # standard errors of the score test
 WIDEST = 1200  # plain features: the cost grows with the cube
 CURVE_AXES, PAIR_AXES, _MOST_PAIRS = 40, 14, 12
 _CURVE_TERMS, _PAIR_TERMS = 400, 250  # that are tried, of each kind
@@ -51,6 +53,22 @@ def curves(axes: Sequence[Axis], rows: int) -> list[list[Term]]:
     curved = [axis for axis in axes if axis.is_curved and not axis.is_clock]
     pieces = min(int(np.clip(math.sqrt(rows) / 2.5, 4, 32)), _CURVE_TERMS // max(len(curved), 1))
     return [spline(axis, pieces) for axis in curved]
+
+
+def fine_curves(learner: Learner, fit: FoldFit, axes: Sequence[Axis]) -> list[list[Term]]:
+    """Splines of many pieces, for the columns along which neighbouring rows still share their errors."""
+    train, gradients, found = fit.fold.train, learner.derivatives(fit)[:, 1:], []
+    shares = np.linspace(0, len(train) - 1, min(_FINE_PIECES, len(train) // _ROWS_PER_PIECE) + 1).astype(np.intp)
+    for axis in (axis for axis in axes if axis.is_curved and not axis.is_clock and not axis.is_code):
+        knots = np.unique(np.sort(values := train.column(axis.place[1]).astype(np.float64))[shares])
+        if len(knots) <= _FEW_PIECES * 2:
+            continue
+        bins = np.searchsorted(knots, values)
+        pulls = np.sum([np.square(np.bincount(bins, own)) for own in gradients.T], axis=0)
+        noise = np.bincount(bins, np.square(gradients).sum(axis=1))
+        if (score := (pulls - noise).sum() / max(np.sqrt(2 * np.square(noise).sum()), TINY)) > _FOR_FINE:
+            found.append((-score, [(ramp(axis.place[1], *ends),) for ends in pairwise(knots.tolist())]))
+    return [terms for _, terms in sorted(found)[:_MOST_FINE]]
 
 
 def pairs(learner: Learner, fit: FoldFit, axes: Sequence[Axis]) -> list[list[Term]]:
@@ -98,10 +116,12 @@ def smoothed(
     learner: Learner, fit: FoldFit, picked: dict[Term, float], splines: list[list[Term]], grids: list[list[Term]]
 ) -> FoldFit:
     """With the `picked` terms at their own strengths, and those of the others that the evidence keeps."""
-    offered = [(CURVES, own, len(own)) for own in splines] + [(PAIRS, own, 1) for own in grids]
-    offered = [
-        (kind, new, size) for kind, own, size in offered if (new := [term for term in own if term not in picked])
-    ]
+    offered = [(CURVES, [*own], len(own)) for own in splines] + [(PAIRS, [*own], 1) for own in grids]
+    known = set(picked)
+    for _, own, _ in offered:
+        own[:] = [term for term in own if term not in known]
+        known.update(own)
+    offered = [entry for entry in offered if entry[1]]
     groups = [Group(COLUMNS, np.array([size * size])) for size in learner.sizes["standard"].tolist()]
     groups.append(Group(FIXED, np.array([*picked.values()])))
     added = slice(len(groups), len(groups) + len(offered))
