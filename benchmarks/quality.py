@@ -3,7 +3,7 @@
     python -m benchmarks.quality [--contest NAME] [--cache FOLDER] [--tuned] [TABLE ...]
 
 All get the same training and held-out rows, and the peers run at their defaults. The loss is the mean squared error or
-the log loss. The search's settings were chosen on the "tuned" tables and never on the "aside" ones.
+the log loss. The search's settings were chosen on the "tuned" tables; docs/benchmarks.md says more.
 """
 
 import argparse

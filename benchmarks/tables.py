@@ -1,4 +1,4 @@
-"""The real tables on which held-out loss is measured. Those that are `aside` had no part in any tuning."""
+"""The real tables on which held-out loss is measured. No setting was chosen on those that are `aside`."""
 
 from collections.abc import Callable
 from importlib.util import find_spec

@@ -57,7 +57,8 @@ def curves(axes: Sequence[Axis], rows: int) -> list[list[Term]]:
 
 def fine_curves(learner: Learner, fit: FoldFit, axes: Sequence[Axis]) -> list[list[Term]]:
     """Splines of many pieces, for the columns along which neighbouring rows still share their errors."""
-    train, gradients, found = fit.fold.train, learner.derivatives(fit)[:, 1:], []
+    train, gradients = fit.fold.train, learner.derivatives(fit)[:, 1:]
+    found: list[tuple[float, list[Term]]] = []
     shares = np.linspace(0, len(train) - 1, min(_FINE_PIECES, len(train) // _ROWS_PER_PIECE) + 1).astype(np.intp)
     for axis in (axis for axis in axes if axis.is_curved and not axis.is_clock and not axis.is_code):
         knots = np.unique(np.sort(values := train.column(axis.place[1]).astype(np.float64))[shares])
