@@ -24,9 +24,9 @@ class Bar(NamedTuple):
     band: tuple[float, ...] = ()  # its ends, if it has one
 
 
-def bars(names: Sequence[str], values: Any, signed: bool = True) -> list[Bar]:
+def bars(names: Sequence[str], values: Any) -> list[Bar]:
     return [
-        Bar(name, float(value), "+" * bool(signed and value > 0) + number(float(value), 3))
+        Bar(name, float(value), "+" * bool(value > 0) + number(float(value), 3))
         for name, value in zip(names, values, strict=True)
     ]
 

@@ -36,10 +36,7 @@ class Features:
         require(len(set(self.names)) == len(self.names), "two terms have one name")
 
     @staticmethod
-    def of(
-        cleaning: Cleaning, improvement: Improvement | None, predictor: Predictor, rows: Source[Block]
-    ) -> "Features":
-        linear = predictor.linear
+    def of(cleaning: Cleaning, improvement: Improvement | None, linear: LinearModel, rows: Source[Block]) -> "Features":
         names: Sequence[str] = cleaning.feature_names
         columns: Sequence[tuple[str, ...]] = [(column,) for column in cleaning.feature_columns]
         if improvement is not None and improvement.names:

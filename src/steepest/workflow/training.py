@@ -182,7 +182,7 @@ def _fitted(
     )
     predictor = replace(predictor, linear=linear)
     improvement = (own := _improvement(trained, options)) and replace(own, validated=())
-    features = Features.of(cleaning, improvement, predictor, train.thinned(scoring.ENOUGH_ROWS).keep())
+    features = Features.of(cleaning, improvement, linear, train.thinned(scoring.ENOUGH_ROWS).keep())
     sketch = sketched(learned, cleaning, predictor, features, independence)
     searched = bool(found and found.steps and not improvement)
     history = improvement, searched, weights, self_training

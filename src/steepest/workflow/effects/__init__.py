@@ -3,4 +3,4 @@
 They are measured in training, since the rows are gone by the time that anyone asks.
 """
 
-from steepest.workflow.effects.profiles import MOST_CLASSES, EffectProfile, Sketch
+from steepest.workflow.effects.profiles import MOST_CLASSES, Sketch

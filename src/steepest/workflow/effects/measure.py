@@ -10,25 +10,25 @@ from typing import NamedTuple
 import numpy as np
 
 from steepest.data import Block, Design, Independence, Source, Term, Terms, column
-from steepest.native import LEVEL, Array
+from steepest.native import Array
 from steepest.objective import passes
 from steepest.solvers import PATH_LIMIT
 from steepest.workflow.cleaning import Cleaning
 from steepest.workflow.effects import uncertainty
-from steepest.workflow.effects.profiles import GAP_LEVELS, EffectProfile, Partner, Sketch, commonest
+from steepest.workflow.effects.profiles import GAP_LEVELS, MOST_LEVELS, EffectProfile, Partner, Sketch, commonest
 from steepest.workflow.explain import Features
+from steepest.workflow.improve.axes import Place, place_of
 from steepest.workflow.predictor import Predictor
 
 MEASURED_COLUMNS, MEASURED_PAIRS = 100, 20
 TWINS = 0.995  # the correlation from which two columns are shown as one
+_ROWS_FOR_TWINS = 20
 _ROWS, _MOST_CELLS = 4000, 2_000_000
 _TAUGHT_ROWS, _SHUFFLED_ROWS, _ROWS_PER_LEVEL, _ROWS_PER_CELL = 1000, 1500, 200, 60
 _EDGES = np.linspace(0.01, 0.99, 33)  # as shares of the rows
 _PAIR_EDGES, _PARTNER_EDGES = np.linspace(0.02, 0.98, 13), np.array([0.1, 0.5, 0.9])
 _PAIR_LEVELS, _PARTNER_LEVELS = 10, 4
 _MOST_OUTPUTS = 30  # past which no profile is kept
-
-Input = tuple[bool, int]  # whether it is a category, and which category or dense column
 
 
 class _Measuring(NamedTuple):
@@ -38,7 +38,7 @@ class _Measuring(NamedTuple):
     features: Features
     followers: Mapping[int, list[tuple[int, float]]]  # a dense column's twins, and how far each moves with it
 
-    def moved(self, rows: Block, changes: Mapping[Input, Array]) -> Block:
+    def moved(self, rows: Block, changes: Mapping[Place, Array]) -> Block:
         """With these values in place of their own. Twins move along."""
         dense, codes = list(rows.dense), list(rows.codes)
         for (is_category, place), values in changes.items():
@@ -49,7 +49,7 @@ class _Measuring(NamedTuple):
             )
         return replace(rows, dense=tuple(dense), codes=tuple(codes))
 
-    def terms_of(self, *own: Input) -> tuple[Array, Design]:
+    def terms_of(self, *own: Place) -> tuple[Array, Design]:
         """The places among the weights of the dense terms that they have a part in, and a design of those alone."""
         inputs = {*own, *((False, twin) for each in own if not each[0] for twin, _ in self.followers.get(each[1], ()))}
         found: dict[int, Term]
@@ -57,7 +57,7 @@ class _Measuring(NamedTuple):
             found = {place: (column(place),) for is_category, place in inputs if not is_category}
         else:
             every = enumerate(terms.terms)
-            found = {at: term for at, term in every if any((f.kind == LEVEL, f.place) in inputs for f in term)}
+            found = {at: term for at, term in every if not inputs.isdisjoint(map(place_of, term))}
         return 1 + np.array([*found], np.intp), Design.unshifted(0, 0, Terms(found.values()))
 
     def known(self, place: int) -> Array:
@@ -66,7 +66,7 @@ class _Measuring(NamedTuple):
         is_flagged = place + 1 < len(dense) and dense[place + 1][1:3] == (dense[place].column, "flag")
         return np.asarray(self.rows.dense[place + 1] == 0) if is_flagged else np.ones(len(self.rows), bool)
 
-    def grid(self, own: Input, shares: Array, most: int) -> Array:
+    def grid(self, own: Place, shares: Array, most: int) -> Array:
         """Quantiles of a number, or a category's commonest codes."""
         if own[0]:
             return commonest(np.bincount(self.rows.codes[own[1]] + 1)[1:], most)
@@ -79,7 +79,7 @@ class _Measuring(NamedTuple):
         digits = 2 - math.floor(math.log10(np.diff(edges).min())) if len(edges) > 1 else 0
         return np.array([round(edge, digits) for edge in edges.tolist()])
 
-    def named(self, own: Input, grid: Array) -> Partner:
+    def named(self, own: Place, grid: Array) -> Partner:
         if not own[0]:
             return Partner(*self.cleaning.dense[own[1]][:2], points=grid)
         name, source, levels = self.cleaning.categories[own[1]]
@@ -108,7 +108,7 @@ def _measured(
 ) -> Sketch:
     linear, rough = predictor.linear, features.variances(predictor.linear)
     chosen = set(sorted(rough, key=lambda name: -rough[name])[:MEASURED_COLUMNS])
-    inputs: dict[str, list[Input]] = {name: [] for name in rough if name in chosen}
+    inputs: dict[str, list[Place]] = {name: [] for name in rough if name in chosen}
     for place, feature in enumerate(cleaning.dense):
         inputs.get(feature.column, []).append((False, place))
     for place, category in enumerate(cleaning.categories):
@@ -125,7 +125,7 @@ def _measured(
     for lead, *rest in twins:
         inputs[lead] += [own for name in rest for own in inputs.pop(name)]
     importances = dict(_importances(work, inputs))
-    # The others' follow from their weights alone, at the rate at which the weakest of these do.
+    # The others' follow from their weights alone, at the median rate of these.
     rate = np.median([importances[name] / rough[name] for name in importances if rough[name]] or [0])
     importances |= {name: importances[lead] for lead, *rest in twins for name in rest}
     importances = {name: float(np.nan_to_num(importances.get(name, rate * size))) for name, size in rough.items()}
@@ -147,15 +147,13 @@ def _measured(
 
 
 def _followers(rows: Block, places: Sequence[int]) -> dict[int, list[tuple[int, float]]]:
-    if len(places) < 2:
+    # Among few rows, some of many columns would agree by chance.
+    if len(places) < 2 or len(rows) < _ROWS_FOR_TWINS:
         return {}
     values = np.array([rows.dense[place] for place in places], np.float64)
     values -= values.mean(axis=1, keepdims=True)
     products = passes.times_rows(values, values)
-    # Among few rows, some of many columns would agree by chance.
-    are_twins = (
-        np.square(products) > TWINS**2 * np.outer(*[products.diagonal()] * 2) if len(rows) >= 20 else False * products
-    )
+    are_twins = np.square(products) > TWINS**2 * np.outer(products.diagonal(), products.diagonal())
     found, taken = {}, set[int]()
     for lead in range(len(places)):
         if lead not in taken and (
@@ -166,7 +164,7 @@ def _followers(rows: Block, places: Sequence[int]) -> dict[int, list[tuple[int, 
     return found
 
 
-def _importances(work: _Measuring, inputs: Mapping[str, list[Input]]) -> Iterator[tuple[str, float]]:
+def _importances(work: _Measuring, inputs: Mapping[str, list[Place]]) -> Iterator[tuple[str, float]]:
     """How far the loss would rise if a column were shuffled, were the labels drawn from the model itself."""
     predictor, linear, random = work.predictor, work.predictor.linear, np.random.default_rng(0)
     count = max(min(_SHUFFLED_ROWS, _MOST_CELLS // linear.weights[:, : 1 + linear.design.dense].size), 50)
@@ -199,8 +197,8 @@ def _importances(work: _Measuring, inputs: Mapping[str, list[Input]]) -> Iterato
         yield name, max(float(np.average(losses, weights=rows.row_weights)), 0.0)
 
 
-def _profile(work: _Measuring, own: Input, covariance: Array | None) -> EffectProfile | None:
-    grid = work.grid(own, _EDGES, 24)
+def _profile(work: _Measuring, own: Place, covariance: Array | None) -> EffectProfile | None:
+    grid = work.grid(own, _EDGES, MOST_LEVELS)
     if len(grid) < 2:
         return None
     is_flag = not own[0] and work.cleaning.dense[own[1]].role == "flag"
@@ -214,7 +212,7 @@ def _profile(work: _Measuring, own: Input, covariance: Array | None) -> EffectPr
     return EffectProfile(axis.name, axis.column, moves, points, levels, errors)
 
 
-def _along(work: _Measuring, own: Input, edges: Array) -> tuple[Array, Array]:
+def _along(work: _Measuring, own: Place, edges: Array) -> tuple[Array, Array]:
     """Some features' places, and how each changes along a number: (edges, features).
 
     These are accumulated local effects: each row moves only between the quantiles on either side of it. Moving every
@@ -237,7 +235,7 @@ def _along(work: _Measuring, own: Input, edges: Array) -> tuple[Array, Array]:
     return places, curves - np.einsum("i,ij->j", shares, curves) / shares.sum()
 
 
-def _among(work: _Measuring, own: Input, codes: Array) -> tuple[Array, Array]:
+def _among(work: _Measuring, own: Place, codes: Array) -> tuple[Array, Array]:
     """The same among levels: the mean features of the same rows, had they all each level in turn."""
     (places, design), few, rows = work.terms_of(own), work.some(_ROWS_PER_LEVEL), work.rows
     means = np.eye(len(codes))
@@ -249,7 +247,7 @@ def _among(work: _Measuring, own: Input, codes: Array) -> tuple[Array, Array]:
     return np.append(places, first + codes), means - np.einsum("i,ij->j", shares, means) / shares.sum()
 
 
-def _of_gaps(work: _Measuring, flag: Input, _: Array) -> tuple[Array, Array]:
+def _of_gaps(work: _Measuring, flag: Place, _: Array) -> tuple[Array, Array]:
     """The same for rows that have a number: as they are, and had it been missing."""
     rows, dense = work.rows, work.cleaning.dense
     known, values = rows.dense[flag[1]] == 0, {flag: 1.0}
@@ -263,25 +261,24 @@ def _of_gaps(work: _Measuring, flag: Input, _: Array) -> tuple[Array, Array]:
     return places, np.outer([0, 1] - np.average(~known, weights=rows.row_weights), after - before)
 
 
-def _pairs(work: _Measuring, shown: Sequence[Input]) -> list[tuple[Input, Input]]:
+def _pairs(work: _Measuring, shown: Sequence[Place]) -> list[tuple[Place, Place]]:
     """Those whose products move the predictions most, each with a number first if it has one."""
-    linear, sizes = work.predictor.linear, Counter[tuple[Input, Input]]()
+    linear, sizes = work.predictor.linear, Counter[tuple[Place, Place]]()
     leads = {(False, twin): (False, lead) for lead, rest in work.followers.items() for twin, _ in rest}
     moves = np.square(work.features.influence(linear)).tolist()
     for term, move in zip(linear.design.terms.terms if linear.design.terms else (), moves, strict=False):
-        own = {leads.get(each, each) for each in ((factor.kind == LEVEL, factor.place) for factor in term)}
+        own = {leads.get(each, each) for each in map(place_of, term)}
         for pair in combinations(sorted(own.intersection(shown)), 2):
             sizes[pair] += move
     return [pair for pair, size in sizes.most_common(MEASURED_PAIRS) if size > 0]
 
 
-def _of_pair(work: _Measuring, one: Input, other: Input) -> EffectProfile | None:
+def _of_pair(work: _Measuring, one: Place, other: Place) -> EffectProfile | None:
     """Their partial dependence, with the one that has more values first."""
-    if one[0] == other[0] and len(work.grid(one, _PAIR_EDGES, _PAIR_LEVELS)) < len(
-        work.grid(other, _PAIR_EDGES, _PAIR_LEVELS)
-    ):
-        one, other = other, one
-    first, second = work.grid(one, _PAIR_EDGES, _PAIR_LEVELS), work.grid(other, _PARTNER_EDGES, _PARTNER_LEVELS)
+    first = work.grid(one, _PAIR_EDGES, _PAIR_LEVELS)
+    if one[0] == other[0] and len(rival := work.grid(other, _PAIR_EDGES, _PAIR_LEVELS)) > len(first):
+        one, other, first = other, one, rival
+    second = work.grid(other, _PARTNER_EDGES, _PARTNER_LEVELS)
     if min(len(first), len(second)) < 2:
         return None
     few, linear = work.some(_ROWS_PER_CELL), work.predictor.linear

@@ -11,7 +11,7 @@ from steepest.native import Array
 
 MOST_CLASSES = 6  # that one picture shows
 GAP_LEVELS = ("a value", "a gap")
-_MOST_LEVELS = 24
+MOST_LEVELS = 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +63,6 @@ class Sketch:
         return vars(self) | {"rows": None}
 
 
-def commonest(shares: Array, most: int = _MOST_LEVELS) -> Array:
+def commonest(shares: Array, most: int = MOST_LEVELS) -> Array:
     """The codes of the levels that are worth showing, in their own order."""
     return np.sort(np.argsort(-shares, kind="stable")[: min(most, np.count_nonzero(shares))])

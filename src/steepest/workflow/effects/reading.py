@@ -117,8 +117,11 @@ class Findings:
     @cached_property
     def importances(self) -> dict[str, float]:
         """The largest first. Without the rows, the variance of each column's part stands in."""
-        sizes = self.fitted.features.variances(self.linear)
-        sizes = {name: self.sketch.importances.get(name, 0.0) for name in sizes} if self.sketch.importances else sizes
+        features, measured = self.fitted.features, self.sketch.importances
+        if measured:
+            sizes = {name: measured.get(name, 0.0) for name in features.by_column}
+        else:
+            sizes = features.variances(self.linear)
         return dict(sorted(sizes.items(), key=lambda pair: -pair[1]))
 
     @cached_property
@@ -160,10 +163,12 @@ class Findings:
     def _monotone(self) -> dict[str, list[str]]:
         """The columns whose own terms are held to one sign."""
         bounds, dense, terms = self.linear.spec.bounds, self.fitted.cleaning.dense, self.linear.design.terms
+        if bounds is None:
+            return {}
         found: dict[str, dict[str, None]] = {}
-        for at in () if bounds is None else np.flatnonzero(np.isinf(bounds).sum(axis=0) == 1).tolist():
+        for at in np.flatnonzero(np.isinf(bounds).sum(axis=0) == 1).tolist():
             factor, *others = terms.terms[at] if terms else (plain_factor(at),)
-            if bounds is not None and not others:
+            if not others:
                 way = "falls" if (bounds[0, at] == 0) != (factor.kind == FALL) else "rises"
                 found.setdefault(way, {})[dense[factor.place].column] = None
         return {way: list(names) for way, names in found.items()}
@@ -188,7 +193,7 @@ class Findings:
         return found
 
     def of_column(self, column: str) -> list[Effect]:
-        """One, but for a date, which has its trend and each part of its calendar."""
+        """Its own first, and then those of any gaps, or of each part of a date's calendar."""
         if (lead := self._followers.get(column)) is not None:
             shared, twins = self.of_column(lead)[:1], self.twins_of(column)
             return [replace(own, twins=twins, sentence=f"Along {called(lead)}: {own.sentence}") for own in shared]

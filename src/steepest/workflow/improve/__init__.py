@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from steepest.data import Block, Independence, MemorySource, Shape, Source, Terms, label_range
-from steepest.linear import ModelSpec, evenly_weighted
+from steepest.linear import ModelSpec
 from steepest.native import Array
 from steepest.options.commands import TrainOptions
 from steepest.workflow.improve import label

@@ -9,6 +9,7 @@ import numpy as np
 from steepest.data import Term
 from steepest.linear import FOLD_DEPENDENT, NormalEquation
 from steepest.native import LEVEL, Array, Cholesky, times
+from steepest.solvers import TINY
 from steepest.workflow.improve import screen
 from steepest.workflow.improve.axes import Axes, Axis, place_of
 from steepest.workflow.improve.fitting import FoldFit, Learner, Tuning, newton_sums
@@ -134,7 +135,7 @@ class ForwardSelection:
 
 def _are_thin(terms: Sequence[Term], hessian: Array, places: slice, rows: int) -> Array:
     """Which are products with a level that rest on few rows, by Kish's effective number."""
-    shares = np.square(hessian[0, places]) / np.maximum(hessian.diagonal()[places] * hessian[0, 0], 1e-300)
+    shares = np.square(hessian[0, places]) / np.maximum(hessian.diagonal()[places] * hessian[0, 0], TINY)
     are_products = [len(term) > 1 and any(factor.kind == LEVEL for factor in term) for term in terms]
     return np.asarray(are_products & (shares * rows < min(_THIN_SHARE * rows, _THIN_ROWS)))
 

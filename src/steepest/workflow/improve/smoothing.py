@@ -6,6 +6,7 @@ spline and the likeliest pairs get a grid, as in a generalised additive model, a
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import combinations, compress, pairwise
 
 import numpy as np
@@ -117,12 +118,11 @@ def smoothed(
     learner: Learner, fit: FoldFit, picked: dict[Term, float], splines: list[list[Term]], grids: list[list[Term]]
 ) -> FoldFit:
     """With the `picked` terms at their own strengths, and those of the others that the evidence keeps."""
-    offered = [(CURVES, [*own], len(own)) for own in splines] + [(PAIRS, [*own], 1) for own in grids]
-    known = set(picked)
-    for _, own, _ in offered:
-        own[:] = [term for term in own if term not in known]
-        known.update(own)
-    offered = [entry for entry in offered if entry[1]]
+    offered, known = [], set(picked)
+    for kind, own, size in [(CURVES, own, len(own)) for own in splines] + [(PAIRS, own, 1) for own in grids]:
+        if new := [term for term in own if term not in known]:
+            offered.append((kind, new, size))
+            known.update(new)
     groups = [Group(COLUMNS, np.array([size * size])) for size in learner.sizes["standard"].tolist()]
     groups.append(Group(FIXED, np.array([*picked.values()])))
     added = slice(len(groups), len(groups) + len(offered))
@@ -134,14 +134,14 @@ def smoothed(
     is_kept[added] = found.freedom[added] > _WORTH_KEEPING
     kept = np.append(True, np.repeat(is_kept, [len(group.shape) for group in groups]))
     terms = tuple(compress(terms, kept[1 + len(learner.plain) :]))
-    start = learner.moved(fit, terms)
-    return FoldFit(fit.fold, terms, start.design, start.weights, strengths=found.strengths[kept])
+    return replace(learner.moved(fit, terms), strengths=found.strengths[kept])
 
 
 def smooth_fit(rows: Block, most_pairs: int = 0) -> tuple[Design, Array, float]:
     """Least squares on splines, levels and grids of numbers, which are flat beyond the rows; and its effective size."""
     axes, learner = Axes(rows), Learner(rows, ModelSpec())
-    splines = [spline(axis, _FEW_PIECES) for place in range(rows.dense_width) if (axis := axes[False, place])]
+    numbers = [axis for place in range(rows.dense_width) if (axis := axes[False, place])]
+    splines = [spline(axis, _FEW_PIECES) for axis in numbers]
     terms = [term for own in splines for term in own]
     if not terms:
         return Design.of(rows), np.zeros(0), 0.0
@@ -151,7 +151,6 @@ def smooth_fit(rows: Block, most_pairs: int = 0) -> tuple[Design, Array, float]:
     mean = rows.y.mean() * np.eye(1, learner.design.width)
     flat = FoldFit(SampleFold(np.arange(len(rows)), rows, rows), (), learner.design, mean)
     found = shrinkage(learner, flat, design, groups + levels)
-    numbers = [axis for place in range(rows.dense_width) if (axis := axes[False, place])]
     if most_pairs and (grids := pairs(learner, FoldFit(flat.fold, (), design, found.weights), numbers)[:most_pairs]):
         design = Design.unshifted(0, rows.sparse_width, Terms([*terms, *(term for own in grids for term in own)]))
         groups += [Group(PAIRS, np.square([*map(height, own)])) for own in grids]

@@ -3,5 +3,5 @@
 from steepest.workflow.testing.conformal import ConformalInterval
 from steepest.workflow.testing.forecast import Forecast
 from steepest.workflow.testing.metrics import Baseline, ClassBaseline, Scores
-from steepest.workflow.testing.scoring import Assessment, Run
+from steepest.workflow.testing.scoring import Assessment
 from steepest.workflow.testing.verdict import Verdict, against_baseline, judge

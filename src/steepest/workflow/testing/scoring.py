@@ -78,14 +78,14 @@ def _against(runs: Sequence[Run], baselines: Sequence[Baseline], independence: I
     return cast(Scores, reduce(operator.add, sums).scores())
 
 
-def raw_pairs(runs: Sequence[Run], rows: int) -> tuple[Array, Array, Array]:
-    """The labels of about `rows` rows, the raw predictions for them, and their weights."""
+def _raw_pairs(runs: Sequence[Run]) -> tuple[Array, Array]:
+    """The labels of about `PAIRS` rows, and the raw predictions for them."""
 
-    def pairs(predictor: Predictor, source: Source[Block]) -> list[tuple[Array, Array, Array]]:
-        return source.thinned(rows // len(runs)).gather(lambda own: (own.y, predictor.raw(own), own.row_weights))
+    def pairs(predictor: Predictor, source: Source[Block]) -> list[tuple[Array, Array]]:
+        return source.thinned(PAIRS // len(runs)).gather(lambda own: (own.y, predictor.raw(own)))
 
-    labels, raw, weights = map(np.concatenate, zip(*(pair for run in runs for pair in pairs(*run)), strict=True))
-    return labels.astype(np.float64), raw, weights
+    labels, raw = map(np.concatenate, zip(*(pair for run in runs for pair in pairs(*run)), strict=True))
+    return labels.astype(np.float64), raw
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,7 +120,7 @@ class Assessment:
             [(predictor, train.thinned(ENOUGH_ROWS) if tested else train)],
             [(one, fold[1]) for one, fold in folds],
         )
-        (actual, raw, _), scores = raw_pairs([tested] if tested else runs or own, PAIRS), score(own, baseline, kinds[0])
+        (actual, raw), scores = _raw_pairs([tested] if tested else runs or own), score(own, baseline, kinds[0])
         return Assessment(
             replace(scores, roc={}, calibration=None) if tested or folds else scores,
             score([tested], baseline, kinds[1], [latest(train)]) if tested else None,
