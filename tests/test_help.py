@@ -18,6 +18,7 @@ from steepest.options.declaration import Options
 from steepest.solvers.result import History
 from steepest.tables.read import read_table
 from steepest.workflow import cleaning
+from steepest.workflow.effects.reading import Effect
 
 MADE_FOR_USERS = [
     steepest.Model,
@@ -28,6 +29,7 @@ MADE_FOR_USERS = [
     History,
     Trace,
     Lesson,
+    Effect,
     cleaning.Prepared,
 ]
 NAMED = [getattr(module, name) for module in (steepest, examples, plots, cleaning) for name in module.__all__]

@@ -77,7 +77,7 @@ class _Measuring(NamedTuple):
         edges = edges if len(edges) > 1 else np.unique([*values[:1], *values[-1:]])
         # Rounded, they are easier to read, and no copies of cells.
         digits = 2 - math.floor(math.log10(np.diff(edges).min())) if len(edges) > 1 else 0
-        return np.array([round(edge, digits) for edge in edges.tolist()])
+        return np.array([round(edge, digits) for edge in edges.tolist()], np.float64)
 
     def named(self, own: Place, grid: Array) -> Partner:
         if not own[0]:
